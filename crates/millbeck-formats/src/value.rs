@@ -1,0 +1,52 @@
+//! Values and rows.
+
+use std::sync::Arc;
+
+use bigdecimal::BigDecimal;
+use compact_str::CompactString;
+use smallvec::SmallVec;
+
+/// One SQL value. Its [`SqlType`](crate::SqlType) is known from the plan, and says what a value
+/// cannot: a struct's field names, a decimal's precision.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Value {
+    /// A null of any type.
+    #[default]
+    Null,
+    /// A `BOOLEAN`.
+    Boolean(bool),
+    /// An `INTEGER`.
+    Int(i32),
+    /// A `BIGINT`.
+    BigInt(i64),
+    /// A `DOUBLE`.
+    Double(f64),
+    /// A `DECIMAL`, at the scale of its type.
+    Decimal(Arc<BigDecimal>),
+    /// A `STRING`. Short ones need no allocation.
+    String(CompactString),
+    /// `BYTES`.
+    Bytes(Arc<[u8]>),
+    /// A `DATE`, in days since 1970.
+    Date(i32),
+    /// A `TIME`, in milliseconds of the day.
+    Time(i32),
+    /// A `TIMESTAMP`, in milliseconds since 1970 UTC.
+    Timestamp(i64),
+    /// An `ARRAY`.
+    Array(Arc<[Value]>),
+    /// A `MAP`, whose keys are distinct.
+    Map(Arc<[(Value, Value)]>),
+    /// A `STRUCT`, with its fields in the order of its type.
+    Struct(Arc<[Value]>),
+}
+
+impl Value {
+    /// Whether this is null.
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+}
+
+/// Values by position. Narrow rows need no allocation.
+pub type Row = SmallVec<[Value; 4]>;

@@ -1,0 +1,142 @@
+//! The Log seam: all that the runtime asks of a log.
+//!
+//! Nothing on the record path blocks. A call that cannot be answered yet takes a [`Waker`], and
+//! wakes it when asking again is worthwhile. Only committed records are ever visible.
+
+use std::collections::BTreeMap;
+use std::task::{Poll, Waker};
+
+use crate::{Batch, Offset, Result, TopicInfo, TopicPartition, TopicSpec};
+
+/// A set of partitioned topics, with atomic commits across them.
+pub trait Log: Send + Sync {
+    /// Creates a topic, durably. Fails with `TopicExists` if the name is taken.
+    fn create_topic(&self, name: &str, spec: &TopicSpec) -> Result<TopicInfo>;
+
+    /// Deletes a topic, its records, and every group's position in it.
+    fn delete_topic(&self, name: &str) -> Result<()>;
+
+    /// Describes a topic, if there is one of that name.
+    fn topic(&self, name: &str) -> Result<Option<TopicInfo>>;
+
+    /// The names of all topics, in order.
+    fn topic_names(&self) -> Result<Vec<String>>;
+
+    /// The first offset that is kept, and the one after the last committed record.
+    fn offsets(&self, partition: &TopicPartition) -> Result<std::ops::Range<Offset>>;
+
+    /// Opens a reader at `from`, which must lie within [`Log::offsets`], the end included.
+    fn reader(&self, partition: &TopicPartition, from: Offset) -> Result<Box<dyn Reader>>;
+
+    /// Joins a group, as the member that holds a task for each of `tasks`.
+    ///
+    /// An earlier member of this process is fenced: by the time this returns, each of its commits
+    /// has either landed or never will.
+    fn join(&self, group: &str, tasks: &[TaskId]) -> Result<Box<dyn Member>>;
+
+    /// The positions that a group has committed.
+    fn positions(&self, group: &str) -> Result<BTreeMap<TopicPartition, Position>>;
+
+    /// Fences a group's member and forgets its positions, so that it holds back no cleaning.
+    fn delete_group(&self, group: &str) -> Result<()>;
+}
+
+/// Reads one partition in order.
+pub trait Reader: Send {
+    /// Returns the next batches: about `max_bytes` of them, and at least one if there is any.
+    ///
+    /// The first batch may begin before the offset asked for; skip those records. `Pending` means
+    /// that there may be records which are not here yet. `waker` is woken after `Pending` and after
+    /// a fetch with no batches, once there is more to read.
+    fn poll_fetch(&mut self, max_bytes: usize, waker: &Waker) -> Poll<Result<Fetched>>;
+}
+
+/// The answer to a fetch. No batches means that the reader has caught up.
+#[derive(Debug)]
+pub struct Fetched {
+    /// Whole batches whose checksums hold, sharing one buffer where they can.
+    pub batches: Vec<Batch>,
+    /// The reader's offset after these batches. Compaction leaves gaps, so it may be further on
+    /// than their last record.
+    pub next: Offset,
+    /// The partition's committed end.
+    pub end: Offset,
+}
+
+/// One process's place in a group: the only way to write.
+pub trait Member: Send + Sync {
+    /// The tasks that this member owns.
+    fn owned_tasks(&self) -> Vec<TaskId>;
+
+    /// Starts to commit a transaction, and returns without waiting for the disk or the network.
+    ///
+    /// Transactions land in the order given, and those that wait together may share one sync. Once
+    /// one fails, so do all later ones of this member. Callers bound the queue: each keeps at most
+    /// one transaction in flight.
+    fn commit(&self, transaction: Transaction) -> Box<dyn PendingCommit>;
+}
+
+/// A commit in flight. Dropping it does not cancel it.
+pub trait PendingCommit: Send {
+    /// `Ready(Ok)` once the transaction is durable and visible. Not to be polled after `Ready`.
+    fn poll(&mut self, waker: &Waker) -> Poll<Result<Receipt>>;
+
+    /// Blocks until the commit has ended.
+    fn wait(&mut self) -> Result<Receipt> {
+        let waker = crate::wake::current_thread();
+        loop {
+            match self.poll(&waker) {
+                Poll::Ready(result) => return result,
+                Poll::Pending => std::thread::park(),
+            }
+        }
+    }
+}
+
+/// Everything that lands together, or not at all. To abort one, drop it.
+#[derive(Debug, Default)]
+pub struct Transaction {
+    /// Batches to append. Those of one partition keep their order.
+    pub batches: Vec<(TopicPartition, Batch)>,
+    /// The group's new positions. Cleaning spares all records at or after any group's position.
+    pub positions: Vec<(TopicPartition, Position)>,
+    /// Records before these offsets are no longer needed, whatever the topic's policy and whoever
+    /// has a position there. An offset below the partition's start changes nothing.
+    pub trims: Vec<(TopicPartition, Offset)>,
+}
+
+/// How far a group has come in a partition.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Position {
+    /// The next offset to read.
+    pub offset: Offset,
+    /// The group's own notes, of at most [`Position::MAX_METADATA_BYTES`].
+    pub metadata: Vec<u8>,
+}
+
+impl Position {
+    /// Kafka allows 4096 bytes of text, which is this much before base64.
+    pub const MAX_METADATA_BYTES: usize = 3072;
+}
+
+/// Where a committed transaction's records went.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Receipt {
+    /// For each partition written, the offset after the transaction's last record there.
+    pub ends: BTreeMap<TopicPartition, Offset>,
+}
+
+/// One partition of one sub-topology.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskId {
+    /// The sub-topology's place in its topology.
+    pub subtopology: u32,
+    /// The partition of each input that the task reads.
+    pub partition: u32,
+}
+
+impl std::fmt::Display for TaskId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}_{}", self.subtopology, self.partition)
+    }
+}

@@ -1,0 +1,1 @@
+//! ksqlDB's SQL on Millbeck.

@@ -1,0 +1,1 @@
+//! Stream processing in Rust, exactly once: streams, tables, windows and joins.
