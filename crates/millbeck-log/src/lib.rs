@@ -1,1 +1,27 @@
 //! Record batches, and the logs that Millbeck runs on.
+//!
+//! [`Log`] is all that the runtime asks of a log. [`MemoryLog`] keeps its topics in memory.
+//! Records travel in a [`Batch`], which is Kafka's record batch v2.
+
+mod batch;
+mod clock;
+mod error;
+mod ledger;
+mod membership;
+mod memory;
+mod partitioner;
+mod seam;
+mod sync;
+mod topic;
+mod wake;
+
+pub use batch::{Batch, BatchBuilder, BatchCursor, Headers, RawHeaders, RecordRef, Records};
+pub use clock::{Clock, ManualClock, SystemClock};
+pub use error::{Error, Result};
+pub use memory::MemoryLog;
+pub use partitioner::partition_for_key;
+pub use seam::{
+    Fetched, Log, Member, PendingCommit, Position, Reader, Receipt, TaskId, Transaction,
+};
+pub use topic::{Offset, TopicInfo, TopicPartition, TopicSpec};
+pub use wake::current_thread as current_thread_waker;

@@ -1,0 +1,144 @@
+//! Reading the records of a batch in place.
+
+use super::{Batch, RawHeaders, layout, varint};
+use crate::{Error, Offset, Result};
+
+/// A record, borrowed from its batch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RecordRef<'a> {
+    /// Its place in the partition.
+    pub offset: Offset,
+    /// Milliseconds since the Unix epoch.
+    pub timestamp: i64,
+    /// The key. Null differs from empty.
+    pub key: Option<&'a [u8]>,
+    /// The value. In a compacted topic, null deletes the key.
+    pub value: Option<&'a [u8]>,
+    /// The headers.
+    pub headers: RawHeaders<'a>,
+}
+
+/// The part of a walk that borrows nothing.
+#[derive(Debug, Clone)]
+struct Walk {
+    base_offset: Offset,
+    offset_span: i64,
+    base_timestamp: i64,
+    /// All ones, or zero where the broker's time of appending overrides the records' own.
+    timestamp_delta_mask: i64,
+    records_left: usize,
+}
+
+impl Walk {
+    #[inline]
+    fn new(batch: &Batch) -> Self {
+        let (timestamp_field, timestamp_delta_mask) =
+            match batch.attributes() & layout::APPEND_TIME_BIT {
+                0 => (layout::BASE_TIMESTAMP, -1),
+                _ => (layout::MAX_TIMESTAMP, 0),
+            };
+        Self {
+            base_offset: batch.base_offset(),
+            offset_span: batch.offset_span(),
+            base_timestamp: i64::from_be_bytes(layout::get(&batch.bytes, timestamp_field)),
+            timestamp_delta_mask,
+            records_left: batch.record_count(),
+        }
+    }
+
+    /// An error ends the walk.
+    #[inline]
+    fn step<'a>(&mut self, unread: &mut &'a [u8]) -> Result<Option<RecordRef<'a>>> {
+        if self.records_left == 0 {
+            if unread.is_empty() {
+                return Ok(None);
+            }
+        } else if let Some(record) = self.decode(unread) {
+            self.records_left -= 1;
+            return Ok(Some(record));
+        }
+        self.records_left = 0;
+        *unread = &[];
+        Err(Error::InvalidBatch("its records are malformed"))
+    }
+
+    #[inline]
+    fn decode<'a>(&self, unread: &mut &'a [u8]) -> Option<RecordRef<'a>> {
+        let (_attributes, mut body) = varint::take_field(unread)??.split_first()?;
+        let timestamp_delta = varint::take(&mut body)? & self.timestamp_delta_mask;
+        let offset_delta = varint::take(&mut body)?;
+        if !(0..self.offset_span).contains(&offset_delta) {
+            return None;
+        }
+        Some(RecordRef {
+            offset: self.base_offset + offset_delta,
+            timestamp: self.base_timestamp.wrapping_add(timestamp_delta),
+            key: varint::take_field(&mut body)?,
+            value: varint::take_field(&mut body)?,
+            headers: RawHeaders::parse(body)?,
+        })
+    }
+}
+
+/// The records of a borrowed batch. It ends after an error.
+#[derive(Debug, Clone)]
+pub struct Records<'a> {
+    walk: Walk,
+    unread: &'a [u8],
+}
+
+impl<'a> Records<'a> {
+    #[inline]
+    pub(super) fn new(batch: &'a Batch) -> Self {
+        Self {
+            walk: Walk::new(batch),
+            unread: &batch.bytes[layout::HEADER_BYTES..],
+        }
+    }
+
+    pub(super) fn unread(&self) -> &'a [u8] {
+        self.unread
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Result<RecordRef<'a>>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.walk.step(&mut self.unread).transpose()
+    }
+}
+
+/// A place in a batch that it owns.
+#[derive(Debug, Clone)]
+pub struct BatchCursor {
+    batch: Batch,
+    walk: Walk,
+    read_bytes: usize,
+}
+
+impl BatchCursor {
+    pub(super) fn new(batch: Batch) -> Self {
+        Self {
+            walk: Walk::new(&batch),
+            read_bytes: layout::HEADER_BYTES,
+            batch,
+        }
+    }
+
+    /// The next record, or `None` after the last one or after an error.
+    #[inline]
+    pub fn next_record(&mut self) -> Result<Option<RecordRef<'_>>> {
+        let mut unread = &self.batch.bytes[self.read_bytes..];
+        let record = self.walk.step(&mut unread);
+        self.read_bytes = self.batch.len_bytes() - unread.len();
+        record
+    }
+
+    /// Whether [`BatchCursor::next_record`] has nothing more to give.
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.walk.records_left == 0 && self.read_bytes == self.batch.len_bytes()
+    }
+}

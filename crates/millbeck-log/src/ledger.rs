@@ -1,0 +1,261 @@
+//! The topics, offsets and groups of a log that lives in this process.
+//!
+//! The in-memory and the embedded log share these rules, and differ in `Stored`: what a partition
+//! keeps of its records.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::task::Waker;
+
+use crate::membership::Membership;
+use crate::topic::{Settings, check_name};
+use crate::{Error, Offset, Position, Receipt, Result, TopicInfo, TopicPartition, Transaction};
+
+#[derive(Default)]
+pub(crate) struct Ledger<Stored> {
+    pub(crate) topics: BTreeMap<Arc<str>, Topic<Stored>>,
+    pub(crate) groups: BTreeMap<String, BTreeMap<TopicPartition, Position>>,
+    members: BTreeMap<String, Arc<Membership>>,
+    readers_opened: u64,
+}
+
+pub(crate) struct Topic<Stored> {
+    pub(crate) info: TopicInfo,
+    pub(crate) settings: Settings,
+    pub(crate) partitions: Vec<Partition<Stored>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Partition<Stored> {
+    pub(crate) offsets: Range<Offset>,
+    pub(crate) stored: Stored,
+    /// By reader, so that each has at most one.
+    waiting: BTreeMap<u64, Waker>,
+}
+
+impl<Stored> Partition<Stored> {
+    /// The readers to wake, once the ledger's lock is released.
+    pub(crate) fn take_wakers(&mut self) -> impl Iterator<Item = Waker> + use<Stored> {
+        std::mem::take(&mut self.waiting).into_values()
+    }
+}
+
+/// Where a reader stands.
+pub(crate) struct Bookmark {
+    reader: u64,
+    topic_id: u128,
+    partition: TopicPartition,
+    pub(crate) next: Offset,
+}
+
+impl<Stored: Default> Ledger<Stored> {
+    pub(crate) fn check_new_topic(&self, name: &str, info: &TopicInfo) -> Result<Settings> {
+        check_name(name)?;
+        if self.topics.contains_key(name) {
+            return Err(Error::TopicExists(name.to_owned()));
+        }
+        Settings::of(info)
+    }
+
+    pub(crate) fn create_topic(&mut self, name: &str, info: TopicInfo) -> Result<()> {
+        let settings = self.check_new_topic(name, &info)?;
+        let partitions = (0..info.partitions).map(|_| Partition::default()).collect();
+        self.topics.insert(
+            name.into(),
+            Topic {
+                info,
+                settings,
+                partitions,
+            },
+        );
+        Ok(())
+    }
+
+    pub(crate) fn delete_topic(&mut self, name: &str) -> Result<Topic<Stored>> {
+        let topic = self
+            .topics
+            .remove(name)
+            .ok_or_else(|| unknown_topic(name))?;
+        for positions in self.groups.values_mut() {
+            positions.retain(|partition, _| &*partition.topic != name);
+        }
+        Ok(topic)
+    }
+
+    pub(crate) fn topic(&self, name: &str) -> Result<&Topic<Stored>> {
+        self.topics.get(name).ok_or_else(|| unknown_topic(name))
+    }
+
+    pub(crate) fn topic_info(&self, name: &str) -> Option<TopicInfo> {
+        self.topics.get(name).map(|topic| topic.info.clone())
+    }
+
+    pub(crate) fn topic_names(&self) -> Vec<String> {
+        self.topics.keys().map(ToString::to_string).collect()
+    }
+
+    pub(crate) fn partition(&self, name: &TopicPartition) -> Result<&Partition<Stored>> {
+        let topic = self.topic(&name.topic)?;
+        let partition = topic.partitions.get(name.partition as usize);
+        partition.ok_or_else(|| unknown_partition(name, &topic.info))
+    }
+
+    pub(crate) fn partition_mut(
+        &mut self,
+        name: &TopicPartition,
+    ) -> Result<&mut Partition<Stored>> {
+        let topic = self
+            .topics
+            .get_mut(&name.topic)
+            .ok_or_else(|| unknown_topic(&name.topic))?;
+        let partition = topic.partitions.get_mut(name.partition as usize);
+        partition.ok_or_else(|| unknown_partition(name, &topic.info))
+    }
+
+    pub(crate) fn join(&mut self, group: &str) -> Arc<Membership> {
+        let membership = Arc::new(Membership::new(group));
+        if let Some(earlier) = self.members.insert(group.to_owned(), membership.clone()) {
+            earlier.fence();
+        }
+        membership
+    }
+
+    pub(crate) fn delete_group(&mut self, group: &str) {
+        self.groups.remove(group);
+        if let Some(member) = self.members.remove(group) {
+            member.fence();
+        }
+    }
+
+    pub(crate) fn positions(&self, group: &str) -> BTreeMap<TopicPartition, Position> {
+        self.groups.get(group).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn set_positions(
+        &mut self,
+        group: &str,
+        positions: Vec<(TopicPartition, Position)>,
+    ) {
+        if !positions.is_empty() {
+            self.groups
+                .entry(group.to_owned())
+                .or_default()
+                .extend(positions);
+        }
+    }
+
+    /// Checks a transaction, so that applying it cannot fail, and gives its batches their offsets.
+    ///
+    /// `ahead` holds the ends of the transactions that will be applied before it.
+    pub(crate) fn prepare(
+        &self,
+        transaction: &mut Transaction,
+        ahead: &BTreeMap<TopicPartition, Offset>,
+    ) -> Result<Receipt> {
+        let offsets = |name: &TopicPartition, receipt: &Receipt| {
+            let committed = &self.partition(name)?.offsets;
+            let end = receipt.ends.get(name).or_else(|| ahead.get(name));
+            Ok(committed.start..*end.unwrap_or(&committed.end))
+        };
+        let mut receipt = Receipt::default();
+        for (name, batch) in std::mem::take(&mut transaction.batches) {
+            let end = offsets(&name, &receipt)?.end;
+            if batch.record_count() > 0 {
+                let batch = batch.with_base_offset(end);
+                receipt.ends.insert(name.clone(), batch.next_offset());
+                transaction.batches.push((name, batch));
+            }
+        }
+        for (name, position) in &transaction.positions {
+            self.partition(name)?;
+            check_position(name, position)?;
+        }
+        for (name, offset) in &transaction.trims {
+            let available = offsets(name, &receipt)?;
+            check_offset(name, available.start.max(*offset), &available)?;
+        }
+        Ok(receipt)
+    }
+
+    pub(crate) fn open_reader(&mut self, name: &TopicPartition, from: Offset) -> Result<Bookmark> {
+        check_offset(name, from, &self.partition(name)?.offsets)?;
+        self.readers_opened += 1;
+        Ok(Bookmark {
+            reader: self.readers_opened,
+            topic_id: self.topic(&name.topic)?.info.id,
+            partition: name.clone(),
+            next: from,
+        })
+    }
+
+    /// The partition that a reader is in, unless its topic or its offset has gone.
+    pub(crate) fn resume(&mut self, bookmark: &Bookmark) -> Result<&mut Partition<Stored>> {
+        let name = &bookmark.partition;
+        if self.topic(&name.topic)?.info.id != bookmark.topic_id {
+            return Err(unknown_topic(&name.topic));
+        }
+        let partition = self.partition_mut(name)?;
+        check_offset(name, bookmark.next, &partition.offsets)?;
+        Ok(partition)
+    }
+
+    pub(crate) fn close_reader(&mut self, bookmark: &Bookmark) -> Option<Waker> {
+        let partition = self.partition_mut(&bookmark.partition).ok()?;
+        partition.waiting.remove(&bookmark.reader)
+    }
+}
+
+impl Bookmark {
+    /// Moves to the partition's end, and asks to be woken when there is more.
+    pub(crate) fn catch_up<Stored>(
+        &mut self,
+        partition: &mut Partition<Stored>,
+        waker: &Waker,
+    ) -> crate::Fetched {
+        partition.waiting.insert(self.reader, waker.clone());
+        self.next = partition.offsets.end;
+        crate::Fetched {
+            batches: Vec::new(),
+            next: self.next,
+            end: self.next,
+        }
+    }
+}
+
+fn unknown_topic(name: &str) -> Error {
+    Error::UnknownTopic(name.to_owned())
+}
+
+fn unknown_partition(name: &TopicPartition, info: &TopicInfo) -> Error {
+    Error::UnknownPartition {
+        partition: name.clone(),
+        partitions: info.partitions,
+    }
+}
+
+fn check_offset(name: &TopicPartition, offset: Offset, available: &Range<Offset>) -> Result<()> {
+    if (available.start..=available.end).contains(&offset) {
+        return Ok(());
+    }
+    Err(Error::OffsetOutOfRange {
+        partition: name.clone(),
+        offset,
+        available: available.clone(),
+    })
+}
+
+fn check_position(name: &TopicPartition, position: &Position) -> Result<()> {
+    let (size, limit) = (position.metadata.len(), Position::MAX_METADATA_BYTES);
+    let reason = if position.offset < 0 {
+        format!("its offset, {}, is negative", position.offset)
+    } else if size > limit {
+        format!("its metadata of {size} bytes is over the limit of {limit}")
+    } else {
+        return Ok(());
+    };
+    Err(Error::InvalidPosition {
+        partition: name.clone(),
+        reason,
+    })
+}

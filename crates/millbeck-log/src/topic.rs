@@ -1,0 +1,186 @@
+//! Topics' names and settings.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use crate::{Error, Result};
+
+/// A record's place in its partition.
+pub type Offset = i64;
+
+/// One partition of one topic.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TopicPartition {
+    /// The topic's name.
+    pub topic: Arc<str>,
+    /// The partition's number, from 0.
+    pub partition: u32,
+}
+
+impl TopicPartition {
+    /// Names a partition.
+    pub fn new(topic: impl Into<Arc<str>>, partition: u32) -> Self {
+        let topic = topic.into();
+        Self { topic, partition }
+    }
+}
+
+impl std::fmt::Display for TopicPartition {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}-{}", self.topic, self.partition)
+    }
+}
+
+/// What a new topic should be like.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TopicSpec {
+    /// How many partitions it has, from 1 to 100,000.
+    pub partitions: u32,
+    /// Settings under Kafka's names: `cleanup.policy`, `retention.ms`, `segment.ms`,
+    /// `segment.bytes`, `min.cleanable.dirty.ratio` and `delete.retention.ms`.
+    pub config: BTreeMap<String, String>,
+}
+
+impl TopicSpec {
+    /// A topic with Kafka's default settings.
+    pub fn new(partitions: u32) -> Self {
+        let config = BTreeMap::new();
+        Self { partitions, config }
+    }
+
+    /// Gives a setting a value. It is checked when the topic is created.
+    #[must_use]
+    pub fn set(mut self, key: impl Into<String>, value: impl ToString) -> Self {
+        self.config.insert(key.into(), value.to_string());
+        self
+    }
+}
+
+/// A topic as it exists.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TopicInfo {
+    /// Random, so it differs when a topic is made again under the same name.
+    pub id: u128,
+    /// How many partitions it has.
+    pub partitions: u32,
+    /// The settings that it was created with.
+    pub config: BTreeMap<String, String>,
+}
+
+impl TopicInfo {
+    pub(crate) fn new(spec: &TopicSpec) -> Self {
+        Self {
+            id: u128::from(random_u64()) << 64 | u128::from(random_u64()),
+            partitions: spec.partitions,
+            config: spec.config.clone(),
+        }
+    }
+}
+
+/// The standard library seeds its hashers from the operating system, and no two alike.
+pub(crate) fn random_u64() -> u64 {
+    RandomState::new().hash_one(0_u8)
+}
+
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    let reason = if !name.bytes().all(allowed) {
+        "only ASCII letters, digits, '.', '_' and '-' are allowed"
+    } else if !(1..=249).contains(&name.len()) {
+        "it must have from 1 to 249 characters"
+    } else if name == "." || name == ".." {
+        "'.' and '..' are reserved"
+    } else {
+        return Ok(());
+    };
+    let name = name.to_owned();
+    Err(Error::InvalidTopicName { name, reason })
+}
+
+/// A topic's settings, checked and with the defaults filled in.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Settings {
+    pub(crate) compact: bool,
+    delete: bool,
+    retention_ms: i64,
+    pub(crate) segment_ms: i64,
+    pub(crate) segment_bytes: u64,
+    pub(crate) min_dirty_ratio: f64,
+    pub(crate) delete_retention_ms: i64,
+}
+
+impl Settings {
+    const DAY_MS: i64 = 24 * 60 * 60 * 1000;
+    const DEFAULT: Self = Self {
+        compact: false,
+        delete: true,
+        retention_ms: 7 * Self::DAY_MS,
+        segment_ms: 7 * Self::DAY_MS,
+        segment_bytes: 1 << 30,
+        min_dirty_ratio: 0.5,
+        delete_retention_ms: Self::DAY_MS,
+    };
+
+    pub(crate) fn of(info: &TopicInfo) -> Result<Self> {
+        let refuse = |key: &str, value: &str, reason| Error::InvalidSetting {
+            key: key.to_owned(),
+            value: value.to_owned(),
+            reason,
+        };
+        if !(1..=100_000).contains(&info.partitions) {
+            let count = info.partitions.to_string();
+            return Err(refuse("partitions", &count, "expected 1 to 100000"));
+        }
+        let mut settings = Self::DEFAULT;
+        for (key, value) in &info.config {
+            let outcome = settings.set(key, value.trim());
+            outcome.map_err(|reason| refuse(key, value, reason))?;
+        }
+        Ok(settings)
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> std::result::Result<(), &'static str> {
+        let at_least = |least: i64| value.parse().ok().filter(|&number: &i64| number >= least);
+        let positive = at_least(1).ok_or("expected a whole number, 1 or more");
+        match key {
+            "cleanup.policy" => {
+                (self.compact, self.delete) = (false, false);
+                for policy in value.split(',') {
+                    match policy.trim() {
+                        "compact" => self.compact = true,
+                        "delete" => self.delete = true,
+                        _ => return Err("expected 'delete', 'compact' or 'compact,delete'"),
+                    }
+                }
+            }
+            "retention.ms" => {
+                self.retention_ms = at_least(-1).ok_or("expected milliseconds, or -1 to keep")?;
+            }
+            "segment.ms" => self.segment_ms = positive?,
+            "segment.bytes" => self.segment_bytes = positive?.cast_unsigned(),
+            "min.cleanable.dirty.ratio" => {
+                let ratio = value
+                    .parse()
+                    .ok()
+                    .filter(|ratio| (0.0..=1.0).contains(ratio));
+                self.min_dirty_ratio = ratio.ok_or("expected a number from 0 to 1")?;
+            }
+            "delete.retention.ms" => {
+                self.delete_retention_ms = at_least(0).ok_or("expected milliseconds, 0 or more")?;
+            }
+            _ => {
+                return Err(
+                    "the topic settings are cleanup.policy, retention.ms, segment.ms, \
+                    segment.bytes, min.cleanable.dirty.ratio and delete.retention.ms",
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// How long records are kept, unless that is for ever.
+    pub(crate) fn retention_ms(&self) -> Option<i64> {
+        (self.delete && self.retention_ms >= 0).then_some(self.retention_ms)
+    }
+}
