@@ -1,0 +1,14 @@
+//! The syntax tree. It says what was written, and knows nothing of the catalogue.
+
+mod expr;
+mod query;
+mod statement;
+
+pub use expr::{ArithmeticOp, CompareOp, Expr, ExprKind, Ident, Literal, TimeUnit};
+pub use query::{
+    Clause, Emit, Join, JoinKind, Query, Relation, SelectItem, WindowClause, WindowShape,
+};
+pub use statement::{
+    ColumnDefinition, ColumnRole, Create, CreateBody, CopyDirection, CopyFile, DropSource,
+    InsertSelect, InsertValues, Property, SourceKind, Statement, StatementKind,
+};

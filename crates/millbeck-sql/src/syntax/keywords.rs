@@ -1,0 +1,42 @@
+//! Reserved words, and how names are written.
+
+use super::lexer::{self, TokenKind};
+
+/// The words that cannot be bare names, in order.
+const RESERVED: &[&str] = &[
+    "ADVANCE", "ALL", "AND", "AS", "AT", "BEGINNING", "BETWEEN", "BY", "CASE", "CAST", "CATALOG",
+    "CONNECTOR", "CONNECTORS", "CREATE", "DAYS", "DECIMAL", "DELETE", "DESCRIBE", "DISTINCT",
+    "DROP", "ELSE", "END", "EXISTS", "EXPORT", "EXTENDED", "FALSE", "FROM", "FULL", "GROUP",
+    "HAVING", "HOPPING", "HOURS", "IN", "INNER", "INSERT", "INTO", "IS", "JOIN", "LEFT", "LIKE",
+    "LIMIT", "LIST", "LOAD", "MATERIALIZED", "MILLISECOND", "MILLISECONDS", "MINUTES", "MONTHS",
+    "NAMESPACE", "NOT", "NULL", "ON", "OR", "OUTER", "PAUSE", "PRINT", "PROPERTIES", "QUERIES",
+    "QUERY", "RENAME", "RESUME", "RETENTION", "RIGHT", "RUN", "SAMPLE", "SCRIPT", "SECONDS",
+    "SELECT", "SIZE", "STREAM", "STREAMS", "TABLE", "TERMINATE", "THEN", "TO", "TOPIC", "TOPICS",
+    "TRUE", "TUMBLING", "UNSET", "VALUES", "VIEW", "WHEN", "WHERE", "WINDOW", "WITH", "WITHIN",
+    "YEARS",
+];
+
+/// Whether an upper-case word is reserved.
+pub(super) fn is_reserved(word: &str) -> bool {
+    RESERVED.binary_search(&word).is_ok()
+}
+
+/// The name that `text` means when it is read as one identifier, bare or quoted.
+pub(crate) fn fold_name(text: &str) -> Option<String> {
+    match lexer::tokens(text).as_slice() {
+        [only] => match &only.kind {
+            TokenKind::Word(name) | TokenKind::Quoted(name) => Some(name.clone()),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// A name as it must be written: bare if it can be, and otherwise in backticks.
+pub(crate) fn quote_name(name: &str) -> String {
+    if !is_reserved(name) && fold_name(name).is_some_and(|folded| folded == name) {
+        name.to_owned()
+    } else {
+        format!("`{}`", name.replace('`', "``"))
+    }
+}

@@ -1,0 +1,36 @@
+//! From text to statements.
+//!
+//! A script is cut into tokens, and those into statements at each `;`. Variables are then replaced
+//! token for token, so a value can never add syntax, and every span still points into the text
+//! that the user wrote. A mistake costs only its own statement.
+
+pub mod ast;
+mod keywords;
+mod lexer;
+mod parser;
+mod script;
+mod variables;
+
+pub(crate) use keywords::{fold_name, quote_name};
+pub use script::{Script, parse};
+pub use variables::Variables;
+
+/// A range of bytes in a script.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Span {
+    /// The first byte.
+    pub start: usize,
+    /// The byte after the last.
+    pub end: usize,
+}
+
+impl Span {
+    /// From the start of this span to the end of `last`.
+    #[must_use]
+    pub fn to(self, last: Span) -> Span {
+        Span {
+            start: self.start,
+            end: last.end.max(self.end),
+        }
+    }
+}
