@@ -1,1 +1,11 @@
 //! ksqlDB's SQL on Millbeck.
+//!
+//! ```text
+//! text -> syntax tree with spans -> typed plan -> topology
+//!     syntax                    plan          build
+//! ```
+
+mod error;
+pub mod syntax;
+
+pub use error::{ErrorKind, SqlError};

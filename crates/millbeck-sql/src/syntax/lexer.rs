@@ -55,7 +55,10 @@ pub(super) fn tokens(text: &str) -> Vec<Token> {
     while let Some(first) = text[start..].chars().next() {
         let (kind, length) = scan(&text[start..], first, start);
         let end = start + length;
-        tokens.extend(kind.map(|kind| Token { kind, span: Span { start, end } }));
+        tokens.extend(kind.map(|kind| Token {
+            kind,
+            span: Span { start, end },
+        }));
         start = end;
     }
     tokens
@@ -64,8 +67,14 @@ pub(super) fn tokens(text: &str) -> Vec<Token> {
 /// The token at the head of `rest`, unless that is a space or a comment, and its length.
 fn scan(rest: &str, first: char, start: usize) -> (Option<TokenKind>, usize) {
     let invalid = |message: String, length| {
-        let span = Span { start, end: start + first.len_utf8() };
-        (Some(TokenKind::Invalid(SqlError::mistake(message, span))), length)
+        let span = Span {
+            start,
+            end: start + first.len_utf8(),
+        };
+        (
+            Some(TokenKind::Invalid(SqlError::mistake(message, span))),
+            length,
+        )
     };
     if first.is_whitespace() || first == '\u{feff}' {
         return (None, first.len_utf8());
@@ -82,7 +91,10 @@ fn scan(rest: &str, first: char, start: usize) -> (Option<TokenKind>, usize) {
     if let Some(variable) = rest.strip_prefix("${") {
         let (name, after) = variable.split_at(word_length(variable));
         return if after.starts_with('}') && !name.is_empty() {
-            (Some(TokenKind::Variable(name.into())), name.len() + "${}".len())
+            (
+                Some(TokenKind::Variable(name.into())),
+                name.len() + "${}".len(),
+            )
         } else {
             invalid("a variable is written ${name}".into(), "${".len())
         };
@@ -91,22 +103,28 @@ fn scan(rest: &str, first: char, start: usize) -> (Option<TokenKind>, usize) {
         return match quoted(rest, first) {
             None => invalid(format!("this {first} is never closed"), rest.len()),
             Some((text, length)) if first == '\'' => (Some(TokenKind::String(text)), length),
-            Some((name, length)) if name.is_empty() => invalid("a name cannot be empty".into(), length),
+            Some((name, length)) if name.is_empty() => {
+                invalid("a name cannot be empty".into(), length)
+            }
             Some((name, length)) => (Some(TokenKind::Quoted(name)), length),
         };
     }
     let (number, word) = (number_length(rest), word_length(rest));
     if number > 0 && number >= word {
-        return (Some(TokenKind::Number(rest[..number].to_uppercase())), number);
+        return (
+            Some(TokenKind::Number(rest[..number].to_uppercase())),
+            number,
+        );
     }
     if word > 0 && first != '@' {
         return (Some(TokenKind::Word(rest[..word].to_uppercase())), word);
     }
     match SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
         Some(symbol) => (Some(TokenKind::Symbol(symbol)), symbol.len()),
-        None if matches!(first, '‘' | '’' | '“' | '”') => {
-            invalid(format!("{first} is a curly quote; SQL needs a straight one"), first.len_utf8())
-        }
+        None if matches!(first, '‘' | '’' | '“' | '”') => invalid(
+            format!("{first} is a curly quote; SQL needs a straight one"),
+            first.len_utf8(),
+        ),
         None => invalid(format!("{first:?} has no meaning in SQL"), first.len_utf8()),
     }
 }
@@ -118,7 +136,13 @@ fn word_length(text: &str) -> usize {
 
 fn number_length(text: &str) -> usize {
     let bytes = text.as_bytes();
-    let digits = |from: usize| bytes.iter().skip(from).take_while(|b| b.is_ascii_digit()).count();
+    let digits = |from: usize| {
+        bytes
+            .iter()
+            .skip(from)
+            .take_while(|b| b.is_ascii_digit())
+            .count()
+    };
     let mut length = digits(0);
     if bytes.get(length) == Some(&b'.') && length + digits(length + 1) > 0 {
         length += 1 + digits(length + 1);

@@ -37,7 +37,11 @@ pub fn parse(text: &str, variables: &mut Variables) -> Script {
     script
 }
 
-fn statement(written: &[Token], span: Span, variables: &mut Variables) -> Result<Statement, SqlError> {
+fn statement(
+    written: &[Token],
+    span: Span,
+    variables: &mut Variables,
+) -> Result<Statement, SqlError> {
     let mut tokens = Vec::with_capacity(written.len());
     for token in written {
         variables.substitute(token, &mut tokens)?;
@@ -46,15 +50,23 @@ fn statement(written: &[Token], span: Span, variables: &mut Variables) -> Result
     if let StatementKind::Set { name, value } = &kind
         && name.value == "ksql.variable.substitution.enable"
     {
-        variables.disabled = value.as_ref().is_some_and(|text| text.value.eq_ignore_ascii_case("false"));
+        variables.disabled = value
+            .as_ref()
+            .is_some_and(|text| text.value.eq_ignore_ascii_case("false"));
     }
     let words: Vec<String> = tokens.iter().map(|token| token.kind.to_string()).collect();
-    Ok(Statement { kind, span, normalised: words.join(" ") })
+    Ok(Statement {
+        kind,
+        span,
+        normalised: words.join(" "),
+    })
 }
 
 /// The name after `CREATE ... STREAM|TABLE [IF NOT EXISTS]`.
 fn created_name(tokens: &[Token]) -> Option<String> {
-    const OPENING: [&str; 9] = ["CREATE", "OR", "REPLACE", "SOURCE", "STREAM", "TABLE", "IF", "NOT", "EXISTS"];
+    const OPENING: [&str; 9] = [
+        "CREATE", "OR", "REPLACE", "SOURCE", "STREAM", "TABLE", "IF", "NOT", "EXISTS",
+    ];
     if !matches!(&tokens.first()?.kind, TokenKind::Word(word) if word == "CREATE") {
         return None;
     }

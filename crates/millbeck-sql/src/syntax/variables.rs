@@ -29,19 +29,28 @@ impl Variables {
     }
 
     /// Adds `token` to `output`, with any variable filled in.
-    pub(super) fn substitute(&self, token: &Token, output: &mut Vec<Token>) -> Result<(), SqlError> {
+    pub(super) fn substitute(
+        &self,
+        token: &Token,
+        output: &mut Vec<Token>,
+    ) -> Result<(), SqlError> {
         let span = token.span;
         let kinds = match &token.kind {
             TokenKind::Invalid(error) => return Err(error.clone()),
             TokenKind::String(text) => vec![TokenKind::String(self.fill(text))],
             TokenKind::Variable(name) => {
                 let Some(value) = self.get(name) else {
-                    return Err(SqlError::mistake(format!("the variable {name} is not defined"), span)
-                        .suggest(name, self.values.keys().filter(|_| !self.disabled))
-                        .with_help(format!("give it a value first: DEFINE {name} = '...';")));
+                    return Err(SqlError::mistake(
+                        format!("the variable {name} is not defined"),
+                        span,
+                    )
+                    .suggest(name, self.values.keys().filter(|_| !self.disabled))
+                    .with_help(format!("give it a value first: DEFINE {name} = '...';")));
                 };
                 name_or_literal(value).ok_or_else(|| {
-                    let message = format!("the variable {name} holds {value:?}, which is neither a name nor a literal");
+                    let message = format!(
+                        "the variable {name} holds {value:?}, which is neither a name nor a literal"
+                    );
                     SqlError::mistake(message, span)
                         .with_help(format!("to use it as text, write '${{{name}}}'"))
                 })?
@@ -57,7 +66,9 @@ impl Variables {
         let mut filled = String::new();
         while let Some((before, after)) = text.split_once("${") {
             filled.push_str(before);
-            let known = after.split_once('}').and_then(|(name, rest)| Some((self.get(name)?, rest)));
+            let known = after
+                .split_once('}')
+                .and_then(|(name, rest)| Some((self.get(name)?, rest)));
             let (value, rest) = known.unwrap_or(("${", after));
             filled.push_str(value);
             text = rest;
@@ -70,7 +81,10 @@ impl Variables {
 fn name_or_literal(value: &str) -> Option<Vec<TokenKind>> {
     let tokens = lexer::tokens(value);
     // A comment in the value would otherwise vanish without a word.
-    let covered: usize = tokens.iter().map(|token| token.span.end - token.span.start).sum();
+    let covered: usize = tokens
+        .iter()
+        .map(|token| token.span.end - token.span.start)
+        .sum();
     if covered != value.trim().len() {
         return None;
     }

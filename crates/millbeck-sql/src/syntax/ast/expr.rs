@@ -255,11 +255,18 @@ macro_rules! operands {
             | ExprKind::Not(only)
             | ExprKind::Cast(only, _)
             | ExprKind::Lambda { body: only, .. } => vec![only],
-            ExprKind::Index { base: left, index: right }
+            ExprKind::Index {
+                base: left,
+                index: right,
+            }
             | ExprKind::Arithmetic(_, left, right)
             | ExprKind::Concat(left, right)
             | ExprKind::Compare(_, left, right)
-            | ExprKind::Like { value: left, pattern: right, .. } => vec![left, right],
+            | ExprKind::Like {
+                value: left,
+                pattern: right,
+                ..
+            } => vec![left, right],
             ExprKind::Between { value, low, high } => vec![value, low, high],
             ExprKind::In { value, list } => {
                 let mut all = list.$iter().collect::<Vec<_>>();
@@ -270,7 +277,10 @@ macro_rules! operands {
             | ExprKind::Or(all)
             | ExprKind::Array(all)
             | ExprKind::Call { arguments: all, .. } => all.$iter().collect(),
-            ExprKind::Case { branches, otherwise } => {
+            ExprKind::Case {
+                branches,
+                otherwise,
+            } => {
                 let mut all: Vec<_> = branches.$iter().flat_map(|(a, b)| [a, b]).collect();
                 if let Some(last) = otherwise {
                     all.push(last);
@@ -299,6 +309,8 @@ impl Expr {
         if test(self) {
             return Some(self);
         }
-        self.operands().into_iter().find_map(|inner| inner.find(test))
+        self.operands()
+            .into_iter()
+            .find_map(|inner| inner.find(test))
     }
 }

@@ -9,6 +9,6 @@ pub use query::{
     Clause, Emit, Join, JoinKind, Query, Relation, SelectItem, WindowClause, WindowShape,
 };
 pub use statement::{
-    ColumnDefinition, ColumnRole, Create, CreateBody, CopyDirection, CopyFile, DropSource,
+    ColumnDefinition, ColumnRole, CopyDirection, CopyFile, Create, CreateBody, DropSource,
     InsertSelect, InsertValues, Property, SourceKind, Statement, StatementKind,
 };

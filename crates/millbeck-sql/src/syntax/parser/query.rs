@@ -1,0 +1,273 @@
+//! `SELECT` and its clauses.
+
+use super::{Parser, Result};
+use crate::SqlError;
+use crate::syntax::Span;
+use crate::syntax::ast::{
+    Clause, Emit, Expr, Ident, Join, JoinKind, Query, Relation, SelectItem, WindowClause,
+    WindowShape,
+};
+use crate::syntax::lexer::TokenKind;
+
+/// The words that can follow a source, in the order of their clauses.
+const AFTER_SOURCE: [&str; 12] = [
+    "INNER",
+    "LEFT",
+    "JOIN",
+    "ON",
+    "WINDOW",
+    "WHERE",
+    "GROUP",
+    "PARTITION",
+    "HAVING",
+    "EMIT",
+    "LIMIT",
+    "WITHIN",
+];
+
+impl Parser<'_> {
+    pub(super) fn query(&mut self) -> Result<Box<Query>> {
+        let select = self.spanned(|parser| {
+            parser.expect("SELECT")?;
+            parser.refuse("DISTINCT", "SELECT DISTINCT")?;
+            parser.list(Self::select_item)
+        })?;
+        if *self.peek() == TokenKind::End {
+            return Err(SqlError::unsupported("SELECT without FROM", select.span));
+        }
+        self.expect("FROM")?;
+        let from = self.relation()?;
+        let mut joins = Vec::new();
+        while let Some(kind) = self.join_kind()? {
+            joins.push(self.join(kind)?);
+        }
+        let query = Query {
+            select,
+            from,
+            joins,
+            window: self.clause("WINDOW", Self::window)?,
+            filter: self.clause("WHERE", Self::expr)?.map(|clause| clause.value),
+            group_by: self.clause("GROUP", Self::keys)?,
+            partition_by: self.clause("PARTITION", Self::keys)?,
+            having: self
+                .clause("HAVING", Self::expr)?
+                .map(|clause| clause.value),
+            emit: self.clause("EMIT", Self::emit)?,
+            limit: self.clause("LIMIT", Self::whole_number)?,
+        };
+        self.refuse("ORDER", "ORDER BY")?;
+        self.refuse("UNION", "UNION")?;
+        if AFTER_SOURCE.iter().any(|word| self.at(word)) {
+            return Err(SqlError::mistake(format!("{} is out of place", self.peek()), self.span()).with_help(
+                "the order is SELECT, FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, EMIT, LIMIT",
+            ));
+        }
+        Ok(Box::new(query))
+    }
+
+    fn clause<T>(
+        &mut self,
+        word: &'static str,
+        parse: fn(&mut Self) -> Result<T>,
+    ) -> Result<Option<Clause<T>>> {
+        let start = self.span();
+        if !self.eat(word) {
+            return Ok(None);
+        }
+        let value = parse(self)?;
+        Ok(Some(Clause {
+            value,
+            span: self.since(start),
+        }))
+    }
+
+    fn select_item(&mut self) -> Result<SelectItem> {
+        let start = self.span();
+        if self.eat_quietly("*") {
+            return Ok(SelectItem::AllColumns {
+                source: None,
+                span: start,
+            });
+        }
+        if self.ahead(1, ".") && self.ahead(2, "*") {
+            let source = Some(self.name("a stream or table")?);
+            self.position += 2;
+            return Ok(SelectItem::AllColumns {
+                source,
+                span: self.since(start),
+            });
+        }
+        if self.at("FROM") && !self.ahead(1, ",") && !self.ahead(1, "FROM") {
+            return Err(self.expected("something to select"));
+        }
+        let expr = self.expr()?;
+        if self.eat_quietly("->") {
+            self.expect("*")?;
+            return Ok(SelectItem::AllFields(expr));
+        }
+        let alias = self.alias(&["FROM"])?;
+        Ok(SelectItem::Expr { expr, alias })
+    }
+
+    /// `[[AS] name]`, which a comma, the end, or one of `followers` must follow.
+    fn alias(&mut self, followers: &[&'static str]) -> Result<Option<Ident>> {
+        if self.eat_quietly("AS") {
+            return self.name("a name").map(Some);
+        }
+        let begins_clause = self.ahead(1, "BY")
+            || self.at("UNION")
+            || self.at("EMIT")
+                && matches!(self.token(self.position + 1).kind, TokenKind::Word(_))
+                && !self.ahead(1, "FROM");
+        if !self.at_name() || begins_clause {
+            return Ok(None);
+        }
+        // Without this, a mistyped keyword would pass for an alias and the next word get the blame.
+        let ends_well = self.position + 1 == self.tokens.len()
+            || self.ahead(1, ",")
+            || followers.iter().any(|word| self.ahead(1, word));
+        if !ends_well && self.slip_at(self.position, followers).is_some() {
+            return Ok(None);
+        }
+        self.name("a name").map(Some)
+    }
+
+    fn relation(&mut self) -> Result<Relation> {
+        self.refuse("(", "a subquery")?;
+        let name = self.name("a stream or table")?;
+        let alias = self.alias(&AFTER_SOURCE)?;
+        Ok(Relation { name, alias })
+    }
+
+    fn join_kind(&mut self) -> Result<Option<Clause<JoinKind>>> {
+        let start = self.span();
+        let value = if self.eat("LEFT") {
+            JoinKind::Left
+        } else if self.eat_quietly("RIGHT") {
+            JoinKind::Right
+        } else if self.eat_quietly("FULL") {
+            JoinKind::Full
+        } else if self.eat("INNER") || self.at("JOIN") {
+            JoinKind::Inner
+        } else {
+            self.tried.push((self.position, "JOIN"));
+            return Ok(None);
+        };
+        if value != JoinKind::Inner {
+            self.eat("OUTER");
+        }
+        self.expect("JOIN")?;
+        Ok(Some(Clause {
+            value,
+            span: self.since(start),
+        }))
+    }
+
+    fn join(&mut self, kind: Clause<JoinKind>) -> Result<Join> {
+        let right = self.relation()?;
+        let within = self.within()?;
+        self.expect("ON")?;
+        Ok(Join {
+            kind,
+            right,
+            within,
+            condition: self.expr()?,
+        })
+    }
+
+    fn within(&mut self) -> Result<Option<Span>> {
+        let clause = self.clause("WITHIN", |parser| {
+            if parser.at("(") {
+                parser.parenthesised(Self::duration_ms)?;
+            } else {
+                parser.duration_ms()?;
+            }
+            parser.grace_ms()
+        })?;
+        Ok(clause.map(|clause| clause.span))
+    }
+
+    fn grace_ms(&mut self) -> Result<Option<i64>> {
+        self.eat_phrase("GRACE", &["PERIOD"])?
+            .then(|| self.duration_ms())
+            .transpose()
+    }
+
+    fn window(&mut self) -> Result<WindowClause> {
+        if !self.ahead(1, "(") && self.at_name() {
+            self.advance();
+        }
+        let shape = if self.eat_phrase("TUMBLING", &["(", "SIZE"])? {
+            WindowShape::Tumbling {
+                size_ms: self.duration_ms()?,
+            }
+        } else if self.eat_phrase("HOPPING", &["(", "SIZE"])? {
+            let size_ms = self.duration_ms()?;
+            [",", "ADVANCE", "BY"]
+                .into_iter()
+                .try_for_each(|text| self.expect(text))?;
+            WindowShape::Hopping {
+                size_ms,
+                advance_ms: self.duration_ms()?,
+            }
+        } else if self.eat_phrase("SESSION", &["("])? {
+            WindowShape::Session {
+                gap_ms: self.duration_ms()?,
+            }
+        } else {
+            return Err(self.none_fits());
+        };
+        let mut window = WindowClause {
+            shape,
+            retention_ms: None,
+            grace_ms: None,
+        };
+        while (window.retention_ms.is_none() || window.grace_ms.is_none()) && self.eat(",") {
+            if window.retention_ms.is_none() && self.eat("RETENTION") {
+                window.retention_ms = Some(self.duration_ms()?);
+            } else if window.grace_ms.is_none()
+                && let Some(grace_ms) = self.grace_ms()?
+            {
+                window.grace_ms = Some(grace_ms);
+            } else {
+                return Err(self.none_fits());
+            }
+        }
+        self.expect(")")?;
+        Ok(window)
+    }
+
+    /// `BY a, b` or `BY (a, b)`.
+    fn keys(&mut self) -> Result<Vec<Expr>> {
+        self.expect("BY")?;
+        if self.at_parenthesised_list() {
+            self.parenthesised(Self::expr)
+        } else {
+            self.list(Self::expr)
+        }
+    }
+
+    /// Whether the next token opens parentheses that have a comma directly inside them.
+    fn at_parenthesised_list(&self) -> bool {
+        let mut depth = 0;
+        self.at("(")
+            && self.tokens[self.position..]
+                .iter()
+                .map_while(|token| {
+                    match token.kind {
+                        TokenKind::Symbol("(" | "[") => depth += 1,
+                        TokenKind::Symbol(")" | "]") => depth -= 1,
+                        _ => {}
+                    }
+                    (depth > 0).then_some(depth == 1 && token.kind == TokenKind::Symbol(","))
+                })
+                .any(|comma| comma)
+    }
+
+    fn emit(&mut self) -> Result<Emit> {
+        if self.eat("CHANGES") {
+            return Ok(Emit::Changes);
+        }
+        self.expect("FINAL").map(|()| Emit::Final)
+    }
+}
