@@ -50,3 +50,31 @@ impl Value {
 
 /// Values by position. Narrow rows need no allocation.
 pub type Row = SmallVec<[Value; 4]>;
+
+/// The heap memory behind these values, not counting the slice itself. What is shared counts in
+/// full for each holder.
+pub fn heap_bytes(values: &[Value]) -> usize {
+    values.iter().map(value_heap_bytes).sum()
+}
+
+fn value_heap_bytes(value: &Value) -> usize {
+    const ARC_COUNTS: usize = 2 * size_of::<usize>();
+    match value {
+        Value::String(text) if text.is_heap_allocated() => text.capacity(),
+        Value::Decimal(number) => {
+            let words = number.as_bigint_and_scale().0.iter_u64_digits().len();
+            ARC_COUNTS + size_of::<BigDecimal>() + words * size_of::<u64>()
+        }
+        Value::Bytes(bytes) => ARC_COUNTS + bytes.len(),
+        Value::Array(items) | Value::Struct(items) => {
+            ARC_COUNTS + size_of_val(&**items) + heap_bytes(items)
+        }
+        Value::Map(entries) => {
+            let behind = entries
+                .iter()
+                .map(|(key, value)| value_heap_bytes(key) + value_heap_bytes(value));
+            ARC_COUNTS + size_of_val(&**entries) + behind.sum::<usize>()
+        }
+        _ => 0,
+    }
+}

@@ -1,0 +1,197 @@
+//! From text to an instant.
+
+use super::{DatePattern, Item, Part, PatternError, shorten};
+use crate::text::excerpt;
+use crate::time::{Civil, Cursor, DAY_MS, Zone, days_from_date};
+
+/// Common abbreviations that the zone database lacks, with their offsets in hours.
+const ABBREVIATIONS: &[(&str, i32)] = &[
+    ("EST", -5),
+    ("EDT", -4),
+    ("CST", -6),
+    ("CDT", -5),
+    ("MST", -7),
+    ("MDT", -6),
+    ("PST", -8),
+    ("PDT", -7),
+    ("BST", 1),
+    ("CET", 1),
+    ("CEST", 2),
+    ("EET", 2),
+    ("EEST", 3),
+    ("JST", 9),
+];
+
+impl DatePattern {
+    /// Reads milliseconds since 1970, ignoring case. Missing parts come from 1970-01-01 00:00,
+    /// and a zone in the text beats `default_zone`.
+    pub fn parse(&self, text: &str, default_zone: &Zone) -> Result<i64, PatternError> {
+        let mut reading = Reading {
+            cursor: Cursor(text),
+            parts: [None; Part::COUNT],
+            offset_seconds: None,
+            zone: None,
+        };
+        let result = match (reading.read(&self.items), reading.cursor.0) {
+            (Some(()), "") => reading.resolve(default_zone).map_err(str::to_owned),
+            (None, "") => Err("it ends too soon".to_owned()),
+            (_, rest) => Err(format!("it differs from '{}' on", excerpt(rest))),
+        };
+        result.map_err(|reason| PatternError::Mismatch {
+            text: excerpt(text),
+            pattern: self.text.clone(),
+            reason,
+        })
+    }
+
+    /// [`parse`](Self::parse), with UTC as the default zone.
+    pub fn parse_utc(&self, text: &str) -> Result<i64, PatternError> {
+        self.parse(text, &Zone::UTC)
+    }
+}
+
+#[derive(Clone)]
+struct Reading<'a> {
+    cursor: Cursor<'a>,
+    parts: [Option<i64>; Part::COUNT],
+    offset_seconds: Option<i32>,
+    zone: Option<Zone>,
+}
+
+impl Reading<'_> {
+    fn read(&mut self, items: &[Item]) -> Option<()> {
+        for (index, item) in items.iter().enumerate() {
+            let cursor = &mut self.cursor;
+            match item {
+                Item::Literal(text) => cursor.eat(text).then_some(())?,
+                Item::Number {
+                    part,
+                    min_width,
+                    max_width,
+                } => {
+                    // In `Hmm`, the hour leaves two digits for the minutes.
+                    let reserved = items[index + 1..].iter().map_while(fixed_width).sum();
+                    let available = cursor.digits_ahead().saturating_sub(reserved);
+                    self.parts[*part as usize] =
+                        Some(cursor.number(available.clamp(*min_width, *max_width))?);
+                }
+                Item::ShortYear => self.parts[Part::Year as usize] = Some(2000 + cursor.number(2)?),
+                Item::Fraction(width) => {
+                    self.parts[Part::Millisecond as usize] = Some(cursor.fraction_ms(*width)?)
+                }
+                Item::Name { part, names, width } => {
+                    let position = names
+                        .iter()
+                        .position(|name| cursor.eat(shorten(name, *width)))?;
+                    self.parts[*part as usize] = Some(position as i64 + 1);
+                }
+                Item::Offset { .. } => self.offset_seconds = Some(cursor.offset_seconds()?),
+                Item::ZoneAbbreviation | Item::ZoneName => self.read_zone()?,
+                Item::Optional(items) => {
+                    let mut attempt = self.clone();
+                    if attempt.read(items).is_some() {
+                        *self = attempt;
+                    }
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn read_zone(&mut self) -> Option<()> {
+        let text = self.cursor.0;
+        let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_+-:".contains(byte);
+        let (name, rest) = text.split_at(text.bytes().take_while(is_in_name).count());
+        match ABBREVIATIONS
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+        {
+            Some((_, hours)) => self.offset_seconds = Some(hours * 3600),
+            None => self.zone = Some(Zone::new(name).ok()?),
+        }
+        self.cursor.0 = rest;
+        Some(())
+    }
+
+    fn get(&self, part: Part) -> Option<i64> {
+        self.parts[part as usize]
+    }
+
+    fn resolve(&self, default_zone: &Zone) -> Result<i64, &'static str> {
+        let days = self.days().ok_or("there is no such date")?;
+        let time_ms = self.time_ms().ok_or("there is no such time of day")?;
+        let local_ms = days
+            .checked_mul(DAY_MS)
+            .and_then(|start_ms| start_ms.checked_add(time_ms));
+        let epoch_ms = local_ms.and_then(|local_ms| match self.offset_seconds {
+            Some(seconds) => local_ms.checked_sub(i64::from(seconds) * 1000),
+            None => self
+                .zone
+                .as_ref()
+                .unwrap_or(default_zone)
+                .instant_ms(local_ms),
+        });
+        epoch_ms.ok_or("it is too far from 1970")
+    }
+
+    fn days(&self) -> Option<i64> {
+        let year = self.get(Part::Year).unwrap_or(1970);
+        let days = match self.get(Part::DayOfYear) {
+            Some(day) => {
+                let (first, last) = (days_from_date(year, 1, 1)?, days_from_date(year, 12, 31)?);
+                Some(first + day - 1).filter(|days| (first..=last).contains(days))?
+            }
+            None => days_from_date(
+                year,
+                self.get(Part::Month).unwrap_or(1),
+                self.get(Part::Day).unwrap_or(1),
+            )?,
+        };
+        match (
+            self.get(Part::Weekday),
+            self.get(Part::Year),
+            self.get(Part::Day),
+        ) {
+            (Some(weekday), Some(_), Some(_)) => {
+                (Civil::from_ms(days.checked_mul(DAY_MS)?).weekday() == weekday).then_some(days)
+            }
+            _ => Some(days),
+        }
+    }
+
+    fn time_ms(&self) -> Option<i64> {
+        let afternoon = if self.get(Part::HalfOfDay) == Some(2) {
+            12
+        } else {
+            0
+        };
+        let clocks = [
+            (Part::Hour0To23, 0, 24),
+            (Part::Hour1To24, 1, 24),
+            (Part::Hour0To11, 0, 12),
+            (Part::Hour1To12, 1, 12),
+        ];
+        let given = clocks
+            .into_iter()
+            .find_map(|(part, first, count)| Some((self.get(part)?, first, count)));
+        let (shown, first, count) = given.unwrap_or((0, 0, 12));
+        let hour = shown % count + if count == 12 { afternoon } else { 0 };
+        let [minute, second, millisecond] =
+            [Part::Minute, Part::Second, Part::Millisecond].map(|part| self.get(part).unwrap_or(0));
+        ((first..first + count).contains(&shown) && minute < 60 && second < 60)
+            .then_some(((hour * 60 + minute) * 60 + second) * 1000 + millisecond)
+    }
+}
+
+fn fixed_width(item: &Item) -> Option<usize> {
+    match item {
+        Item::Number {
+            min_width,
+            max_width,
+            ..
+        } if min_width == max_width => Some(*min_width),
+        Item::ShortYear => Some(2),
+        Item::Fraction(width) => Some(*width),
+        _ => None,
+    }
+}

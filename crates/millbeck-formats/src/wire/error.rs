@@ -1,0 +1,121 @@
+//! What can go wrong with a format.
+
+use std::fmt;
+
+use crate::text::excerpt;
+use crate::{Field, Format, SqlType, Value};
+
+/// Columns that a format cannot carry.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FormatError {
+    /// `NONE` was given columns.
+    #[error("the NONE format holds no columns; it is for the key of a stream that has none")]
+    NoneWithColumns,
+    /// `KAFKA` was given this many columns.
+    #[error("the KAFKA format holds one column, not {0}; use JSON or DELIMITED for several")]
+    SeveralColumns(usize),
+    /// The format has no way to write a column's type.
+    #[error("the {format} format cannot hold the column {column}: {limit}")]
+    UnsupportedType {
+        /// The format.
+        format: Format,
+        /// The column.
+        column: Field,
+        /// What the format can hold.
+        limit: &'static str,
+    },
+    /// The delimiter already has a meaning.
+    #[error("{0:?} cannot be a delimiter; use a character that is not a quote or a line break")]
+    Delimiter(char),
+    /// A decoder was asked for a column twice, or for one past the last.
+    #[error("column {0} is asked for twice, or does not exist")]
+    Wanted(usize),
+}
+
+/// Bytes that are not a row of the expected columns.
+// Boxed, so that the results on the hot path fit in registers.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{}{}", if .0.path.is_empty() { String::new() } else { format!("column {}: ", .0.path) }, .0.reason)]
+pub struct DecodeError(Box<Cause>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Cause {
+    path: String,
+    reason: String,
+}
+
+impl DecodeError {
+    /// The column at fault, like `ADDRESS->CITY`, unless the whole record is malformed.
+    pub fn column(&self) -> Option<&str> {
+        Some(self.0.path.as_str()).filter(|path| !path.is_empty())
+    }
+
+    #[cold]
+    pub(crate) fn new(reason: impl fmt::Display) -> Self {
+        Self(Box::new(Cause {
+            path: String::new(),
+            reason: reason.to_string(),
+        }))
+    }
+
+    #[cold]
+    pub(crate) fn mismatch(found: &str, expected: impl fmt::Display) -> Self {
+        Self::new(format_args!(
+            "expected {expected}, found {}",
+            excerpt(found)
+        ))
+    }
+
+    /// Says which column or field this happened in.
+    #[cold]
+    pub(crate) fn within(mut self, name: &str) -> Self {
+        self.0.path = match self.column() {
+            Some(inner) => format!("{name}->{inner}"),
+            None => name.to_owned(),
+        };
+        self
+    }
+}
+
+/// A row that does not match the columns that its encoder was made for.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum EncodeError {
+    /// There are too many values or too few.
+    #[error("expected {expected} values, found {found}")]
+    Width {
+        /// The number of columns or fields.
+        expected: usize,
+        /// The number of values.
+        found: usize,
+    },
+    /// A value is not of its column's type.
+    #[error("cannot write {found} as {expected}")]
+    Type {
+        /// The column's type.
+        expected: SqlType,
+        /// The start of the value.
+        found: String,
+    },
+    /// JSON has no way to write a null as a member's name.
+    #[error("a map with a null key cannot be written as JSON")]
+    NullMapKey,
+}
+
+impl EncodeError {
+    #[cold]
+    pub(crate) fn mismatch(found: &Value, expected: &SqlType) -> Self {
+        Self::Type {
+            expected: expected.clone(),
+            found: excerpt(&format!("{found:?}")),
+        }
+    }
+
+    pub(crate) fn check_width(expected: usize, values: &[Value]) -> Result<(), Self> {
+        match values.len() {
+            found if found == expected => Ok(()),
+            found => Err(Self::Width { expected, found }),
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Matching an object's members to columns.
+//!
+//! A column takes the member of exactly its name, else one whose upper-cased name is its name.
+//! Among equals, the last wins.
+
+use smallvec::SmallVec;
+
+use super::reader::Reader;
+use super::scanner::Scanner;
+use super::strings::member_prefix;
+use crate::wire::decoder::Column;
+use crate::{DecodeError, Value};
+
+#[derive(Debug, Clone)]
+pub(in crate::wire) struct ObjectReader {
+    members: Vec<Member>,
+    /// Whether names differ by more than case, so that no member can fill two columns.
+    are_names_distinct: bool,
+}
+
+#[derive(Debug, Clone)]
+struct Member {
+    name: String,
+    exact: Prefix,
+    lower_case: Option<Prefix>,
+    slot: Option<usize>,
+    reader: Reader,
+}
+
+/// The bytes `"name":`. Most are short enough to compare in one step.
+#[derive(Debug, Clone)]
+struct Prefix {
+    head: u128,
+    mask: u128,
+    bytes: Vec<u8>,
+}
+
+/// What has been seen of one object.
+#[derive(Default)]
+struct Progress {
+    /// A bit for each column that has had a member of exactly its name.
+    exact: SmallVec<[u64; 2]>,
+    /// Bad values, which count only if no better member follows.
+    failures: Vec<(usize, DecodeError)>,
+}
+
+impl ObjectReader {
+    pub(in crate::wire) fn new(columns: &[Column]) -> Self {
+        let members: Vec<_> = columns.iter().map(Member::new).collect();
+        let folded: std::collections::HashSet<_> = members
+            .iter()
+            .map(|member| member.name.to_uppercase())
+            .collect();
+        Self {
+            are_names_distinct: folded.len() == members.len(),
+            members,
+        }
+    }
+
+    pub(in crate::wire) fn read_document(
+        &self,
+        bytes: &[u8],
+        output: &mut [Value],
+    ) -> Result<(), DecodeError> {
+        Scanner::document(bytes, |scanner| match scanner.byte() {
+            b'{' => self.read(scanner, output),
+            b'n' => scanner.word("null"),
+            _ => Err(scanner.mismatch("a JSON object")),
+        })
+    }
+
+    pub(super) fn read(
+        &self,
+        scanner: &mut Scanner<'_>,
+        output: &mut [Value],
+    ) -> Result<(), DecodeError> {
+        let mut progress = Progress::default();
+        let mut next = 0;
+        scanner.each(b'}', |scanner| {
+            match self.guess(next, scanner) {
+                Some(is_exact) => {
+                    self.fill(next, is_exact, scanner, &mut progress, output)?;
+                    next += 1;
+                }
+                None => self.search(&mut next, scanner, &mut progress, output)?,
+            }
+            Ok(())
+        })?;
+        match progress.failures.first() {
+            Some((index, error)) => Err(error.clone().within(&self.members[*index].name)),
+            None => Ok(()),
+        }
+    }
+
+    /// Steps past the name if it is that of the column at `index`, and says if it was exact.
+    #[inline(always)]
+    fn guess(&self, index: usize, scanner: &mut Scanner<'_>) -> Option<bool> {
+        let member = self
+            .members
+            .get(index)
+            .filter(|_| self.are_names_distinct)?;
+        if member
+            .lower_case
+            .as_ref()
+            .is_some_and(|prefix| prefix.eat(scanner))
+        {
+            return Some(false);
+        }
+        member.exact.eat(scanner).then_some(true)
+    }
+
+    #[inline(never)]
+    fn search(
+        &self,
+        next: &mut usize,
+        scanner: &mut Scanner<'_>,
+        progress: &mut Progress,
+        output: &mut [Value],
+    ) -> Result<(), DecodeError> {
+        let name = scanner.name()?;
+        let upper_case = (!name.is_ascii()).then(|| name.to_uppercase());
+        let start = scanner.position;
+        for index in (*next..self.members.len()).chain(0..*next) {
+            let column = &self.members[index].name;
+            let is_folded = match &upper_case {
+                Some(upper_case) => upper_case == column,
+                None => {
+                    name.len() == column.len()
+                        && name
+                            .bytes()
+                            .map(|byte| byte.to_ascii_uppercase())
+                            .eq(column.bytes())
+                }
+            };
+            let is_exact = name == *column;
+            if is_folded || is_exact {
+                scanner.position = start;
+                self.fill(index, is_exact, scanner, progress, output)?;
+                *next = index + 1;
+                if self.are_names_distinct {
+                    break;
+                }
+            }
+        }
+        if scanner.position == start {
+            scanner.raw_value()?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn fill(
+        &self,
+        index: usize,
+        is_exact: bool,
+        scanner: &mut Scanner<'_>,
+        progress: &mut Progress,
+        output: &mut [Value],
+    ) -> Result<(), DecodeError> {
+        if !progress.admits(index, is_exact) {
+            return scanner.raw_value().map(drop);
+        }
+        let member = &self.members[index];
+        let start = scanner.position;
+        if let Err(error) = member
+            .reader
+            .read(scanner, member.slot.map(|slot| &mut output[slot]))
+        {
+            scanner.position = start;
+            scanner.raw_value()?;
+            progress.failures.push((index, error));
+        }
+        Ok(())
+    }
+}
+
+impl Progress {
+    /// Whether a member replaces what its column has had so far.
+    #[inline(always)]
+    fn admits(&mut self, index: usize, is_exact: bool) -> bool {
+        let (word, bit) = (index / 64, 1 << (index % 64));
+        if is_exact {
+            while self.exact.len() <= word {
+                self.exact.push(0);
+            }
+            self.exact[word] |= bit;
+        } else if self.exact.get(word).is_some_and(|bits| bits & bit != 0) {
+            return false;
+        }
+        if !self.failures.is_empty() {
+            self.failures.retain(|(failed, _)| *failed != index);
+        }
+        true
+    }
+}
+
+impl Member {
+    fn new(column: &Column) -> Self {
+        let name = &column.field.name;
+        let lower_case = name.to_lowercase();
+        let folds_back = lower_case != *name && lower_case.to_uppercase() == *name;
+        Self {
+            name: name.clone(),
+            exact: Prefix::new(name),
+            lower_case: folds_back.then(|| Prefix::new(&lower_case)),
+            slot: column.slot,
+            reader: Reader::new(column),
+        }
+    }
+}
+
+impl Prefix {
+    fn new(name: &str) -> Self {
+        let bytes = member_prefix(name);
+        let head = &bytes[..bytes.len().min(16)];
+        Self {
+            head: head
+                .iter()
+                .rfold(0, |word, &byte| word << 8 | u128::from(byte)),
+            mask: u128::MAX >> (128 - 8 * head.len()),
+            bytes,
+        }
+    }
+
+    /// Steps to the member's value, if this prefix is next.
+    #[inline(always)]
+    fn eat(&self, scanner: &mut Scanner<'_>) -> bool {
+        let rest = scanner.rest();
+        let is_next = match rest.first_chunk() {
+            Some(head) if self.bytes.len() <= 16 => {
+                u128::from_le_bytes(*head) & self.mask == self.head
+            }
+            _ => rest.starts_with(&self.bytes),
+        };
+        if is_next {
+            scanner.position += self.bytes.len();
+            scanner.peek();
+        }
+        is_next
+    }
+}

@@ -1,0 +1,234 @@
+//! Reading one JSON value as a SQL type.
+
+use std::collections::HashMap;
+
+use compact_str::CompactString;
+
+use super::object::ObjectReader;
+use super::scanner::Scanner;
+use crate::wire::decoder::Column;
+use crate::wire::scalar;
+use crate::{DecodeError, SqlType, Value, decimal};
+
+#[derive(Debug, Clone)]
+pub(in crate::wire) struct Reader {
+    sql_type: SqlType,
+    /// If not, the value is only checked.
+    is_wanted: bool,
+    shape: Shape,
+}
+
+#[derive(Debug, Clone)]
+enum Shape {
+    Scalar,
+    Array(Box<Reader>),
+    Map(Box<Reader>),
+    Struct(ObjectReader, usize),
+}
+
+impl Reader {
+    pub(in crate::wire) fn new(column: &Column) -> Self {
+        Self::of_type(&column.field.sql_type, column.slot.is_some())
+    }
+
+    fn of_type(sql_type: &SqlType, is_wanted: bool) -> Self {
+        let shape = match sql_type {
+            SqlType::Array(item) => Shape::Array(Box::new(Self::of_type(item, is_wanted))),
+            SqlType::Map(_, value) => Shape::Map(Box::new(Self::of_type(value, is_wanted))),
+            SqlType::Struct(fields) => {
+                let column = |(slot, field)| Column {
+                    field,
+                    slot: is_wanted.then_some(slot),
+                };
+                let columns: Vec<_> = fields.iter().cloned().enumerate().map(column).collect();
+                Shape::Struct(ObjectReader::new(&columns), fields.len())
+            }
+            _ => Shape::Scalar,
+        };
+        Self {
+            sql_type: sql_type.clone(),
+            is_wanted,
+            shape,
+        }
+    }
+
+    pub(in crate::wire) fn read_document(&self, bytes: &[u8]) -> Result<Value, DecodeError> {
+        Scanner::document(bytes, |scanner| self.value(scanner))
+    }
+
+    /// Reads into `target`, with short cuts for the commonest values.
+    #[inline(always)]
+    pub(super) fn read(
+        &self,
+        scanner: &mut Scanner<'_>,
+        target: Option<&mut Value>,
+    ) -> Result<(), DecodeError> {
+        match self.sql_type {
+            SqlType::String if scanner.byte() == b'"' => {
+                match target {
+                    Some(target) => *target = Value::String(CompactString::new(scanner.string()?)),
+                    None => scanner.skip_string()?,
+                }
+                return Ok(());
+            }
+            SqlType::Int | SqlType::BigInt | SqlType::Timestamp => {
+                if let Some(number) = scanner.small_integer() {
+                    if let Some(target) = target {
+                        *target = self.integer(number);
+                    }
+                    return Ok(());
+                }
+            }
+            _ => {}
+        }
+        let value = self.value(scanner)?;
+        if let Some(target) = target {
+            *target = value;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn integer(&self, number: i64) -> Value {
+        match self.sql_type {
+            SqlType::Int => Value::Int(number as i32),
+            SqlType::Date => Value::Date(number as i32),
+            SqlType::Timestamp => Value::Timestamp(number),
+            _ => Value::BigInt(number),
+        }
+    }
+
+    fn value(&self, scanner: &mut Scanner<'_>) -> Result<Value, DecodeError> {
+        match (&self.shape, scanner.byte()) {
+            (_, b'n') => scanner.word("null").map(|()| Value::Null),
+            (Shape::Scalar, _) => self.scalar(scanner),
+            (Shape::Array(item), b'[') => item.array(scanner),
+            (Shape::Map(value), b'{') => value.map(scanner),
+            (Shape::Struct(reader, width), b'{') if self.is_wanted => {
+                let mut fields = vec![Value::Null; *width];
+                reader.read(scanner, &mut fields)?;
+                Ok(Value::Struct(fields.into()))
+            }
+            (Shape::Struct(reader, _), b'{') => reader.read(scanner, &mut []).map(|()| Value::Null),
+            _ => Err(scanner.mismatch(&self.sql_type)),
+        }
+    }
+
+    fn scalar(&self, scanner: &mut Scanner<'_>) -> Result<Value, DecodeError> {
+        match (&self.sql_type, scanner.byte()) {
+            (SqlType::String, _) if !self.is_wanted => scanner.raw_value().map(|_| Value::Null),
+            (SqlType::String, b'"') => Ok(Value::String(CompactString::new(scanner.string()?))),
+            (SqlType::String, _) => {
+                // Checking it first bounds the depth of `write_text`.
+                let mut checked = Scanner {
+                    text: scanner.raw_value()?,
+                    position: 0,
+                };
+                let mut text = CompactString::default();
+                write_text(&mut checked, &mut text)?;
+                Ok(Value::String(text))
+            }
+            (SqlType::Boolean, b't') => scanner.word("true").map(|()| Value::Boolean(true)),
+            (SqlType::Boolean, b'f') => scanner.word("false").map(|()| Value::Boolean(false)),
+            (SqlType::Boolean, _) => Err(scanner.mismatch(&self.sql_type)),
+            (sql_type, b'"') => scalar::read(&scanner.string()?, sql_type),
+            (sql_type, b'-' | b'0'..=b'9') if *sql_type != SqlType::Bytes => {
+                self.number(scanner.number()?)
+            }
+            (sql_type, _) => Err(scanner.mismatch(sql_type)),
+        }
+    }
+
+    fn number(&self, text: &str) -> Result<Value, DecodeError> {
+        let whole = || {
+            text.parse()
+                .ok()
+                .or_else(|| Some(decimal::wrap(&decimal::parse(text)?)))
+        };
+        let value = match self.sql_type {
+            SqlType::Double if !self.is_wanted => Some(Value::Null),
+            SqlType::Decimal { precision, scale }
+                if !self.is_wanted && plainly_fits(text, precision, scale) =>
+            {
+                Some(Value::Null)
+            }
+            SqlType::Double | SqlType::Decimal { .. } => return scalar::read(text, &self.sql_type),
+            SqlType::Time => whole().and_then(scalar::time_of_day),
+            _ => whole().map(|number| self.integer(number)),
+        };
+        value.ok_or_else(|| DecodeError::mismatch(text, &self.sql_type))
+    }
+
+    /// Reads an array of this reader's values.
+    fn array(&self, scanner: &mut Scanner<'_>) -> Result<Value, DecodeError> {
+        let mut items = Vec::new();
+        scanner.each(b']', |scanner| {
+            self.read(scanner, self.is_wanted.then(|| items.push_mut(Value::Null)))
+        })?;
+        Ok(if self.is_wanted {
+            Value::Array(items.into())
+        } else {
+            Value::Null
+        })
+    }
+
+    /// Reads a map of this reader's values.
+    fn map(&self, scanner: &mut Scanner<'_>) -> Result<Value, DecodeError> {
+        let mut entries = Vec::new();
+        let mut positions = HashMap::new();
+        scanner.each(b'}', |scanner| {
+            let name = scanner.name()?;
+            let target = self.is_wanted.then(|| {
+                *positions.entry(name).or_insert_with_key(|name| {
+                    entries.push((Value::String(CompactString::new(name)), Value::Null));
+                    entries.len() - 1
+                })
+            });
+            self.read(scanner, target.map(|position| &mut entries[position].1))
+        })?;
+        Ok(if self.is_wanted {
+            Value::Map(entries.into())
+        } else {
+            Value::Null
+        })
+    }
+}
+
+/// Whether a number's spelling alone shows that it fits a decimal type.
+fn plainly_fits(text: &str, precision: u32, scale: u32) -> bool {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    !text.contains(['e', 'E'])
+        && fraction.len() <= scale as usize
+        && whole.len() + scale as usize <= precision as usize
+}
+
+/// Any value as a STRING: an object as compact JSON, an array as `[a, b]` without quotes.
+fn write_text(scanner: &mut Scanner<'_>, text: &mut CompactString) -> Result<(), DecodeError> {
+    match scanner.byte() {
+        b'"' => text.push_str(&scanner.string()?),
+        b'[' => {
+            text.push('[');
+            let mut separator = "";
+            scanner.each(b']', |item| {
+                text.push_str(std::mem::replace(&mut separator, ", "));
+                write_text(item, text)
+            })?;
+            text.push(']');
+        }
+        _ => {
+            let mut tokens = Scanner {
+                text: scanner.raw_value()?,
+                position: 0,
+            };
+            while let byte @ 1.. = tokens.peek() {
+                if byte == b'"' {
+                    text.push_str(tokens.raw_value()?);
+                } else {
+                    text.push(char::from(byte));
+                    tokens.position += 1;
+                }
+            }
+        }
+    }
+    Ok(())
+}
