@@ -1,0 +1,5 @@
+//! Tests of the public API.
+
+mod samples;
+mod text;
+mod wire;
