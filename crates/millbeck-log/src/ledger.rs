@@ -113,6 +113,36 @@ impl<Stored: Default> Ledger<Stored> {
         partition.ok_or_else(|| unknown_partition(name, &topic.info))
     }
 
+    /// Every partition that has ever had a record.
+    pub(crate) fn written_partitions(
+        &self,
+    ) -> impl Iterator<Item = (TopicPartition, &Settings, &Partition<Stored>)> {
+        self.topics.iter().flat_map(|(name, topic)| {
+            let numbered = (0..).zip(&topic.partitions);
+            numbered
+                .filter(|(_, partition)| partition.offsets.end > 0)
+                .map(|(number, partition)| {
+                    (
+                        TopicPartition::new(name.clone(), number),
+                        &topic.settings,
+                        partition,
+                    )
+                })
+        })
+    }
+
+    /// The offset from which cleaning must spare a partition's records.
+    pub(crate) fn least_position(&self, name: &TopicPartition) -> Offset {
+        let positions = self
+            .groups
+            .values()
+            .filter_map(|positions| positions.get(name));
+        positions
+            .map(|position| position.offset)
+            .min()
+            .unwrap_or(Offset::MAX)
+    }
+
     pub(crate) fn join(&mut self, group: &str) -> Arc<Membership> {
         let membership = Arc::new(Membership::new(group));
         if let Some(earlier) = self.members.insert(group.to_owned(), membership.clone()) {

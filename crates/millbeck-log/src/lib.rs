@@ -1,10 +1,12 @@
 //! Record batches, and the logs that Millbeck runs on.
 //!
-//! [`Log`] is all that the runtime asks of a log. [`MemoryLog`] keeps its topics in memory.
-//! Records travel in a [`Batch`], which is Kafka's record batch v2.
+//! [`Log`] is all that the runtime asks of a log. [`EmbeddedLog`] keeps its topics in a directory,
+//! and [`MemoryLog`] in memory. Records travel in a [`Batch`], which is
+//! Kafka's record batch v2.
 
 mod batch;
 mod clock;
+mod embedded;
 mod error;
 mod ledger;
 mod membership;
@@ -17,6 +19,7 @@ mod wake;
 
 pub use batch::{Batch, BatchBuilder, BatchCursor, Headers, RawHeaders, RecordRef, Records};
 pub use clock::{Clock, ManualClock, SystemClock};
+pub use embedded::{EmbeddedLog, EmbeddedOptions};
 pub use error::{Error, Result};
 pub use memory::MemoryLog;
 pub use partitioner::partition_for_key;

@@ -133,6 +133,29 @@ impl Batch {
         }))
     }
 
+    pub(crate) fn can_stretch_to(&self, end: Offset) -> bool {
+        end - self.base_offset() <= i64::from(i32::MAX)
+    }
+
+    /// Makes the batch cover the offsets up to `end`, where compaction has left no records.
+    pub(crate) fn stretched_to(self, end: Offset) -> Self {
+        if end == self.next_offset() {
+            return self;
+        }
+        let last_offset_delta = (end - 1 - self.base_offset()) as i32;
+        let record_count = self.record_count() as u32;
+        let mut bytes = BytesMut::from(self.bytes);
+        layout::set(
+            &mut bytes,
+            layout::LAST_OFFSET_DELTA,
+            last_offset_delta.to_be_bytes(),
+        );
+        layout::seal(&mut bytes, record_count);
+        Self {
+            bytes: bytes.freeze(),
+        }
+    }
+
     #[inline]
     fn offset_span(&self) -> i64 {
         i64::from(i32::from_be_bytes(layout::get(
