@@ -8,6 +8,8 @@ mod cleaner;
 mod codec;
 mod committer;
 mod compaction;
+#[cfg(test)]
+mod crash_tests;
 mod disk;
 mod files;
 mod journal;
