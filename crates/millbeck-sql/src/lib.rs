@@ -6,6 +6,8 @@
 //! ```
 
 mod error;
+pub mod expr;
+pub mod functions;
 pub mod syntax;
 
 pub use error::{ErrorKind, SqlError};

@@ -1,0 +1,135 @@
+//! An expression that is ready to run.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use millbeck_formats::{SqlType, Value};
+
+use super::{ErrorSink, EvalError};
+
+type Closure<T> = Arc<dyn Fn(&[Value], &dyn ErrorSink) -> Result<T, EvalError> + Send + Sync>;
+
+/// A checked expression. It runs on rows laid out as its [`Scope`](super::Scope) said, and panics
+/// on one that is too short.
+#[derive(Clone)]
+pub struct Compiled {
+    pub(super) node: Node,
+    pub(super) sql_type: Option<SqlType>,
+}
+
+/// Columns and literals are not closures, so that their parents can borrow them without a call.
+#[derive(Clone)]
+pub(super) enum Node {
+    Column(usize),
+    Literal(Value),
+    Computed(Closure<Value>),
+    Predicate(Closure<bool>),
+}
+
+impl Compiled {
+    /// The type of the result. A bare `NULL` has none.
+    pub fn sql_type(&self) -> Option<&SqlType> {
+        self.sql_type.as_ref()
+    }
+
+    /// The position in the row, if the expression is no more than that.
+    pub fn as_column(&self) -> Option<usize> {
+        match self.node {
+            Node::Column(index) => Some(index),
+            _ => None,
+        }
+    }
+
+    /// The value for a row.
+    #[inline]
+    pub fn evaluate(&self, row: &[Value], errors: &dyn ErrorSink) -> Result<Value, EvalError> {
+        self.borrow(row, errors).map(Cow::into_owned)
+    }
+
+    /// Whether a `BOOLEAN` expression holds for a row. A null is an error.
+    #[inline]
+    pub fn test(&self, row: &[Value], errors: &dyn ErrorSink) -> Result<bool, EvalError> {
+        if let Node::Predicate(test) = &self.node {
+            return test(row, errors);
+        }
+        match *self.borrow(row, errors)? {
+            Value::Boolean(holds) => Ok(holds),
+            _ => Err(EvalError::new(
+                "a condition is null; give it a value with IFNULL",
+            )),
+        }
+    }
+
+    #[inline]
+    pub(super) fn borrow<'a>(
+        &'a self,
+        row: &'a [Value],
+        errors: &dyn ErrorSink,
+    ) -> Result<Cow<'a, Value>, EvalError> {
+        Ok(match &self.node {
+            Node::Column(index) => Cow::Borrowed(&row[*index]),
+            Node::Literal(value) => Cow::Borrowed(value),
+            Node::Computed(compute) => Cow::Owned(compute(row, errors)?),
+            Node::Predicate(test) => Cow::Owned(Value::Boolean(test(row, errors)?)),
+        })
+    }
+
+    pub(super) fn literal(value: Value, sql_type: SqlType) -> Self {
+        Self {
+            node: Node::Literal(value),
+            sql_type: Some(sql_type),
+        }
+    }
+
+    pub(super) fn computed(
+        sql_type: SqlType,
+        compute: impl Fn(&[Value], &dyn ErrorSink) -> Result<Value, EvalError> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            node: Node::Computed(Arc::new(compute)),
+            sql_type: Some(sql_type),
+        }
+    }
+
+    pub(super) fn predicate(
+        test: impl Fn(&[Value], &dyn ErrorSink) -> Result<bool, EvalError> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            node: Node::Predicate(Arc::new(test)),
+            sql_type: Some(SqlType::Boolean),
+        }
+    }
+
+    pub(super) fn as_literal(&self) -> Option<&Value> {
+        match &self.node {
+            Node::Literal(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The same expression, except that an error is reported and gives null.
+    pub(super) fn or_null(self) -> Self {
+        match (&self.node, self.sql_type.clone()) {
+            (Node::Computed(_) | Node::Predicate(_), Some(sql_type)) => {
+                Self::computed(sql_type, move |row, errors| {
+                    self.evaluate(row, errors).or_else(|error| {
+                        errors.report(error);
+                        Ok(Value::Null)
+                    })
+                })
+            }
+            _ => self,
+        }
+    }
+}
+
+impl fmt::Debug for Compiled {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Compiled")
+            .field("sql_type", &self.sql_type)
+            .field("column", &self.as_column())
+            .finish_non_exhaustive()
+    }
+}

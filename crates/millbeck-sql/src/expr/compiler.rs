@@ -1,0 +1,178 @@
+//! The walk over the syntax tree.
+
+use std::cell::OnceCell;
+
+use millbeck_formats::{SqlType, Value};
+
+use super::compiled::Node;
+use super::convert::Conversion;
+use super::{Compiled, Scope, Slot, number};
+use crate::SqlError;
+use crate::functions::Registry;
+use crate::syntax::Span;
+use crate::syntax::ast::{Expr, ExprKind, Literal};
+
+/// Checks an expression's types, and compiles it for rows laid out as `scope` says.
+pub fn compile(
+    expression: &Expr,
+    scope: &mut dyn Scope,
+    registry: &Registry,
+) -> Result<Compiled, SqlError> {
+    Compiler { scope, registry }.compile(expression)
+}
+
+/// The value of an expression with no columns, as `INSERT` stores it in a column of type `target`.
+///
+/// Numbers only widen, decimals must fit without rounding, and any error on the way is a mistake.
+pub fn constant(
+    expression: &Expr,
+    target: &SqlType,
+    registry: &Registry,
+) -> Result<Value, SqlError> {
+    let span = expression.span;
+    let compiled = compile(expression, &mut NoColumns, registry)?;
+    if let Some(found) = compiled
+        .sql_type()
+        .filter(|found| !Conversion::Implicit.allows(found, target))
+    {
+        let error = SqlError::mistake(format!("expected {target}, found {found}"), span);
+        return Err(if Conversion::Explicit.allows(found, target) {
+            error.with_help(format!("write CAST(... AS {target})"))
+        } else {
+            error
+        });
+    }
+    let first_error = OnceCell::new();
+    let result = compiled.coerce(target, span)?.evaluate(&[], &|error| {
+        first_error.get_or_init(|| error);
+    });
+    first_error
+        .into_inner()
+        .map_or(result, Err)
+        .map_err(|error| SqlError::mistake(error.to_string(), span))
+}
+
+struct NoColumns;
+
+impl Scope for NoColumns {
+    fn resolve(&mut self, expression: &Expr) -> Result<Option<Slot>, SqlError> {
+        match &expression.kind {
+            ExprKind::Column { name, .. } => Err(SqlError::mistake(
+                format!("expected a constant, found the name {name}"),
+                expression.span,
+            )
+            .with_help("text goes in single quotes")),
+            _ => Ok(None),
+        }
+    }
+}
+
+pub(super) struct Compiler<'a> {
+    scope: &'a mut dyn Scope,
+    pub(super) registry: &'a Registry,
+}
+
+impl Compiler<'_> {
+    pub(super) fn compile(&mut self, expression: &Expr) -> Result<Compiled, SqlError> {
+        if let Some(Slot { index, sql_type }) = self.scope.resolve(expression)? {
+            return Ok(Compiled {
+                node: Node::Column(index),
+                sql_type: Some(sql_type),
+            });
+        }
+        let span = expression.span;
+        match &expression.kind {
+            ExprKind::Literal(literal) => compile_literal(literal, span),
+            ExprKind::Column { name, .. } => Err(SqlError::mistake(
+                format!("there is no column {name}"),
+                span,
+            )),
+            ExprKind::Field { base, name } => self.field(base, name),
+            ExprKind::Index { base, index } => self.index(base, index),
+            ExprKind::Negate(operand) => self.negate(operand),
+            ExprKind::Plus(operand) => self.number(operand).map(|(compiled, _)| compiled),
+            ExprKind::Arithmetic(operator, left, right) => {
+                self.arithmetic(*operator, left, right, span)
+            }
+            ExprKind::Concat(left, right) => self.concat(left, right, span),
+            ExprKind::Compare(operator, left, right) => self.compare(*operator, left, right, span),
+            ExprKind::Between { value, low, high } => self.between(value, low, high, span),
+            ExprKind::In { value, list } => self.is_in(value, list, span),
+            ExprKind::Like {
+                value,
+                pattern,
+                escape,
+            } => self.like(value, pattern, *escape),
+            ExprKind::IsNull(operand) => self.is_null(operand),
+            ExprKind::Not(operand) => self.not(operand),
+            ExprKind::And(operands) => self.until(false, operands),
+            ExprKind::Or(operands) => self.until(true, operands),
+            ExprKind::Case {
+                branches,
+                otherwise,
+            } => self.case(branches, otherwise.as_deref(), span),
+            ExprKind::Cast(value, target) => self
+                .compile(value)
+                .and_then(|value| value.cast(target, span)),
+            ExprKind::Call { name, arguments } => self.call(name, arguments.iter(), span),
+            ExprKind::Lambda { .. } => Err(SqlError::unsupported("a lambda", span)),
+            ExprKind::Unit(_) => Err(SqlError::mistake("a unit of time is not a value", span)),
+            ExprKind::Array(items) => self.array(items, span),
+            ExprKind::Map(entries) => self.map(entries, span),
+            ExprKind::Struct(fields) => self.structure(fields),
+        }
+    }
+
+    /// Compiles an expression that may not be a bare `NULL`.
+    pub(super) fn typed(&mut self, expression: &Expr) -> Result<(Compiled, SqlType), SqlError> {
+        let compiled = self.compile(expression)?;
+        match compiled.sql_type.clone() {
+            Some(sql_type) => Ok((compiled, sql_type)),
+            None => Err(untyped("this NULL has no type", expression.span)),
+        }
+    }
+
+    /// Compiles an expression that must have exactly this type.
+    pub(super) fn expect(
+        &mut self,
+        expression: &Expr,
+        expected: &SqlType,
+    ) -> Result<Compiled, SqlError> {
+        let (compiled, found) = self.typed(expression)?;
+        if found == *expected {
+            return Ok(compiled);
+        }
+        let help = match expected {
+            SqlType::Boolean => "compare it with something, to make a condition".to_owned(),
+            _ => format!("write CAST(... AS {expected})"),
+        };
+        Err(SqlError::mistake(
+            format!("expected {expected}, found {found}"),
+            expression.span,
+        )
+        .with_help(help))
+    }
+}
+
+pub(super) fn untyped(message: &str, span: Span) -> SqlError {
+    SqlError::mistake(message, span).with_help("give one, as in CAST(NULL AS STRING)")
+}
+
+fn compile_literal(literal: &Literal, span: Span) -> Result<Compiled, SqlError> {
+    let (value, sql_type) = match literal {
+        Literal::Null => {
+            return Ok(Compiled {
+                node: Node::Literal(Value::Null),
+                sql_type: None,
+            });
+        }
+        Literal::Boolean(flag) => (Value::Boolean(*flag), SqlType::Boolean),
+        Literal::Int(number) => (Value::Int(*number), SqlType::Int),
+        Literal::BigInt(number) => (Value::BigInt(*number), SqlType::BigInt),
+        Literal::Double(number) => (Value::Double(*number), SqlType::Double),
+        Literal::Decimal(text) => number::decimal_literal(text)
+            .ok_or_else(|| SqlError::mistake("this is not a decimal number", span))?,
+        Literal::String(text) => (Value::String(text.into()), SqlType::String),
+    };
+    Ok(Compiled::literal(value, sql_type))
+}

@@ -1,0 +1,171 @@
+//! Building arrays, maps and structs, and looking inside them.
+
+use std::sync::Arc;
+
+use millbeck_formats::{Field, SqlType, Value};
+
+use super::compiler::Compiler;
+use super::convert::{Conversion, position};
+use super::{Compiled, ErrorSink, EvalError, number, order};
+use crate::SqlError;
+use crate::syntax::ast::{Expr, Ident};
+use crate::syntax::{Span, quote_name};
+
+impl Compiler<'_> {
+    pub(super) fn array(&mut self, items: &[Expr], span: Span) -> Result<Compiled, SqlError> {
+        let (items, item_type) = self.list(items.iter(), span)?;
+        let items = Items::new(items);
+        Ok(Compiled::computed(
+            SqlType::Array(item_type.into()),
+            move |row, errors| Ok(Value::Array(items.evaluate(row, errors)?.into())),
+        ))
+    }
+
+    pub(super) fn map(
+        &mut self,
+        entries: &[(Expr, Expr)],
+        span: Span,
+    ) -> Result<Compiled, SqlError> {
+        let (keys, key_type) = self.list(entries.iter().map(|(key, _)| key), span)?;
+        let (values, value_type) = self.list(entries.iter().map(|(_, value)| value), span)?;
+        let (keys, values) = (Items::new(keys), Items::new(values));
+        let sql_type = SqlType::Map(key_type.into(), value_type.into());
+        Ok(Compiled::computed(sql_type, move |row, errors| {
+            Ok(distinct(
+                keys.evaluate(row, errors)?
+                    .into_iter()
+                    .zip(values.evaluate(row, errors)?),
+            ))
+        }))
+    }
+
+    pub(super) fn structure(&mut self, members: &[(Ident, Expr)]) -> Result<Compiled, SqlError> {
+        let (mut fields, mut values) = (Vec::new(), Vec::new());
+        for (name, expression) in members {
+            if position(&fields, &name.name).is_some() {
+                return Err(SqlError::mistake(
+                    format!("the field {name} is given twice"),
+                    name.span,
+                ));
+            }
+            let (value, sql_type) = self.typed(expression)?;
+            fields.push(Field::new(&name.name, sql_type));
+            values.push(value);
+        }
+        let values = Items::new(values);
+        Ok(Compiled::computed(
+            SqlType::Struct(fields.into()),
+            move |row, errors| Ok(Value::Struct(values.evaluate(row, errors)?.into())),
+        ))
+    }
+
+    pub(super) fn field(&mut self, base: &Expr, name: &Ident) -> Result<Compiled, SqlError> {
+        let (container, sql_type) = self.typed(base)?;
+        let SqlType::Struct(fields) = &sql_type else {
+            return Err(wrong_container("-> needs a STRUCT", &sql_type, base.span));
+        };
+        let index = position(fields, &name.name).ok_or_else(|| {
+            SqlError::mistake(format!("{sql_type} has no field {name}"), name.span).suggest(
+                &name.name,
+                fields.iter().map(|field| quote_name(&field.name)),
+            )
+        })?;
+        Ok(Compiled::computed(
+            fields[index].sql_type.clone(),
+            move |row, errors| {
+                Ok(match &*container.borrow(row, errors)? {
+                    Value::Struct(values) => values[index].clone(),
+                    _ => Value::Null,
+                })
+            },
+        ))
+    }
+
+    pub(super) fn index(&mut self, base: &Expr, index: &Expr) -> Result<Compiled, SqlError> {
+        let (container, sql_type) = self.typed(base)?;
+        let (key_type, item_type) = match &sql_type {
+            SqlType::Array(item) => (&SqlType::BigInt, item),
+            SqlType::Map(key, value) => (&**key, value),
+            other => {
+                return Err(wrong_container(
+                    "[] needs an ARRAY or a MAP",
+                    other,
+                    base.span,
+                ));
+            }
+        };
+        let (key, found) = self.typed(index)?;
+        if !Conversion::Implicit.allows(&found, key_type) {
+            return Err(SqlError::mistake(
+                format!("{sql_type} cannot be indexed by {found}"),
+                index.span,
+            )
+            .with_help(format!("write CAST(... AS {key_type})")));
+        }
+        let key = key.coerce(key_type, index.span)?;
+        Ok(Compiled::computed(
+            SqlType::clone(item_type),
+            move |row, errors| {
+                let container = container.borrow(row, errors)?;
+                let found = match &*container {
+                    Value::Array(items) => element(items, &*key.borrow(row, errors)?)?,
+                    Value::Map(entries) => order::lookup(entries, &*key.borrow(row, errors)?),
+                    _ => None,
+                };
+                Ok(found.cloned().unwrap_or_default())
+            },
+        ))
+    }
+}
+
+/// The items of a constructor, of which a failed one is null.
+struct Items(Vec<Compiled>);
+
+impl Items {
+    fn new(items: Vec<Compiled>) -> Self {
+        Self(items.into_iter().map(Compiled::or_null).collect())
+    }
+
+    fn evaluate(&self, row: &[Value], errors: &dyn ErrorSink) -> Result<Vec<Value>, EvalError> {
+        self.0
+            .iter()
+            .map(|item| item.evaluate(row, errors))
+            .collect()
+    }
+}
+
+/// A map of these entries, in which the last value of a key wins.
+pub(super) fn distinct(entries: impl IntoIterator<Item = (Value, Value)>) -> Value {
+    let mut kept: Vec<(Value, Value)> = Vec::new();
+    for (key, value) in entries {
+        match kept.iter_mut().find(|(known, _)| order::equal(known, &key)) {
+            Some(entry) => entry.1 = value,
+            None => kept.push((key, value)),
+        }
+    }
+    Value::Map(Arc::from(kept))
+}
+
+/// Positions count from 1, or back from -1.
+fn element<'a>(items: &'a [Value], position: &Value) -> Result<Option<&'a Value>, EvalError> {
+    let position =
+        number::integer(position).ok_or_else(|| EvalError::new("an array index is null"))?;
+    let index = if position < 0 {
+        items.len() as i64 + position
+    } else {
+        position - 1
+    };
+    Ok(usize::try_from(index)
+        .ok()
+        .and_then(|index| items.get(index)))
+}
+
+fn wrong_container(needs: &str, found: &SqlType, span: Span) -> SqlError {
+    let error = SqlError::mistake(format!("{needs}, not {found}"), span);
+    match found {
+        SqlType::Array(_) => error.with_help("take an item first, as in items[1]"),
+        SqlType::Map(..) => error.with_help("look up a key, as in map['key']"),
+        SqlType::Struct(_) => error.with_help("name a field, as in address->city"),
+        _ => error,
+    }
+}

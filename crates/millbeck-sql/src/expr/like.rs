@@ -1,0 +1,89 @@
+//! `LIKE`, whose wildcards do not match line breaks.
+
+use millbeck_formats::{SqlType, Value};
+
+use super::compiler::Compiler;
+use super::{Compiled, EvalError};
+use crate::SqlError;
+use crate::syntax::ast::Expr;
+
+impl Compiler<'_> {
+    pub(super) fn like(
+        &mut self,
+        value: &Expr,
+        pattern: &Expr,
+        escape: Option<char>,
+    ) -> Result<Compiled, SqlError> {
+        let value = self.expect(value, &SqlType::String)?;
+        let pattern = self.expect(pattern, &SqlType::String)?;
+        if let Some(Value::String(literal)) = pattern.as_literal() {
+            let tokens = tokens(literal, escape);
+            return Ok(Compiled::predicate(move |row, errors| {
+                Ok(matches(text(&*value.borrow(row, errors)?)?, &tokens))
+            }));
+        }
+        Ok(Compiled::predicate(move |row, errors| {
+            let (value, pattern) = (value.borrow(row, errors)?, pattern.borrow(row, errors)?);
+            Ok(matches(text(&value)?, &tokens(text(&pattern)?, escape)))
+        }))
+    }
+}
+
+fn text(value: &Value) -> Result<&str, EvalError> {
+    match value {
+        Value::String(text) => Ok(text),
+        _ => Err(EvalError::new(
+            "LIKE on a null; give it a value with IFNULL",
+        )),
+    }
+}
+
+enum Token {
+    Exactly(char),
+    One,
+    Many,
+}
+
+fn tokens(pattern: &str, escape: Option<char>) -> Vec<Token> {
+    let mut characters = pattern.chars();
+    let next = || {
+        Some(match characters.next()? {
+            character if Some(character) == escape => {
+                Token::Exactly(characters.next().unwrap_or(character))
+            }
+            '_' => Token::One,
+            '%' => Token::Many,
+            character => Token::Exactly(character),
+        })
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// At a mismatch only the last `%` need take more, so the time is at worst text times pattern.
+fn matches(text: &str, mut tokens: &[Token]) -> bool {
+    let is_wild =
+        |character| !matches!(character, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let mut rest = text.chars();
+    let mut last_many = None;
+    loop {
+        let is_match = match tokens.split_off_first() {
+            Some(Token::Exactly(expected)) => rest.next() == Some(*expected),
+            Some(Token::One) => rest.next().is_some_and(is_wild),
+            Some(Token::Many) => {
+                last_many = Some((rest.clone(), tokens));
+                true
+            }
+            None if rest.as_str().is_empty() => return true,
+            None => false,
+        };
+        if !is_match {
+            let Some((start, after)) = &mut last_many else {
+                return false;
+            };
+            if !start.next().is_some_and(is_wild) {
+                return false;
+            }
+            (rest, tokens) = (start.clone(), after);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The one type of a list's items, found from left to right. Literals bend to fit.
+
+use compact_str::ToCompactString;
+use millbeck_formats::{SqlType, Value};
+
+use super::compiler::{Compiler, untyped};
+use super::{Compiled, convert, number, typing};
+use crate::SqlError;
+use crate::syntax::Span;
+use crate::syntax::ast::Expr;
+
+impl Compiler<'_> {
+    /// Compiles items to their common type.
+    pub(super) fn list<'a>(
+        &mut self,
+        expressions: impl Iterator<Item = &'a Expr>,
+        span: Span,
+    ) -> Result<(Vec<Compiled>, SqlType), SqlError> {
+        let mut items = Vec::new();
+        let mut common: Option<SqlType> = None;
+        for expression in expressions {
+            let item = self.compile(expression)?;
+            let item = common
+                .as_ref()
+                .and_then(|so_far| bend(&item, so_far))
+                .unwrap_or(item);
+            if let Some(found) = item.sql_type() {
+                let so_far = common.as_ref().unwrap_or(found);
+                common = Some(typing::common(so_far, found).ok_or_else(|| {
+                    SqlError::mistake(
+                        format!("this is {found}, but what comes before it is {so_far}"),
+                        expression.span,
+                    )
+                    .with_help("CAST them to one type")
+                })?);
+            }
+            items.push((item, expression.span));
+        }
+        let common =
+            common.ok_or_else(|| untyped("this needs at least one item that has a type", span))?;
+        let items = items
+            .into_iter()
+            .map(|(item, span)| item.coerce(&common, span))
+            .collect::<Result<_, _>>()?;
+        Ok((items, common))
+    }
+}
+
+/// A literal as the kind of value that came before it, if it can be read so.
+fn bend(item: &Compiled, so_far: &SqlType) -> Option<Compiled> {
+    let (value, sql_type) = match (item.as_literal()?, item.sql_type()?, so_far) {
+        (value, from, SqlType::String) if typing::is_number(from) || *from == SqlType::Boolean => (
+            Value::String(value.text(from).to_compact_string()),
+            SqlType::String,
+        ),
+        (Value::String(text), _, SqlType::Boolean) => (
+            Value::Boolean(convert::truth(text.trim())?),
+            SqlType::Boolean,
+        ),
+        (Value::String(text), ..) if typing::is_number(so_far) => number_literal(text.trim())?,
+        _ => return None,
+    };
+    Some(Compiled::literal(value, sql_type))
+}
+
+fn number_literal(text: &str) -> Option<(Value, SqlType)> {
+    let parse = |sql_type| Some((Value::parse(text, &sql_type).ok()?, sql_type));
+    parse(SqlType::Int)
+        .or_else(|| parse(SqlType::BigInt))
+        .or_else(|| number::decimal_literal(text))
+        .or_else(|| {
+            parse(SqlType::Double)
+                .filter(|(value, _)| number::double(value).is_some_and(f64::is_finite))
+        })
+}

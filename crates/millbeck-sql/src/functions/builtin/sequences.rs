@@ -1,0 +1,204 @@
+//! Functions that treat strings and bytes alike.
+
+use std::ops::Range;
+
+use compact_str::CompactString;
+use millbeck_formats::Value;
+
+use crate::expr::EvalError;
+use crate::functions::{Arguments, Function, Overload, Type};
+
+/// Bounds results whose length comes from the data, so that one row cannot use up the memory.
+const MAX_LENGTH: usize = 16 << 20;
+
+pub(super) fn all() -> Vec<Function> {
+    let both = |overload: fn(Type) -> Overload| [Type::STRING, Type::BYTES].map(overload);
+    vec![
+        Function::new(
+            "LEN",
+            "The length.",
+            both(|each| {
+                Overload::new([each], Type::INT, |arguments| {
+                    Ok(Value::Int(length(arguments.value(0)) as i32))
+                })
+            }),
+        ),
+        Function::new(
+            "CONCAT",
+            "The arguments joined, skipping nulls. The operator `\\|\\|` does the same.",
+            both(|each| {
+                Overload::new([each.clone()], each, |arguments| {
+                    Ok(join(arguments, &Value::Null, arguments.values()))
+                })
+                .variadic()
+                .takes_nulls()
+            }),
+        ),
+        Function::new(
+            "CONCAT_WS",
+            "`(separator, parts)`: the parts joined by the separator, skipping null parts.",
+            both(|each| {
+                Overload::new([each.clone(), each.clone()], each, |arguments| {
+                    Ok(match arguments.value(0) {
+                        Value::Null => Value::Null,
+                        separator => join(arguments, separator, arguments.values().skip(1)),
+                    })
+                })
+                .variadic()
+                .takes_nulls()
+            }),
+        ),
+        Function::new(
+            "SUBSTRING",
+            "`(text, start, length)`: as much of that part as there is. A negative start counts from the end.",
+            both(|each| {
+                Overload::new([each.clone(), Type::INT, Type::INT], each, substring).optional(1)
+            }),
+        ),
+        Function::new(
+            "SPLIT",
+            "`(text, delimiter)`: the pieces, empty ones too. An empty delimiter splits into characters or bytes.",
+            both(|each| {
+                Overload::new([each.clone(), each.clone()], each.array(), |arguments| {
+                    Ok(split(arguments.value(0), arguments.value(1)))
+                })
+            }),
+        ),
+        Function::new(
+            "LPAD",
+            "`(text, length, padding)`: padded at the start, or cut at the end. Null for empty padding or a negative length; a length over 16,777,216 is an error.",
+            both(|each| padded(each, true)),
+        ),
+        Function::new(
+            "RPAD",
+            "Like `LPAD`, but padded at the end.",
+            both(|each| padded(each, false)),
+        ),
+    ]
+}
+
+pub(super) fn check_length(length: usize) -> Result<(), EvalError> {
+    if length > MAX_LENGTH {
+        return Err(EvalError::new(format_args!(
+            "the result's length would be {length}, and the limit is {MAX_LENGTH}"
+        )));
+    }
+    Ok(())
+}
+
+fn bytes(value: &Value) -> &[u8] {
+    match value {
+        Value::String(text) => text.as_bytes(),
+        Value::Bytes(bytes) => bytes,
+        _ => &[],
+    }
+}
+
+fn length(value: &Value) -> usize {
+    match value {
+        Value::String(text) if !text.is_ascii() => text.encode_utf16().count(),
+        other => bytes(other).len(),
+    }
+}
+
+/// Half of a surrogate pair becomes U+FFFD.
+fn slice(value: &Value, range: Range<usize>) -> Value {
+    match value {
+        Value::String(text) if text.is_ascii() => Value::String(text[range].into()),
+        Value::String(text) => {
+            let units: Vec<u16> = text
+                .encode_utf16()
+                .take(range.end)
+                .skip(range.start)
+                .collect();
+            Value::String(CompactString::from_utf16_lossy(units))
+        }
+        other => Value::Bytes(bytes(other)[range].into()),
+    }
+}
+
+/// Joins the parts that are not null, as the call's result type.
+fn join<'a>(
+    arguments: &Arguments<'_>,
+    separator: &'a Value,
+    parts: impl Iterator<Item = &'a Value>,
+) -> Value {
+    let pieces = parts
+        .filter(|part| !part.is_null())
+        .flat_map(|part| [separator, part])
+        .skip(1);
+    if *arguments.call().result_type() == millbeck_formats::SqlType::Bytes {
+        return Value::Bytes(pieces.flat_map(bytes).copied().collect());
+    }
+    let texts = pieces.filter_map(|piece| match piece {
+        Value::String(text) => Some(text.as_str()),
+        _ => None,
+    });
+    Value::String(texts.collect())
+}
+
+fn substring(arguments: &Arguments<'_>) -> Result<Value, EvalError> {
+    let whole = length(arguments.value(0)) as i64;
+    let position = arguments.integer(1)?;
+    let start = if position < 0 {
+        whole + position
+    } else {
+        position - 1
+    }
+    .clamp(0, whole);
+    let end = (start + arguments.integer_or(2, whole)?).clamp(start, whole);
+    Ok(slice(arguments.value(0), start as usize..end as usize))
+}
+
+fn split(whole: &Value, delimiter: &Value) -> Value {
+    let text = |piece: &str| Value::String(piece.into());
+    let raw = |piece: &[u8]| Value::Bytes(piece.into());
+    Value::Array(match (whole, delimiter) {
+        _ if bytes(whole).is_empty() => [whole.clone()].into(),
+        (Value::String(whole), Value::String(empty)) if empty.is_empty() => {
+            whole.split_inclusive(|_| true).map(text).collect()
+        }
+        (Value::String(whole), Value::String(delimiter)) => {
+            whole.split(delimiter.as_str()).map(text).collect()
+        }
+        _ if bytes(delimiter).is_empty() => bytes(whole).chunks(1).map(raw).collect(),
+        _ => {
+            let (whole, delimiter) = (bytes(whole), bytes(delimiter));
+            let mut start = 0;
+            let ends = memchr::memmem::find_iter(whole, delimiter).chain([whole.len()]);
+            ends.map(|end| raw(&whole[std::mem::replace(&mut start, end + delimiter.len())..end]))
+                .collect()
+        }
+    })
+}
+
+fn padded(each: Type, at_start: bool) -> Overload {
+    Overload::new(
+        [each.clone(), Type::INT, each.clone()],
+        each,
+        move |arguments| {
+            let (value, padding) = (arguments.value(0), arguments.value(2));
+            let (Ok(wanted), period @ 1..) =
+                (usize::try_from(arguments.integer(1)?), length(padding))
+            else {
+                return Ok(Value::Null);
+            };
+            check_length(wanted)?;
+            let Some(missing) = wanted.checked_sub(length(value)) else {
+                return Ok(slice(value, 0..wanted));
+            };
+            let last = slice(padding, 0..missing % period);
+            let fill = std::iter::repeat_n(padding, missing / period).chain([&last]);
+            let (before, after) = if at_start {
+                (None, Some(value))
+            } else {
+                (Some(value), None)
+            };
+            Ok(join(
+                arguments,
+                &Value::Null,
+                before.into_iter().chain(fill).chain(after),
+            ))
+        },
+    )
+}
