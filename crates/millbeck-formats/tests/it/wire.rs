@@ -57,10 +57,19 @@ fn read(format: Format, columns: &[Field], input: &str) -> String {
     )
 }
 
+fn check_members<'a>(cases: impl IntoIterator<Item = (SqlType, &'a str, &'a str)>) {
+    for (sql_type, json, expected) in cases {
+        let document = format!(r#"{{"a":{json}}}"#);
+        assert_eq!(
+            read(Format::Json, &[Field::new("A", sql_type)], &document),
+            expected
+        );
+    }
+}
+
 #[test]
-fn json_values_are_coerced_to_their_columns() {
-    let point = SqlType::Struct([Field::new("X", Int)].into());
-    let cases = [
+fn json_numbers_are_coerced_to_their_columns() {
+    check_members([
         (Int, "-1.9", "-1"),
         (Int, "4294967297", "1"),
         (Int, r#""12""#, "12"),
@@ -92,6 +101,13 @@ fn json_values_are_coerced_to_their_columns() {
             "10000",
             "column A: '10000' is not a valid DECIMAL(6, 2)",
         ),
+    ]);
+}
+
+#[test]
+fn other_json_values_are_coerced_to_their_columns() {
+    let point = SqlType::Struct([Field::new("X", Int)].into());
+    check_members([
         (
             Boolean,
             r#""true""#,
@@ -131,17 +147,7 @@ fn json_values_are_coerced_to_their_columns() {
             r#"{"x":[]}"#,
             "column A->X: expected INTEGER, found []",
         ),
-    ];
-    for (sql_type, json, expected) in cases {
-        assert_eq!(
-            read(
-                Format::Json,
-                &[Field::new("A", sql_type)],
-                &format!(r#"{{"a":{json}}}"#)
-            ),
-            expected
-        );
-    }
+    ]);
 }
 
 #[test]

@@ -12,6 +12,11 @@ use crate::functions::{Arguments, Call, Function, Overload, Type};
 const GMT: &str = "GMT";
 
 pub(super) fn all() -> Vec<Function> {
+    [counts(), texts()].concat()
+}
+
+/// The functions that treat a time as a number.
+fn counts() -> Vec<Function> {
     vec![
         Function::new(
             "UNIX_TIMESTAMP",
@@ -53,6 +58,14 @@ pub(super) fn all() -> Vec<Function> {
                 Ok(Value::Date(arguments.integer(0)? as i32))
             })],
         ),
+        Function::new("TIMESTAMPADD", "This many units later.", [shift(1)]),
+        Function::new("TIMESTAMPSUB", "This many units earlier.", [shift(-1)]),
+    ]
+}
+
+/// The functions that write and read times by a pattern.
+fn texts() -> Vec<Function> {
+    vec![
         Function::new(
             "FORMAT_TIMESTAMP",
             "`(timestamp, pattern, zone)`: as text. The default zone is GMT.",
@@ -83,8 +96,6 @@ pub(super) fn all() -> Vec<Function> {
             "`(text, pattern)`. A pattern with a date is an error.",
             [parse(SqlType::Time)],
         ),
-        Function::new("TIMESTAMPADD", "This many units later.", [shift(1)]),
-        Function::new("TIMESTAMPSUB", "This many units earlier.", [shift(-1)]),
     ]
 }
 
