@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use crate::text::excerpt;
+
 /// A `WITH` option that cannot be used.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -10,6 +12,12 @@ pub enum OptionError {
     #[error("{name} is not a file option")]
     Unknown {
         /// The name as given.
+        name: String,
+    },
+    /// The option is for reading, and the file is being written.
+    #[error("{name} applies only to reading a file")]
+    ReadingOnly {
+        /// The option.
         name: String,
     },
     /// The value is not one that the option takes.
@@ -49,6 +57,14 @@ impl FileError {
     /// Whether only one row is affected, so that `ON_ERROR='skip'` may count it and go on.
     pub fn is_bad_row(&self) -> bool {
         matches!(self, Self::BadRow(_))
+    }
+
+    /// For a row that the rest of the file cannot do without.
+    pub(super) fn into_fatal(self) -> Self {
+        match self {
+            Self::BadRow(problem) => Self::Malformed(problem),
+            other => other,
+        }
     }
 
     pub(super) fn bad_row(line: u64, reason: impl Into<String>) -> Self {
@@ -123,6 +139,8 @@ pub enum Warning {
         /// The line taken as the header.
         header_line: u64,
     },
+    /// The file has no header and no rows.
+    Empty,
     /// The file is not UTF-8, and was read as Windows-1252.
     Windows1252,
     /// The last row, which was loaded, looks like the totals of the others.
@@ -149,6 +167,7 @@ impl fmt::Display for Warning {
                 "line {header_line} was taken as the header, and the text above it skipped; \
                  WITH (SKIP=n) puts the header after line n"
             ),
+            Self::Empty => formatter.write_str("the file is empty"),
             Self::Windows1252 => formatter.write_str(
                 "the file is not UTF-8 and was read as Windows-1252; \
                  WITH (ENCODING='...') names another encoding",
@@ -161,19 +180,4 @@ impl fmt::Display for Warning {
             Self::InferredAsText(problem) => problem.fmt(formatter),
         }
     }
-}
-
-/// The start of a file's text, with nothing in it that a terminal would act on.
-pub(super) fn excerpt(text: &str) -> String {
-    let mut shown = String::new();
-    for (count, character) in text.chars().enumerate() {
-        if count == 80 {
-            return shown + "...";
-        } else if character.is_control() {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
 }

@@ -1,0 +1,318 @@
+//! An external merge sort of rows by one column.
+//!
+//! Rows are held as bytes: a key that orders as the column does, the line, then the row. Ties go to
+//! the earlier row within a run and to the older run in a merge, so the sort is stable.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use bigdecimal::num_bigint::Sign;
+
+use super::error::OptionError;
+use super::names::{is_same_name, most_similar};
+use super::reader::FileRow;
+use crate::{Field, SqlType, Value, decode_row, encode_row};
+
+/// The most runs that are merged at once.
+const FAN_IN: usize = 32;
+const LEAST_MEMORY_BYTES: usize = 1 << 12;
+
+/// Where `SORT` may work.
+#[derive(Debug, Clone)]
+pub struct SortSpace {
+    /// How much memory it may fill with rows before it spills them.
+    pub memory_bytes: usize,
+    /// Where it spills. Its files have no names, so they vanish with the process however it ends.
+    pub directory: PathBuf,
+}
+
+pub(super) struct Sorter {
+    column: usize,
+    space: SortSpace,
+    held: Held,
+    /// Oldest first, each with the number of merges behind it.
+    runs: Vec<(u32, File)>,
+}
+
+/// Entries in memory.
+#[derive(Default)]
+struct Held {
+    bytes: Vec<u8>,
+    slots: Vec<Slot>,
+}
+
+struct Slot {
+    /// The key's first bytes, which spare most comparisons a cache miss.
+    prefix: u64,
+    entry: Range<usize>,
+}
+
+impl Sorter {
+    pub(super) fn new(
+        name: &str,
+        columns: &[Field],
+        space: &SortSpace,
+    ) -> Result<Self, OptionError> {
+        let refuse = |expected: String| OptionError::BadValue {
+            name: "SORT".into(),
+            value: name.into(),
+            expected,
+        };
+        let names = || columns.iter().map(|column| column.name.as_str());
+        let found = (names().position(|column| column == name)).or_else(|| {
+            names().position(|column| is_same_name(column, name.trim().trim_matches('`')))
+        });
+        let column = found.ok_or_else(|| match most_similar(name, names()) {
+            Some(similar) => refuse(format!("a column's name, such as '{similar}'")),
+            None => refuse("a column's name".into()),
+        })?;
+        if let SqlType::Array(_) | SqlType::Map(..) | SqlType::Struct(_) = columns[column].sql_type
+        {
+            return Err(refuse(
+                "a column that is not an array, a map or a struct".into(),
+            ));
+        }
+        let mut space = space.clone();
+        space.memory_bytes = space.memory_bytes.max(LEAST_MEMORY_BYTES);
+        Ok(Self {
+            column,
+            space,
+            held: Held::default(),
+            runs: Vec::new(),
+        })
+    }
+
+    pub(super) fn push(&mut self, row: &FileRow) -> io::Result<()> {
+        let Held { bytes, slots } = &mut self.held;
+        let start = bytes.len();
+        bytes.extend([0; 4]);
+        write_key(&row.values[self.column], bytes);
+        let key_length = (bytes.len() - start - 4) as u32;
+        bytes[start..start + 4].copy_from_slice(&key_length.to_le_bytes());
+        let mut prefix = [0; 8];
+        prefix
+            .iter_mut()
+            .zip(&bytes[start + 4..])
+            .for_each(|(to, from)| *to = *from);
+        bytes.extend(row.line.to_le_bytes());
+        encode_row(&row.values, bytes);
+        slots.push(Slot {
+            prefix: u64::from_be_bytes(prefix),
+            entry: start..bytes.len(),
+        });
+        // Half, because a vector may reserve twice what it holds.
+        if bytes.len() + size_of_val(slots.as_slice()) >= self.space.memory_bytes / 2 {
+            self.spill()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(&mut self) -> io::Result<Merge> {
+        while self.runs.len() >= FAN_IN {
+            self.merge_newest()?;
+        }
+        let mut runs = self.take_runs(0)?;
+        runs.push(self.held.take_sorted());
+        Merge::new(runs)
+    }
+
+    fn spill(&mut self) -> io::Result<()> {
+        let run = self.held.take_sorted();
+        self.write_run(0, vec![run])?;
+        // Merging only runs of one size keeps the work at n log n.
+        while let Some([(oldest, _), .., (newest, _)]) = self.runs.last_chunk::<FAN_IN>()
+            && oldest == newest
+        {
+            self.merge_newest()?;
+        }
+        Ok(())
+    }
+
+    fn merge_newest(&mut self) -> io::Result<()> {
+        let first = self.runs.len() - FAN_IN;
+        let level = self.runs[first].0 + 1;
+        let runs = self.take_runs(first)?;
+        self.write_run(level, runs)
+    }
+
+    fn take_runs(&mut self, first: usize) -> io::Result<Vec<Run>> {
+        let buffer_bytes = (self.space.memory_bytes / 4 / FAN_IN).min(1 << 16);
+        let open = |(_, mut file): (u32, File)| {
+            file.rewind()?;
+            Ok(Run::Spilled(BufReader::with_capacity(buffer_bytes, file)))
+        };
+        self.runs.drain(first..).map(open).collect()
+    }
+
+    fn write_run(&mut self, level: u32, runs: Vec<Run>) -> io::Result<()> {
+        let write = || {
+            let mut output =
+                BufWriter::with_capacity(1 << 16, tempfile::tempfile_in(&self.space.directory)?);
+            let mut merge = Merge::new(runs)?;
+            while let Some(entry) = merge.next_entry()? {
+                output.write_all(&(entry.len() as u64).to_le_bytes())?;
+                output.write_all(entry)?;
+            }
+            output.into_inner().map_err(io::IntoInnerError::into_error)
+        };
+        let file = write().map_err(|error| {
+            let directory = self.space.directory.display();
+            io::Error::new(
+                error.kind(),
+                format!("SORT cannot spill to {directory}: {error}"),
+            )
+        })?;
+        self.runs.push((level, file));
+        Ok(())
+    }
+}
+
+impl Held {
+    fn take_sorted(&mut self) -> Run {
+        let Self { bytes, mut slots } = std::mem::take(self);
+        let rest = |slot: &Slot| (split_entry(&bytes[slot.entry.clone()]).0, slot.entry.start);
+        slots.sort_unstable_by(|left, right| {
+            left.prefix
+                .cmp(&right.prefix)
+                .then_with(|| rest(left).cmp(&rest(right)))
+        });
+        Run::Held(bytes, slots.into_iter())
+    }
+}
+
+/// An entry's key, and what follows it.
+fn split_entry(entry: &[u8]) -> (&[u8], &[u8]) {
+    let parts = entry.split_first_chunk();
+    parts
+        .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize))
+        .unwrap_or_default()
+}
+
+/// Writes bytes that order as the values of one column do, with nulls last.
+fn write_key(value: &Value, output: &mut Vec<u8>) {
+    let signed = |number: i64| (number.cast_unsigned() ^ (1 << 63)).to_be_bytes();
+    output.push(u8::from(value.is_null()));
+    match value {
+        Value::Boolean(flag) => output.push(u8::from(*flag)),
+        Value::Int(number) | Value::Date(number) | Value::Time(number) => {
+            output.extend(signed((*number).into()))
+        }
+        Value::BigInt(number) | Value::Timestamp(number) => output.extend(signed(*number)),
+        Value::Double(number) => {
+            // Adding zero makes -0.0 equal to 0.0.
+            let bits = if number.is_nan() {
+                i64::MAX
+            } else {
+                (number + 0.0).to_bits().cast_signed()
+            };
+            output.extend(signed(if bits < 0 { bits ^ i64::MAX } else { bits }));
+        }
+        Value::Decimal(number) => {
+            // A column's decimals share a scale, so the digits alone decide.
+            let (sign, digits) = number.as_bigint_and_scale().0.to_bytes_be();
+            let (direction, flip) = if sign == Sign::Minus {
+                (-1, 0xff)
+            } else {
+                (1, 0)
+            };
+            output.extend(signed(direction * digits.len() as i64));
+            output.extend(digits.iter().map(|byte| byte ^ flip));
+        }
+        Value::String(text) => output.extend_from_slice(text.as_bytes()),
+        Value::Bytes(bytes) => output.extend_from_slice(bytes),
+        Value::Null | Value::Array(_) | Value::Map(_) | Value::Struct(_) => {}
+    }
+}
+
+/// Entries in order.
+enum Run {
+    Held(Vec<u8>, std::vec::IntoIter<Slot>),
+    Spilled(BufReader<File>),
+}
+
+impl Run {
+    fn read(&mut self, head: &mut Head) -> io::Result<bool> {
+        head.entry.clear();
+        match self {
+            Self::Held(bytes, slots) => match slots.next() {
+                Some(slot) => head.entry.extend_from_slice(&bytes[slot.entry]),
+                None => return Ok(false),
+            },
+            Self::Spilled(file) => {
+                if file.fill_buf()?.is_empty() {
+                    return Ok(false);
+                }
+                let mut length = [0; 8];
+                file.read_exact(&mut length)?;
+                head.entry.resize(u64::from_le_bytes(length) as usize, 0);
+                file.read_exact(&mut head.entry)?;
+            }
+        }
+        head.key.clear();
+        head.key.extend_from_slice(split_entry(&head.entry).0);
+        Ok(true)
+    }
+}
+
+/// A run's next entry. The derived order is by key, then by the age of the run.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Head {
+    key: Vec<u8>,
+    run: usize,
+    entry: Vec<u8>,
+}
+
+pub(super) struct Merge {
+    runs: Vec<Run>,
+    heads: BinaryHeap<Reverse<Head>>,
+    current: Option<Head>,
+}
+
+impl Merge {
+    fn new(mut runs: Vec<Run>) -> io::Result<Self> {
+        let mut heads = BinaryHeap::new();
+        for (index, run) in runs.iter_mut().enumerate() {
+            let mut head = Head {
+                run: index,
+                ..Head::default()
+            };
+            if run.read(&mut head)? {
+                heads.push(Reverse(head));
+            }
+        }
+        Ok(Self {
+            runs,
+            heads,
+            current: None,
+        })
+    }
+
+    fn next_entry(&mut self) -> io::Result<Option<&[u8]>> {
+        if let Some(mut head) = self.current.take()
+            && self.runs[head.run].read(&mut head)?
+        {
+            self.heads.push(Reverse(head));
+        }
+        self.current = self.heads.pop().map(|Reverse(head)| head);
+        Ok(self.current.as_ref().map(|head| head.entry.as_slice()))
+    }
+
+    pub(super) fn next_row(&mut self) -> io::Result<Option<FileRow>> {
+        let Some(entry) = self.next_entry()? else {
+            return Ok(None);
+        };
+        let (line, row) = split_entry(entry)
+            .1
+            .split_first_chunk()
+            .ok_or(io::ErrorKind::InvalidData)?;
+        let values = decode_row(row).map_err(io::Error::other)?;
+        Ok(Some(FileRow {
+            line: u64::from_le_bytes(*line),
+            values,
+        }))
+    }
+}
