@@ -5,9 +5,11 @@
 //!     syntax                    plan          build
 //! ```
 
+pub mod catalog;
 mod error;
 pub mod expr;
 pub mod functions;
+pub mod plan;
 pub mod syntax;
 
 pub use error::{ErrorKind, SqlError};

@@ -1,0 +1,175 @@
+//! A stream or table: a topic, and how to read it.
+
+use millbeck_formats::{DatePattern, Decoder, Encoder, Field, Format, FormatError, SqlType};
+
+use crate::syntax::ast::SourceKind;
+
+/// A stream or a table.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Source {
+    /// Its exact name.
+    pub name: String,
+    /// Stream or table.
+    pub kind: SourceKind,
+    /// The columns in a record's key. A stream may have none.
+    pub key: RecordPart,
+    /// The columns in a record's value.
+    pub value: RecordPart,
+    /// The window that follows each key, if any.
+    pub window: Option<KeyWindow>,
+    /// The column that gives `ROWTIME`, in place of the record's own timestamp.
+    pub time_column: Option<TimeColumn>,
+    /// The topic's name.
+    pub topic: String,
+    /// How many partitions the topic has, or is to have.
+    pub partitions: u32,
+    /// The `retention.ms` of a new topic, if the SQL settles it. -1 is no limit.
+    pub retention_ms: Option<i64>,
+    /// Whether it was declared with `SOURCE`.
+    pub read_only: bool,
+}
+
+/// The key or the value of a source's records.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RecordPart {
+    /// Its columns.
+    pub columns: Vec<Field>,
+    /// How they become bytes. The planner has checked that it can hold them.
+    pub format: Format,
+    /// Whether a single JSON column is inside an object.
+    pub wrapped: bool,
+}
+
+/// The kind of window in a source's keys.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum KeyWindow {
+    /// Tumbling or hopping: the key ends with the window's start.
+    Time {
+        /// Each window's length.
+        size_ms: i64,
+    },
+    /// The key ends with the session's end, and then its start.
+    Session,
+}
+
+/// The column that gives a row its time.
+#[derive(Debug, Clone)]
+pub struct TimeColumn {
+    /// A key or value column.
+    pub column: Column,
+    /// How to read it, if it is text.
+    pub pattern: Option<DatePattern>,
+}
+
+/// A column of a source. The order is that of a decoded row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Column {
+    /// The key column at this position.
+    Key(usize),
+    /// The value column at this position.
+    Value(usize),
+    /// `WINDOWSTART`.
+    WindowStart,
+    /// `WINDOWEND`.
+    WindowEnd,
+    /// `ROWTIME`.
+    RowTime,
+    /// `ROWPARTITION`.
+    RowPartition,
+    /// `ROWOFFSET`.
+    RowOffset,
+}
+
+const PSEUDOCOLUMNS: [(&str, Column); 5] = [
+    ("WINDOWSTART", Column::WindowStart),
+    ("WINDOWEND", Column::WindowEnd),
+    ("ROWTIME", Column::RowTime),
+    ("ROWPARTITION", Column::RowPartition),
+    ("ROWOFFSET", Column::RowOffset),
+];
+
+impl Column {
+    /// The pseudocolumn of this name, which no other column may have.
+    pub(crate) fn pseudo(name: &str) -> Option<Self> {
+        PSEUDOCOLUMNS
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, column)| *column)
+    }
+
+    pub(crate) fn is_window_bound(self) -> bool {
+        matches!(self, Self::WindowStart | Self::WindowEnd)
+    }
+}
+
+impl Source {
+    /// The key columns, and then the value columns.
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.key.columns.iter().chain(&self.value.columns)
+    }
+
+    /// The `cleanup.policy` of a new topic.
+    pub fn cleanup_policy(&self) -> &'static str {
+        match (self.kind, self.window) {
+            (SourceKind::Stream, _) => "delete",
+            (SourceKind::Table, None) => "compact",
+            (SourceKind::Table, Some(_)) => "compact,delete",
+        }
+    }
+
+    pub(crate) fn key_columns(&self) -> impl Iterator<Item = Column> + use<> {
+        (0..self.key.columns.len()).map(Column::Key)
+    }
+
+    pub(crate) fn value_columns(&self) -> impl Iterator<Item = Column> + use<> {
+        (0..self.value.columns.len()).map(Column::Value)
+    }
+
+    /// Every column that a query can name.
+    pub(crate) fn columns(&self) -> impl Iterator<Item = Column> {
+        let pseudocolumns = PSEUDOCOLUMNS.into_iter().map(|(_, column)| column);
+        let pseudocolumns =
+            pseudocolumns.filter(|column| self.window.is_some() || !column.is_window_bound());
+        self.key_columns()
+            .chain(self.value_columns())
+            .chain(pseudocolumns)
+    }
+
+    pub(crate) fn column(&self, name: &str) -> Option<Column> {
+        self.columns().find(|column| self.name_of(*column) == name)
+    }
+
+    pub(crate) fn name_of(&self, column: Column) -> &str {
+        match column {
+            Column::Key(index) => &self.key.columns[index].name,
+            Column::Value(index) => &self.value.columns[index].name,
+            _ => PSEUDOCOLUMNS
+                .iter()
+                .find(|(_, known)| *known == column)
+                .map_or("", |(name, _)| name),
+        }
+    }
+
+    pub(crate) fn type_of(&self, column: Column) -> &SqlType {
+        match column {
+            Column::Key(index) => &self.key.columns[index].sql_type,
+            Column::Value(index) => &self.value.columns[index].sql_type,
+            Column::RowPartition => &SqlType::Int,
+            _ => &SqlType::BigInt,
+        }
+    }
+}
+
+impl RecordPart {
+    /// Writes these columns.
+    pub fn encoder(&self) -> Result<Encoder, FormatError> {
+        Encoder::new(self.format, &self.columns, self.wrapped)
+    }
+
+    /// Reads all of these columns.
+    pub fn decoder(&self) -> Result<Decoder, FormatError> {
+        let all: Vec<usize> = (0..self.columns.len()).collect();
+        Decoder::new(self.format, &self.columns, self.wrapped, &all)
+    }
+}

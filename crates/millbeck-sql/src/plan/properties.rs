@@ -1,0 +1,129 @@
+//! What is in `WITH (...)`.
+
+use millbeck_formats::Format;
+
+use super::{Checked, gather};
+use crate::SqlError;
+use crate::syntax::Span;
+use crate::syntax::ast::{Clause, Literal, Property};
+
+/// The properties of any stream or table.
+pub(super) const SOURCE: &[&str] = &[
+    "KAFKA_TOPIC",
+    "PARTITIONS",
+    "REPLICAS",
+    "RETENTION_MS",
+    "FORMAT",
+    "KEY_FORMAT",
+    "VALUE_FORMAT",
+    "KEY_DELIMITER",
+    "VALUE_DELIMITER",
+    "WRAP_SINGLE_VALUE",
+    "TIMESTAMP",
+    "TIMESTAMP_FORMAT",
+];
+
+/// Those that only a declaration has.
+pub(super) const DECLARATION: &[&str] = &[
+    "WINDOW_TYPE",
+    "WINDOW_SIZE",
+    "SOURCE_CONNECTOR",
+    "SOURCED_BY_CONNECTOR",
+];
+
+const REGISTRY: &[&str] = &[
+    "KEY_SCHEMA_ID",
+    "VALUE_SCHEMA_ID",
+    "KEY_SCHEMA_FULL_NAME",
+    "VALUE_SCHEMA_FULL_NAME",
+    "VALUE_AVRO_SCHEMA_FULL_NAME",
+    "KEY_PROTOBUF_NULLABLE_REPRESENTATION",
+    "VALUE_PROTOBUF_NULLABLE_REPRESENTATION",
+];
+
+/// Properties whose names have been checked.
+#[derive(Clone, Copy)]
+pub(super) struct Properties<'a>(&'a [Property]);
+
+impl<'a> Properties<'a> {
+    /// Refuses any property that is in none of the lists in `known`.
+    pub(super) fn check(properties: &'a [Property], known: &[&[&str]]) -> Checked<Self> {
+        let known = known.concat();
+        gather(
+            properties
+                .iter()
+                .map(|Property { name, .. }| match name.name.as_str() {
+                    text if known.contains(&text) => Ok(()),
+                    text if REGISTRY.contains(&text) => Err(SqlError::unsupported(text, name.span)),
+                    "KEY" => Err(SqlError::mistake(
+                        "this statement has no property KEY",
+                        name.span,
+                    )
+                    .with_help("mark key columns with KEY or PRIMARY KEY in the list of columns")),
+                    text => {
+                        let error = SqlError::mistake(
+                            format!("this statement has no property {text}"),
+                            name.span,
+                        )
+                        .suggest(text, &known);
+                        Err(match error.label() {
+                            Some(_) => error,
+                            None => error.with_help(format!("it takes {}", known.join(", "))),
+                        })
+                    }
+                }),
+        )?;
+        Ok(Self(properties))
+    }
+
+    /// A property's value, without any quotes.
+    pub(super) fn text(self, name: &str) -> Option<Clause<String>> {
+        let Clause { value, span } = &self
+            .0
+            .iter()
+            .find(|property| property.name.name == name)?
+            .value;
+        let value = match value {
+            Literal::Null => "NULL".to_owned(),
+            Literal::Boolean(flag) => flag.to_string(),
+            Literal::Int(number) => number.to_string(),
+            Literal::BigInt(number) => number.to_string(),
+            Literal::Double(number) => number.to_string(),
+            Literal::Decimal(text) | Literal::String(text) => text.clone(),
+        };
+        Some(Clause { value, span: *span })
+    }
+
+    /// A property's value as `parse` reads it. `wanted` describes those that it takes.
+    pub(super) fn parsed<T>(
+        self,
+        name: &str,
+        wanted: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<Clause<T>>, SqlError> {
+        let Some(Clause { value, span }) = self.text(name) else {
+            return Ok(None);
+        };
+        let value = parse(&value)
+            .ok_or_else(|| SqlError::mistake(format!("{name} must be {wanted}"), span))?;
+        Ok(Some(Clause { value, span }))
+    }
+}
+
+pub(super) fn format_named(name: &str, span: Span) -> Result<Format, SqlError> {
+    const NAMES: [&str; 4] = ["JSON", "DELIMITED", "KAFKA", "NONE"];
+    match name.to_uppercase().as_str() {
+        "JSON" => Ok(Format::Json),
+        "DELIMITED" => Ok(Format::Delimited { delimiter: ',' }),
+        "KAFKA" => Ok(Format::Kafka),
+        "NONE" => Ok(Format::None),
+        name @ ("AVRO" | "PROTOBUF" | "PROTOBUF_NOSR" | "JSON_SR") => {
+            Err(SqlError::unsupported(format!("the {name} format"), span))
+        }
+        other => Err(
+            SqlError::mistake(format!("there is no format {other}"), span)
+                .suggest(if other == "CSV" { "DELIMITED" } else { other }, NAMES)
+                .with_help(format!("the formats are {}", NAMES.join(", "))),
+        ),
+    }
+}

@@ -1,0 +1,309 @@
+//! Persistent queries: fits a query's result to the stream or table that it writes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use millbeck_formats::{Field, Format, SqlType};
+
+use super::declare::{Outline, check_not_pseudo};
+use super::formats::Formats;
+use super::properties::{self, Properties};
+use super::query::{Analysis, Steps};
+use super::select::{Item, StarBounds};
+use super::steps::{QueryPlan, Regroup};
+use super::{Checked, PersistentQuery, Plan, Planner, both, gather, insert};
+use crate::SqlError;
+use crate::catalog::Source;
+use crate::syntax::ast::{Create, Expr, ExprKind, InsertSelect, Query, SourceKind};
+use crate::syntax::{Span, quote_name};
+
+/// The prefixes of the ids that the planner makes.
+const ID_PREFIXES: [&str; 4] = ["CSAS_", "CTAS_", "INSERTQUERY_", "CST_"];
+
+/// A query whose select items are divided between a sink's key and its value.
+struct Divided {
+    analysis: Analysis,
+    keys: Vec<Field>,
+    values: Vec<Item>,
+    /// The steps that compute `values`.
+    steps: Steps,
+}
+
+impl Planner<'_> {
+    pub(super) fn create_as(&self, create: &Create, query: &Query) -> Checked<Plan> {
+        let properties = Properties::check(&create.properties, &[properties::SOURCE]);
+        let (properties, Divided { keys, steps, .. }) = both(properties, self.divide(query))?;
+        let Steps { plan, fields, .. } = steps;
+        if plan.kind != create.kind.value {
+            let error = SqlError::mistake(
+                format!("this query's result is a {}", plan.kind),
+                create.kind.span,
+            );
+            return Err(error
+                .with_label(format!("did you mean {}?", plan.kind.keyword()))
+                .into());
+        }
+        let input = &plan.scan.source;
+        let key_format = match &plan.regroup {
+            Regroup::PartitionBy { keys, .. } if keys.is_empty() => Format::None,
+            _ => input.key.format,
+        };
+        let formats = Formats {
+            properties,
+            settings: self.settings,
+            span: create.name.span,
+        };
+        let outline = Outline {
+            key: formats.key(keys, key_format)?,
+            value: formats.value(fields, Some(input.value.format))?,
+            window: plan.window,
+            topic: Some(format!(
+                "{}{}",
+                self.settings.sink_topic_prefix, create.name.name
+            )),
+            partitions: Some(input.partitions),
+            retention_ms: input.retention_ms,
+        };
+        let mut sink = self.source(create, properties, outline)?;
+        if let Some(window) = plan
+            .aggregation()
+            .and_then(|aggregation| aggregation.window)
+        {
+            sink.retention_ms = longer_retention(sink.retention_ms, window.retention_ms);
+        }
+        let prefix = if sink.kind == SourceKind::Stream {
+            "CSAS"
+        } else {
+            "CTAS"
+        };
+        let id = format!(
+            "{prefix}_{}_{}",
+            sink.name.to_uppercase(),
+            self.catalog.next_query_number()
+        );
+        self.start(
+            PersistentQuery {
+                id,
+                sink: Arc::new(sink),
+                creates_sink: true,
+                plan,
+            },
+            create.name.span,
+        )
+    }
+
+    pub(super) fn insert_select(&self, insert: &InsertSelect) -> Checked<Plan> {
+        let target = &insert.target;
+        let sink = insert::writable(self.catalog, target).map_err(Vec::from);
+        let (
+            sink,
+            Divided {
+                analysis,
+                keys,
+                mut values,
+                steps,
+            },
+        ) = both(sink, self.divide(&insert.query))?;
+        if sink.kind == SourceKind::Table || steps.plan.kind == SourceKind::Table {
+            return Err(SqlError::mistake(
+                "INSERT INTO ... SELECT takes a stream, and writes to a stream",
+                target.span,
+            )
+            .into());
+        }
+        let mut fields = steps.fields;
+        for ((item, field), wanted) in values.iter_mut().zip(&mut fields).zip(&sink.value.columns) {
+            if field.sql_type != wanted.sql_type
+                && self.fits_decimal(&item.expr, &field.sql_type, &wanted.sql_type)
+            {
+                item.expr.kind = ExprKind::Cast(item.expr.clone().into(), wanted.sql_type.clone());
+                field.sql_type = wanted.sql_type.clone();
+            }
+        }
+        if keys != sink.key.columns
+            || fields != sink.value.columns
+            || steps.plan.window != sink.window
+        {
+            let message = format!(
+                "this query gives {}",
+                schema(&keys, &fields, steps.plan.window.is_some())
+            );
+            let wanted = schema(
+                &sink.key.columns,
+                &sink.value.columns,
+                sink.window.is_some(),
+            );
+            return Err(SqlError::mistake(message, insert.query.select.span)
+                .with_help(format!("{target} needs {wanted}"))
+                .into());
+        }
+        let plan = self.steps(&analysis, &values)?.plan;
+        let id = self.insert_id(Properties::check(&insert.properties, &[&["QUERY_ID"]])?)?;
+        self.start(
+            PersistentQuery {
+                id,
+                sink: Arc::clone(sink),
+                creates_sink: false,
+                plan,
+            },
+            target.span,
+        )
+    }
+
+    fn divide(&self, query: &Query) -> Checked<Divided> {
+        if let Some(limit) = &query.limit {
+            return Err(SqlError::mistake(
+                "a query that writes a stream or table never ends, so it takes no LIMIT",
+                limit.span,
+            )
+            .into());
+        }
+        let analysis = self.analyse(query, StarBounds::Hidden)?;
+        let (input, items) = (analysis.inputs.leftmost(), &analysis.items);
+        if input.kind == SourceKind::Table && input.window.is_some() {
+            return Err(SqlError::unsupported(
+                "a persistent query on a windowed table",
+                query.from.name.span,
+            )
+            .into());
+        }
+        let names = gather(items.iter().map(|item| {
+            check_not_pseudo(&item.name).map_err(|error| error.with_help("name it with AS"))
+        }));
+        // The first pass finds the key. The second leaves it out of the row, so it can stay bytes.
+        let (whole, _) = both(self.steps(&analysis, items), names)?;
+        let positions = whole.key.selected(items, query.select.span)?;
+        let keys = positions
+            .iter()
+            .map(|position| whole.fields[*position].clone())
+            .collect();
+        let values = items
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| !positions.contains(position));
+        let values: Vec<Item> = values.map(|(_, item)| item.clone()).collect();
+        if values.is_empty() {
+            return Err(SqlError::mistake(
+                "the result needs a column besides its key",
+                query.select.span,
+            )
+            .with_help("AS_VALUE(...) copies a key column into the value")
+            .into());
+        }
+        let steps = self.steps(&analysis, &values)?;
+        Ok(Divided {
+            analysis,
+            keys,
+            values,
+            steps,
+        })
+    }
+
+    fn start(&self, mut query: PersistentQuery, span: Span) -> Checked<Plan> {
+        if self.reaches(&query.plan, &query.sink) {
+            return Err(SqlError::mistake(
+                "this query would read what it writes, without end",
+                span,
+            )
+            .into());
+        }
+        // A key that the query computes is encoded once, in the format that it is written in.
+        if matches!(query.plan.regroup, Regroup::PartitionBy { .. })
+            || query.plan.aggregation().is_some_and(|step| step.shuffles)
+        {
+            query.plan.key = query.sink.key.clone();
+        }
+        Ok(Plan::Start(Arc::new(query)))
+    }
+
+    /// Whether records in the sink's topic find their way to the plan's inputs.
+    fn reaches(&self, plan: &QueryPlan, sink: &Source) -> bool {
+        let mut seen = BTreeSet::new();
+        let mut waiting: Vec<&Arc<Source>> = plan.sources().collect();
+        while let Some(source) = waiting.pop() {
+            if seen.insert(&source.topic) {
+                waiting.extend(
+                    self.catalog
+                        .writers(&source.topic)
+                        .flat_map(|writer| writer.plan.sources()),
+                );
+            }
+        }
+        seen.contains(&sink.topic)
+    }
+
+    /// Whether a `DECIMAL` column can take this value with nothing lost.
+    fn fits_decimal(&self, expr: &Expr, from: &SqlType, to: &SqlType) -> bool {
+        let SqlType::Decimal { precision, scale } = *to else {
+            return false;
+        };
+        match *from {
+            _ if matches!(expr.kind, ExprKind::Literal(_)) => {
+                crate::expr::constant(expr, to, self.functions).is_ok()
+            }
+            SqlType::Decimal {
+                precision: digits,
+                scale: places,
+            } => places <= scale && digits - places <= precision - scale,
+            _ => false,
+        }
+    }
+
+    fn insert_id(&self, properties: Properties<'_>) -> Result<String, SqlError> {
+        let wanted = format!(
+            "made of letters, digits and _, and begin with none of {}",
+            ID_PREFIXES.join(", ")
+        );
+        let chosen = properties.parsed("QUERY_ID", &wanted, |text| {
+            let id = text.to_uppercase();
+            let is_plain = !id.is_empty()
+                && id
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            (is_plain && !ID_PREFIXES.iter().any(|prefix| id.starts_with(prefix))).then_some(id)
+        })?;
+        match chosen {
+            None => Ok(format!("INSERTQUERY_{}", self.catalog.next_query_number())),
+            Some(id)
+                if self
+                    .catalog
+                    .queries()
+                    .iter()
+                    .any(|query| query.id == id.value) =>
+            {
+                Err(SqlError::mistake(
+                    format!("there is already a query {}", id.value),
+                    id.span,
+                ))
+            }
+            Some(id) => Ok(id.value),
+        }
+    }
+}
+
+/// A topic's retention, raised to its windows'.
+fn longer_retention(topic_ms: Option<i64>, window_ms: Option<i64>) -> Option<i64> {
+    const DEFAULT_MS: i64 = 7 * millbeck_formats::DAY_MS;
+    match window_ms {
+        None => Some(-1),
+        Some(window_ms) if (0..window_ms).contains(&topic_ms.unwrap_or(DEFAULT_MS)) => {
+            Some(window_ms)
+        }
+        Some(_) => topic_ms,
+    }
+}
+
+fn schema(keys: &[Field], values: &[Field], is_windowed: bool) -> String {
+    let column =
+        |field: &Field, role| format!("{} {}{role}", quote_name(&field.name), field.sql_type);
+    let columns: Vec<String> = keys
+        .iter()
+        .map(|key| column(key, " KEY"))
+        .chain(values.iter().map(|value| column(value, "")))
+        .collect();
+    format!(
+        "({}){}",
+        columns.join(", "),
+        if is_windowed { " in windows" } else { "" }
+    )
+}

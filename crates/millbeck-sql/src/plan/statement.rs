@@ -1,0 +1,168 @@
+//! What a statement comes to: the planner's output.
+
+use std::sync::Arc;
+
+use millbeck_formats::files::FileOptions;
+use millbeck_formats::{Field, Row};
+
+use super::steps::{QueryPlan, Scan};
+use crate::catalog::{Column, Source};
+use crate::expr::Compiled;
+use crate::syntax::ast::Clause;
+
+/// What to do for one statement. [`Catalog::apply`](crate::catalog::Catalog::apply) makes its
+/// change to the catalogue, and the rest is the engine's.
+#[derive(Debug)]
+pub enum Plan {
+    /// Nothing: `DEFINE`, or an `IF [NOT] EXISTS` that did not hold.
+    Nothing,
+    /// `SET`, or without a value `UNSET`. [`Settings::set`](super::Settings::set) takes those that
+    /// concern the planner.
+    Set {
+        /// The setting.
+        name: Clause<String>,
+        /// Its new value.
+        value: Option<Clause<String>>,
+    },
+    /// Declare a stream or table, and create its topic if that is missing.
+    Declare(Arc<Source>),
+    /// The first half of `CREATE ... FROM 'file'`: infer the file's columns, and then call
+    /// [`Planner::plan_inferred`](super::Planner::plan_inferred).
+    Infer {
+        /// The file, or `-`.
+        path: Clause<String>,
+        /// How to read it.
+        options: FileOptions,
+    },
+    /// The second half: declare the source as for [`Plan::Declare`], and load the file.
+    DeclareAndLoad(Transfer),
+    /// `COPY ... FROM`.
+    Load(Transfer),
+    /// `COPY ... TO`: write the rows of a pull query to a file.
+    Export {
+        /// All rows of the source.
+        rows: Arc<PullQuery>,
+        /// The file, or `-`.
+        path: Clause<String>,
+        /// How to write it.
+        options: FileOptions,
+    },
+    /// `INSERT ... VALUES`.
+    Insert {
+        /// The stream or table.
+        target: Arc<Source>,
+        /// At least one row.
+        rows: Vec<InsertedRow>,
+    },
+    /// Start a persistent query, and create its sink's topic if that is missing.
+    Start(Arc<PersistentQuery>),
+    /// Run a query for as long as someone listens.
+    Push(Arc<PushQuery>),
+    /// Answer from what is there now.
+    Pull(Arc<PullQuery>),
+    /// Forget a stream or table.
+    Drop {
+        /// The source.
+        source: Arc<Source>,
+        /// The query that made it, which is to be stopped.
+        query: Option<Arc<PersistentQuery>>,
+        /// `DELETE TOPIC`.
+        delete_topic: bool,
+    },
+}
+
+impl Plan {
+    /// The stream or table that this plan adds, whose topic must then exist.
+    pub fn new_source(&self) -> Option<&Arc<Source>> {
+        match self {
+            Self::Declare(source) | Self::DeclareAndLoad(Transfer { source, .. }) => Some(source),
+            Self::Start(query) if query.creates_sink => Some(&query.sink),
+            _ => None,
+        }
+    }
+}
+
+/// A file to load.
+#[derive(Debug)]
+pub struct Transfer {
+    /// Where its rows go.
+    pub source: Arc<Source>,
+    /// The source's key columns and then its value columns, under their names in the file.
+    pub fields: Vec<Field>,
+    /// The file, or `-`.
+    pub path: Clause<String>,
+    /// How to read it.
+    pub options: FileOptions,
+}
+
+/// One row of `INSERT ... VALUES`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct InsertedRow {
+    /// The key columns and then the value columns.
+    pub values: Row,
+    /// `ROWTIME`, if it was given.
+    pub time_ms: Option<i64>,
+}
+
+/// A query that runs until its sink is dropped.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct PersistentQuery {
+    /// Such as `CSAS_LATE_0`.
+    pub id: String,
+    /// What it writes.
+    pub sink: Arc<Source>,
+    /// Whether it is `CREATE ... AS SELECT`, and not `INSERT INTO ... SELECT`.
+    pub creates_sink: bool,
+    /// Its steps. The projection gives the sink's value columns.
+    pub plan: QueryPlan,
+}
+
+/// A `SELECT ... EMIT`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct PushQuery {
+    /// The columns of its rows.
+    pub columns: Vec<Field>,
+    /// `LIMIT`. Deletions count.
+    pub limit: Option<u64>,
+    /// Its steps. The projection gives all of `columns`.
+    pub plan: QueryPlan,
+    /// For each column, the part of the key that it is, which is all that a deletion can show.
+    pub(crate) key_parts: Vec<Option<Column>>,
+}
+
+/// A `SELECT` without `EMIT`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct PullQuery {
+    /// The columns of its rows.
+    pub columns: Vec<Field>,
+    /// `LIMIT`.
+    pub limit: Option<u64>,
+    /// Where the rows are.
+    pub from: PullFrom,
+    /// If `WHERE` pins a table's key: the distinct keys outside which no row can match.
+    pub keys: Option<Vec<Row>>,
+    pub(crate) scan: Scan,
+    pub(crate) filter: Option<Compiled>,
+    pub(crate) projection: Vec<Compiled>,
+}
+
+impl PullQuery {
+    /// The stream or table that it reads.
+    pub fn source(&self) -> &Arc<Source> {
+        &self.scan.source
+    }
+}
+
+/// Where a pull query finds its rows.
+#[derive(Debug)]
+pub enum PullFrom {
+    /// In a stream's topic, from its start to its present end.
+    Topic,
+    /// In the store of the query that maintains the table.
+    Query(Arc<PersistentQuery>),
+    /// No query keeps this table, so its topic must first be read into a store.
+    Materialised,
+}
