@@ -98,9 +98,6 @@ pub enum EncodeError {
         /// The start of the value.
         found: String,
     },
-    /// JSON has no way to write a null as a member's name.
-    #[error("a map with a null key cannot be written as JSON")]
-    NullMapKey,
 }
 
 impl EncodeError {

@@ -71,6 +71,7 @@ fn patterns_read_times_or_say_why_not() {
             "12 o'clock am PST",
             "1970-01-01T08:00:00.000",
         ),
+        ("MM z", "07 PST", "1970-07-01T07:00:00.000"),
         ("HH VV", "09 Asia/Tokyo", "1970-01-01T00:00:00.000"),
         (
             "yyyy-MM-dd HH:mm",

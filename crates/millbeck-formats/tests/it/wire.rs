@@ -282,6 +282,13 @@ fn rows_are_written_as_ksqldb_writes_them() {
     assert_eq!(encode(Format::Json, one, false, &[Value::Null]), None);
     assert_eq!(encode(Format::None, &[], false, &[]), None);
 
+    let map = [Field::new("M", SqlType::Map(TEXT.into(), Int.into()))];
+    let null_key = [Value::Map([(Value::Null, Value::Int(1))].into())];
+    assert_eq!(
+        encode(Format::Json, &map, false, &null_key).unwrap(),
+        br#"{"null":1}"#
+    );
+
     let mut output = b"kept".to_vec();
     let error = Encoder::new(Format::Json, one, true)
         .unwrap()

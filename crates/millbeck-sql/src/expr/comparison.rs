@@ -80,7 +80,7 @@ impl Compiler<'_> {
         list: &[Expr],
         span: Span,
     ) -> Result<Compiled, SqlError> {
-        let (mut list, _) = self.list(std::iter::once(value).chain(list), span)?;
+        let (mut list, _) = self.list(std::iter::once(value).chain(list), None, span)?;
         let value = list.remove(0);
         Ok(Compiled::predicate(move |row, errors| {
             let value = value.borrow(row, errors)?;

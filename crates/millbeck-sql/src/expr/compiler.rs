@@ -6,7 +6,7 @@ use millbeck_formats::{SqlType, Value};
 
 use super::compiled::Node;
 use super::convert::Conversion;
-use super::{Compiled, Scope, Slot, number};
+use super::{Compiled, Scope, Slot, lists, number};
 use crate::SqlError;
 use crate::functions::Registry;
 use crate::syntax::Span;
@@ -74,6 +74,16 @@ pub(super) struct Compiler<'a> {
 
 impl Compiler<'_> {
     pub(super) fn compile(&mut self, expression: &Expr) -> Result<Compiled, SqlError> {
+        self.compile_after(expression, None)
+    }
+
+    /// Compiles an item of a list whose earlier items are of type `earlier`. Literals bend to
+    /// that, even inside constructors.
+    pub(super) fn compile_after(
+        &mut self,
+        expression: &Expr,
+        earlier: Option<&SqlType>,
+    ) -> Result<Compiled, SqlError> {
         if let Some(Slot { index, sql_type }) = self.scope.resolve(expression)? {
             return Ok(Compiled {
                 node: Node::Column(index),
@@ -82,7 +92,12 @@ impl Compiler<'_> {
         }
         let span = expression.span;
         match &expression.kind {
-            ExprKind::Literal(literal) => compile_literal(literal, span),
+            ExprKind::Literal(literal) => {
+                let literal = compile_literal(literal, span)?;
+                Ok(earlier
+                    .and_then(|earlier| lists::bend(&literal, earlier))
+                    .unwrap_or(literal))
+            }
             ExprKind::Column { name, .. } => Err(SqlError::mistake(
                 format!("there is no column {name}"),
                 span,
@@ -117,19 +132,15 @@ impl Compiler<'_> {
             ExprKind::Call { name, arguments } => self.call(name, arguments.iter(), span),
             ExprKind::Lambda { .. } => Err(SqlError::unsupported("a lambda", span)),
             ExprKind::Unit(_) => Err(SqlError::mistake("a unit of time is not a value", span)),
-            ExprKind::Array(items) => self.array(items, span),
-            ExprKind::Map(entries) => self.map(entries, span),
-            ExprKind::Struct(fields) => self.structure(fields),
+            ExprKind::Array(items) => self.array(items, earlier, span),
+            ExprKind::Map(entries) => self.map(entries, earlier, span),
+            ExprKind::Struct(fields) => self.structure(fields, earlier),
         }
     }
 
     /// Compiles an expression that may not be a bare `NULL`.
     pub(super) fn typed(&mut self, expression: &Expr) -> Result<(Compiled, SqlType), SqlError> {
-        let compiled = self.compile(expression)?;
-        match compiled.sql_type.clone() {
-            Some(sql_type) => Ok((compiled, sql_type)),
-            None => Err(untyped("this NULL has no type", expression.span)),
-        }
+        with_type(self.compile(expression)?, expression.span)
     }
 
     /// Compiles an expression that must have exactly this type.
@@ -151,6 +162,13 @@ impl Compiler<'_> {
             expression.span,
         )
         .with_help(help))
+    }
+}
+
+pub(super) fn with_type(compiled: Compiled, span: Span) -> Result<(Compiled, SqlType), SqlError> {
+    match compiled.sql_type.clone() {
+        Some(sql_type) => Ok((compiled, sql_type)),
+        None => Err(untyped("this NULL has no type", span)),
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use millbeck_formats::{Field, SqlType, Value};
 
-use super::compiler::Compiler;
+use super::compiler::{Compiler, with_type};
 use super::convert::{Conversion, position};
 use super::{Compiled, ErrorSink, EvalError, number, order};
 use crate::SqlError;
@@ -12,8 +12,17 @@ use crate::syntax::ast::{Expr, Ident};
 use crate::syntax::{Span, quote_name};
 
 impl Compiler<'_> {
-    pub(super) fn array(&mut self, items: &[Expr], span: Span) -> Result<Compiled, SqlError> {
-        let (items, item_type) = self.list(items.iter(), span)?;
+    pub(super) fn array(
+        &mut self,
+        items: &[Expr],
+        earlier: Option<&SqlType>,
+        span: Span,
+    ) -> Result<Compiled, SqlError> {
+        let earlier = match earlier {
+            Some(SqlType::Array(item)) => Some(&**item),
+            _ => None,
+        };
+        let (items, item_type) = self.list(items.iter(), earlier, span)?;
         let items = Items::new(items);
         Ok(Compiled::computed(
             SqlType::Array(item_type.into()),
@@ -24,10 +33,16 @@ impl Compiler<'_> {
     pub(super) fn map(
         &mut self,
         entries: &[(Expr, Expr)],
+        earlier: Option<&SqlType>,
         span: Span,
     ) -> Result<Compiled, SqlError> {
-        let (keys, key_type) = self.list(entries.iter().map(|(key, _)| key), span)?;
-        let (values, value_type) = self.list(entries.iter().map(|(_, value)| value), span)?;
+        let (earlier_key, earlier_value) = match earlier {
+            Some(SqlType::Map(key, value)) => (Some(&**key), Some(&**value)),
+            _ => (None, None),
+        };
+        let (keys, key_type) = self.list(entries.iter().map(|(key, _)| key), earlier_key, span)?;
+        let (values, value_type) =
+            self.list(entries.iter().map(|(_, value)| value), earlier_value, span)?;
         let (keys, values) = (Items::new(keys), Items::new(values));
         let sql_type = SqlType::Map(key_type.into(), value_type.into());
         Ok(Compiled::computed(sql_type, move |row, errors| {
@@ -39,7 +54,15 @@ impl Compiler<'_> {
         }))
     }
 
-    pub(super) fn structure(&mut self, members: &[(Ident, Expr)]) -> Result<Compiled, SqlError> {
+    pub(super) fn structure(
+        &mut self,
+        members: &[(Ident, Expr)],
+        earlier: Option<&SqlType>,
+    ) -> Result<Compiled, SqlError> {
+        let earlier: &[Field] = match earlier {
+            Some(SqlType::Struct(fields)) => fields,
+            _ => &[],
+        };
         let (mut fields, mut values) = (Vec::new(), Vec::new());
         for (name, expression) in members {
             if position(&fields, &name.name).is_some() {
@@ -48,7 +71,9 @@ impl Compiler<'_> {
                     name.span,
                 ));
             }
-            let (value, sql_type) = self.typed(expression)?;
+            let earlier = position(earlier, &name.name).map(|index| &earlier[index].sql_type);
+            let (value, sql_type) =
+                with_type(self.compile_after(expression, earlier)?, expression.span)?;
             fields.push(Field::new(&name.name, sql_type));
             values.push(value);
         }

@@ -10,20 +10,18 @@ use crate::syntax::Span;
 use crate::syntax::ast::Expr;
 
 impl Compiler<'_> {
-    /// Compiles items to their common type.
+    /// Compiles items to their common type. Inside an outer list, `earlier` is that of the items
+    /// in the same place before.
     pub(super) fn list<'a>(
         &mut self,
         expressions: impl Iterator<Item = &'a Expr>,
+        earlier: Option<&SqlType>,
         span: Span,
     ) -> Result<(Vec<Compiled>, SqlType), SqlError> {
         let mut items = Vec::new();
-        let mut common: Option<SqlType> = None;
+        let mut common = earlier.cloned();
         for expression in expressions {
-            let item = self.compile(expression)?;
-            let item = common
-                .as_ref()
-                .and_then(|so_far| bend(&item, so_far))
-                .unwrap_or(item);
+            let item = self.compile_after(expression, common.as_ref())?;
             if let Some(found) = item.sql_type() {
                 let so_far = common.as_ref().unwrap_or(found);
                 common = Some(typing::common(so_far, found).ok_or_else(|| {
@@ -47,7 +45,7 @@ impl Compiler<'_> {
 }
 
 /// A literal as the kind of value that came before it, if it can be read so.
-fn bend(item: &Compiled, so_far: &SqlType) -> Option<Compiled> {
+pub(super) fn bend(item: &Compiled, so_far: &SqlType) -> Option<Compiled> {
     let (value, sql_type) = match (item.as_literal()?, item.sql_type()?, so_far) {
         (value, from, SqlType::String) if typing::is_number(from) || *from == SqlType::Boolean => (
             Value::String(value.text(from).to_compact_string()),

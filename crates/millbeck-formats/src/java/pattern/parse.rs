@@ -4,22 +4,16 @@ use super::{DatePattern, Item, Part, PatternError, shorten};
 use crate::text::excerpt;
 use crate::time::{Civil, Cursor, DAY_MS, Zone, days_from_date};
 
-/// Common abbreviations that the zone database lacks, with their offsets in hours.
-const ABBREVIATIONS: &[(&str, i32)] = &[
-    ("EST", -5),
-    ("EDT", -4),
-    ("CST", -6),
-    ("CDT", -5),
-    ("MST", -7),
-    ("MDT", -6),
-    ("PST", -8),
-    ("PDT", -7),
-    ("BST", 1),
-    ("CET", 1),
-    ("CEST", 2),
-    ("EET", 2),
-    ("EEST", 3),
-    ("JST", 9),
+/// As in Java, an abbreviation names a region and not an offset: `PST` in July is summer time.
+const ABBREVIATIONS: &[(&[&str], &str)] = &[
+    (&["EST", "EDT"], "America/New_York"),
+    (&["CST", "CDT"], "America/Chicago"),
+    (&["MST", "MDT"], "America/Denver"),
+    (&["PST", "PDT"], "America/Los_Angeles"),
+    (&["BST"], "Europe/London"),
+    (&["CET", "CEST"], "Europe/Paris"),
+    (&["EET", "EEST"], "Europe/Bucharest"),
+    (&["JST"], "Asia/Tokyo"),
 ];
 
 impl DatePattern {
@@ -102,13 +96,10 @@ impl Reading<'_> {
         let text = self.cursor.0;
         let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_+-:".contains(byte);
         let (name, rest) = text.split_at(text.bytes().take_while(is_in_name).count());
-        match ABBREVIATIONS
+        let known = ABBREVIATIONS
             .iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(name))
-        {
-            Some((_, hours)) => self.offset_seconds = Some(hours * 3600),
-            None => self.zone = Some(Zone::new(name).ok()?),
-        }
+            .find(|(short, _)| short.iter().any(|short| short.eq_ignore_ascii_case(name)));
+        self.zone = Some(Zone::new(known.map_or(name, |(_, region)| region)).ok()?);
         self.cursor.0 = rest;
         Some(())
     }

@@ -102,7 +102,8 @@ impl Writer {
     ) -> Result<(), EncodeError> {
         match key {
             Value::String(name) => write_string(name, output),
-            Value::Null => return Err(EncodeError::NullMapKey),
+            // JSON has no null names, and this is what ksqlDB writes.
+            Value::Null => write_string("null", output),
             other => return Err(EncodeError::mismatch(other, &SqlType::String)),
         }
         output.push(b':');
