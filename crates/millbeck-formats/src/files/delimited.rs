@@ -7,6 +7,9 @@ use memchr::{memchr, memchr2};
 
 use super::record::{Kind, Record, Span};
 
+/// Past this, the rest of a row is one cell, so that a line of delimiters cannot fill memory.
+const MAX_CELLS: usize = 1 << 16;
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Dialect {
     /// A file of one column has none.
@@ -72,6 +75,10 @@ impl Dialect {
                     end
                 }
             };
+            if let Some([last, _]) = record.spans.get_mut(MAX_CELLS - 1..) {
+                (last.end, last.kind) = (end, Kind::Plain);
+                record.spans.pop();
+            }
             let length = match bytes.get(end) {
                 Some(b'\n' | b'\r') => end + 1,
                 None if is_last => end,

@@ -143,7 +143,7 @@ pub enum Warning {
     Empty,
     /// The file is not UTF-8, and was read as Windows-1252.
     Windows1252,
-    /// The last row, which was loaded, looks like the totals of the others.
+    /// The last row, which was not left out, looks like the totals of the others.
     TotalsRow {
         /// Its line.
         line: u64,
@@ -174,7 +174,7 @@ impl fmt::Display for Warning {
             ),
             Self::TotalsRow { line } => write!(
                 formatter,
-                "line {line} was loaded, but looks like a row of totals; \
+                "line {line} looks like a row of totals, not of data; \
                  WITH (TOTALS='skip') leaves it out"
             ),
             Self::InferredAsText(problem) => problem.fmt(formatter),

@@ -40,6 +40,7 @@ mod sort;
 mod source;
 mod table;
 mod text;
+mod window;
 mod writer;
 
 pub use error::{FileError, OptionError, Problem, Warning};

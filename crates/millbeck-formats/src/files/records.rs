@@ -107,6 +107,11 @@ impl Records {
         }
     }
 
+    /// Whether the current row looks like the totals of the others.
+    pub(super) fn is_at_totals(&self) -> bool {
+        matches!(&self.syntax, Syntax::Delimited(delimited) if delimited.is_at_totals)
+    }
+
     pub(super) fn take_warnings(&mut self) -> Vec<Warning> {
         if std::mem::take(&mut self.text.assumed_windows_1252) {
             self.warnings.push(Warning::Windows1252);

@@ -167,7 +167,13 @@ impl Table {
             ..
         } = &self.pass;
         let text = self.pass.cell(column).map_or("", |cell| cell.text);
-        Err(fault.into_error(records.line, &columns[column], text, readings[column]))
+        let mut error = fault.into_error(records.line, &columns[column], text, readings[column]);
+        if let FileError::BadRow(problem) = &mut error
+            && records.is_at_totals()
+        {
+            problem.reason += "; WITH (TOTALS='skip') leaves out rows of totals";
+        }
+        Err(error)
     }
 
     fn look_ahead(

@@ -124,11 +124,17 @@ fn a_totals_row_is_pointed_out() {
     let loaded = [
         "2: 'Bern' 2.0",
         "3: 'Total' 2.0",
-        "warning line 3 was loaded...",
+        "warning line 3 looks like a row of totals...",
     ];
     check_cities(content, "", &loaded);
     check_cities(content, "TOTALS=keep", &loaded[..2]);
     check_cities(content, "TOTALS=skip", &loaded[..1]);
+    let error = "bad line 2, column PRICE: 'Total' is not a valid DOUBLE; WITH (TOTALS='skip')...";
+    check_cities(
+        "price,city\nTotal,2\n",
+        "",
+        &[error, "warning line 2 looks..."],
+    );
 }
 
 #[test]
@@ -155,6 +161,12 @@ fn a_bad_row_spoils_only_itself() {
 
 #[test]
 fn an_endless_row_is_refused() {
+    let wide = format!("city,price\nBern,1\n{}\n", ",".repeat(70_000));
+    check_cities(
+        wide,
+        "DELIMITER=,",
+        &["2: 'Bern' 1.0", "bad line 3: the row has 65536 fields..."],
+    );
     let content = format!("city,price\nBern,1\n{}", "x".repeat(22 << 20));
     check_cities(
         content,
@@ -199,7 +211,7 @@ fn progress_and_fingerprint_describe_the_file() {
     let cities = file(CLEAN);
     let reader = open(source(&cities), &city_and_price(), "").unwrap();
     let progress = reader.progress();
-    assert_eq!(reader.count(), 2);
+    assert_eq!(std::thread::spawn(|| reader.count()).join().unwrap(), 2);
     assert_eq!(
         (progress.read_bytes(), progress.total_bytes()),
         (30, Some(30))
