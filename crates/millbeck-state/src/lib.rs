@@ -1,1 +1,21 @@
 //! Millbeck's state stores: typed caches over an LSM tree, under one memory budget.
+//!
+//! A [`Store`] maps byte keys to decoded values. Its [`Layout`] makes it a key-value, a window or a
+//! session store. This crate knows nothing of logs: it hands changes to its owner as bytes, and is
+//! told when they have been committed. [`Durable`] describes that exchange.
+
+mod budget;
+mod cache;
+mod disk;
+mod error;
+mod layout;
+mod store;
+
+pub use budget::{Budget, Share};
+pub use disk::{Disk, FjallDisk, MemoryDisk, Tree, TreeRows};
+pub use error::{BoxError, Error, Result};
+pub use layout::{Layout, MAX_KEY_BYTES, Window, WindowOrder};
+pub use store::{
+    ChangeRef, ChangelogRecord, Direction, Durable, KeyRange, Stamped, Store, StoreConfig,
+    ValueCodec, Version, remove_store,
+};

@@ -1,0 +1,47 @@
+//! The seam to the disk store: sorted trees of bytes, written only in bulk.
+
+mod fjall;
+mod memory;
+
+use std::ops::Bound;
+
+pub use self::fjall::FjallDisk;
+pub use memory::MemoryDisk;
+
+use crate::{Direction, Result};
+
+/// The trees of all stores of a process, and a small note for each store.
+pub trait Disk: Send + Sync {
+    /// The names of all trees.
+    fn tree_names(&self) -> Result<Vec<String>>;
+
+    /// Opens a tree, making it if need be.
+    fn tree(&self, name: &str) -> Result<Box<dyn Tree>>;
+
+    /// Removes a tree, if it exists.
+    fn remove_tree(&self, name: &str) -> Result<()>;
+
+    /// Reads a note.
+    fn note(&self, name: &str) -> Result<Option<Vec<u8>>>;
+
+    /// Replaces or removes a note, durably.
+    fn set_note(&self, name: &str, note: Option<&[u8]>) -> Result<()>;
+}
+
+/// Keys with their values, in the order asked for.
+pub type TreeRows<'a> = Box<dyn Iterator<Item = Result<(Vec<u8>, Vec<u8>)>> + 'a>;
+
+/// A sorted map on disk.
+pub trait Tree {
+    /// The value of a key.
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>>;
+
+    /// The rows between two bounds, which are not crossed.
+    fn range(&self, bounds: (Bound<&[u8]>, Bound<&[u8]>), direction: Direction) -> TreeRows<'_>;
+
+    /// Writes rows that come in ascending key order, durably. `None` deletes.
+    fn write_sorted(
+        &self,
+        rows: &mut dyn Iterator<Item = Result<(&[u8], Option<Vec<u8>>)>>,
+    ) -> Result<()>;
+}

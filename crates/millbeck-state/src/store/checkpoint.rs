@@ -1,0 +1,137 @@
+//! Checkpoints: one commit's state on disk, with the changelog offset at which it stands.
+//!
+//! The trees are written first and the note with the offset last. A crash in between leaves trees
+//! that are ahead of the note. That is harmless: every row they gained is in the changelog after the
+//! note's offset, and restoring replays all of that.
+
+use super::segment::{Segment, encode_row};
+use super::{Clocks, Store, StoreConfig, Version};
+use crate::cache::{NO_CHANGE, Slot};
+use crate::{Disk, Error, Result};
+
+const NOTE_VERSION: i64 = 1;
+
+impl StoreConfig {
+    pub(super) fn tree_name(&self, segment: i64) -> String {
+        format!("{}.{segment}", self.name)
+    }
+}
+
+fn segment_of_tree(store: &str, tree: &str) -> Option<i64> {
+    tree.strip_prefix(store)?.strip_prefix('.')?.parse().ok()
+}
+
+/// Removes all that a disk has of a store which is not open.
+pub fn remove_store(disk: &dyn Disk, name: &str) -> Result<()> {
+    // The note goes first: without one, trees count for nothing.
+    if disk.note(name)?.is_some() {
+        disk.set_note(name, None)?;
+    }
+    let mut trees = disk
+        .tree_names()?
+        .into_iter()
+        .filter(|tree| segment_of_tree(name, tree).is_some());
+    trees.try_for_each(|tree| disk.remove_tree(&tree))
+}
+
+impl<V: Clone> Store<V> {
+    /// A note is big-endian numbers: its version, the offset, the clock, and then each segment's id
+    /// and first offset.
+    pub(super) fn load_checkpoint(&mut self) -> Result<()> {
+        let disk = &self.config.disk;
+        let Some(note) = disk.note(&self.config.name)? else {
+            return remove_store(&**disk, &self.config.name);
+        };
+        let numbers: Vec<i64> = note
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(i64::from_be_bytes)
+            .collect();
+        let [NOTE_VERSION, offset, clock, ref firsts @ ..] = numbers[..] else {
+            return Err(Error::Unreadable("a store's checkpoint"));
+        };
+        for id in disk
+            .tree_names()?
+            .iter()
+            .filter_map(|tree| segment_of_tree(&self.config.name, tree))
+        {
+            let first = firsts
+                .as_chunks()
+                .0
+                .iter()
+                .find(|[segment, _]| *segment == id);
+            let mut segment = Segment::new(first.map_or(offset, |[_, first]| *first));
+            segment.tree = Some(disk.tree(&self.config.tree_name(id))?);
+            segment.complete = false;
+            self.segments.insert(id, segment);
+        }
+        (self.checkpoint_offset, self.committed_offset) = (offset, offset);
+        self.clocks = Clocks::at(clock);
+        Ok(())
+    }
+
+    pub(super) fn write_checkpoint(&mut self) -> Result<()> {
+        assert!(
+            self.sealed.is_empty(),
+            "a checkpoint holds only what is committed"
+        );
+        if self.checkpoint_offset == self.committed_offset {
+            return Ok(());
+        }
+        let mut note = vec![NOTE_VERSION, self.committed_offset, self.clocks.committed];
+        for id in self.segments.keys().copied().collect::<Vec<_>>() {
+            self.save_segment(id)?;
+            note.extend([id, self.segments[&id].first_offset]);
+        }
+        let note: Vec<u8> = note.into_iter().flat_map(i64::to_be_bytes).collect();
+        self.config.disk.set_note(&self.config.name, Some(&note))?;
+        self.checkpoint_offset = self.committed_offset;
+        Ok(())
+    }
+
+    fn save_segment(&mut self, id: i64) -> Result<()> {
+        let segment = &self.segments[&id];
+        let cache = &segment.cache;
+        // Sorting by a prefix that is at hand spares most visits to the entries.
+        let unsaved = cache.slots().filter(|&slot| cache[slot].unsaved);
+        let mut unsaved: Vec<(u64, Slot)> = unsaved
+            .map(|slot| (prefix(&cache[slot].key), slot))
+            .collect();
+        if unsaved.is_empty() {
+            return Ok(());
+        }
+        unsaved.sort_unstable_by(|left, right| {
+            left.0
+                .cmp(&right.0)
+                .then_with(|| cache[left.1].key.cmp(&cache[right.1].key))
+        });
+        let tree = self.config.disk.tree(&self.config.tree_name(id))?;
+        tree.write_sorted(&mut unsaved.iter().map(|&(_, slot)| {
+            let row = self.row(id, slot, &cache[slot], Version::Committed);
+            Ok((
+                &*cache[slot].key,
+                row.map(|row| encode_row(row, &*self.codec)).transpose()?,
+            ))
+        }))?;
+
+        let segment = self.segments.get_mut(&id).expect("it was just read");
+        segment.tree = Some(tree);
+        for (_, slot) in unsaved {
+            let entry = &mut segment.cache[slot];
+            (entry.unsaved, entry.on_disk) = (false, true);
+            if entry.row.is_none() && entry.open_change == NO_CHANGE {
+                segment.cache.remove(slot);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn prefix(key: &[u8]) -> u64 {
+    let mut bytes = [0; 8];
+    let length = key.len().min(8);
+    bytes[..length].copy_from_slice(&key[..length]);
+    u64::from_be_bytes(bytes)
+}

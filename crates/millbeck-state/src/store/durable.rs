@@ -1,0 +1,258 @@
+//! A store's side of committing and restoring. The changelog is its write-ahead log.
+//!
+//! A changelog key is a tag and then the stored key. The tag says what the record is, and so is also
+//! its version.
+
+use super::segment::Segment;
+use super::{Change, Clocks, Stamped, Store, Version, remove_store, value_bytes};
+use crate::cache::NO_CHANGE;
+use crate::{Error, Result};
+
+const CLOCK_TAG: u8 = 0;
+const ROW_TAG: u8 = 1;
+
+/// One record of a changelog.
+#[derive(Debug, Clone, Copy)]
+pub struct ChangelogRecord<'a> {
+    /// The key, by which the changelog may be compacted.
+    pub key: &'a [u8],
+    /// The value, or `None` for a deletion.
+    pub value: Option<&'a [u8]>,
+    /// The row's timestamp.
+    pub timestamp: i64,
+}
+
+/// What the owner of a store does with it, whatever its values are.
+///
+/// After opening, replay the changelog from [`checkpoint_offset`](Self::checkpoint_offset) to its end
+/// with [`restore`](Self::restore). Then [`seal`](Self::seal) and [`commit`](Self::commit) in turn. If
+/// a commit fails, drop the store and open it again: nothing uncommitted ever reaches the disk.
+pub trait Durable {
+    /// The changelog offset up to which the disk is complete.
+    fn checkpoint_offset(&self) -> i64;
+
+    /// The changelog offset after the last record that was committed or restored.
+    fn committed_offset(&self) -> i64;
+
+    /// Applies the changelog's record at `offset`.
+    fn restore(&mut self, offset: i64, record: ChangelogRecord<'_>) -> Result<()>;
+
+    /// Whether there is anything to seal.
+    fn has_changes(&self) -> bool;
+
+    /// Hands over each changed key once. Writing may go on, towards the next seal.
+    fn seal(&mut self, log: &mut dyn FnMut(ChangelogRecord<'_>)) -> Result<()>;
+
+    /// Learns that the sealed changes have landed, and that the changelog now ends at `offset`.
+    ///
+    /// Returns an offset before which the changelog has only expired windows, if that has moved.
+    fn commit(&mut self, offset: i64) -> Result<Option<i64>>;
+
+    /// Writes the committed state to disk. No commit may be in flight.
+    fn checkpoint(&mut self) -> Result<()>;
+
+    /// Checkpoints, and frees at least half of the cache. All changes must have been committed.
+    fn evict(&mut self) -> Result<()>;
+
+    /// Forgets everything, on disk too, so as to restore from the changelog's start.
+    fn wipe(&mut self) -> Result<()>;
+
+    /// The memory in use.
+    fn memory_bytes(&self) -> usize;
+}
+
+impl<V: Clone> Durable for Store<V> {
+    fn checkpoint_offset(&self) -> i64 {
+        self.checkpoint_offset
+    }
+
+    fn committed_offset(&self) -> i64 {
+        self.committed_offset
+    }
+
+    fn restore(&mut self, offset: i64, record: ChangelogRecord<'_>) -> Result<()> {
+        self.committed_offset = offset + 1;
+        match record.key {
+            [ROW_TAG, key @ ..] => self.restore_row(offset, key, record),
+            [CLOCK_TAG] => {
+                self.clocks = Clocks::at(self.clocks.current.max(record.timestamp));
+                self.drop_expired_segments().map(drop)
+            }
+            _ => Err(Error::Unreadable("a changelog record")),
+        }
+    }
+
+    fn has_changes(&self) -> bool {
+        !self.open.is_empty() || self.clocks.current != self.clocks.sealed
+    }
+
+    fn seal(&mut self, log: &mut dyn FnMut(ChangelogRecord<'_>)) -> Result<()> {
+        assert!(self.sealed.is_empty(), "only one commit is in flight");
+        std::mem::swap(&mut self.open, &mut self.sealed);
+        if self.clocks.sealed != self.clocks.current {
+            self.clocks.sealed = self.clocks.current;
+            log(ChangelogRecord {
+                key: &[CLOCK_TAG],
+                value: Some(&[]),
+                timestamp: self.clocks.sealed,
+            });
+        }
+        let oldest_visible = self.oldest_visible(Version::Current);
+        let (mut key, mut value) = (vec![ROW_TAG], Vec::new());
+        for (index, change) in self.sealed.iter().enumerate() {
+            let Some(slot) = change.slot else { continue };
+            let segment = self.segments.get_mut(&change.segment);
+            let cache = &mut segment
+                .expect("a segment with changes is not dropped")
+                .cache;
+            let entry = &mut cache[slot];
+            (entry.open_change, entry.sealed_change, entry.unsaved) =
+                (NO_CHANGE, index as u32, true);
+            if self.config.layout.time_of(&entry.key)? < oldest_visible {
+                continue;
+            }
+            key.truncate(1);
+            key.extend_from_slice(&entry.key);
+            if let Some(row) = &entry.row {
+                value.clear();
+                self.codec
+                    .encode(&row.value, &mut value)
+                    .map_err(Error::Encode)?;
+                log(ChangelogRecord {
+                    key: &key,
+                    value: Some(&value),
+                    timestamp: row.timestamp,
+                });
+                self.typical_value_bytes = value_bytes(&*self.codec, &row.value, value.len());
+                cache.charge(slot, self.typical_value_bytes);
+            } else {
+                if let Some(before) = &change.before {
+                    log(ChangelogRecord {
+                        key: &key,
+                        value: None,
+                        timestamp: before.timestamp,
+                    });
+                }
+                self.sealed_deletions.push((change.segment, slot));
+            }
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, offset: i64) -> Result<Option<i64>> {
+        assert!(offset >= self.committed_offset, "a changelog only grows");
+        let commit_start = std::mem::replace(&mut self.committed_offset, offset);
+        self.clocks.committed = self.clocks.sealed;
+        self.sealed.clear();
+        for (id, slot) in self.sealed_deletions.drain(..) {
+            let cache = &mut self
+                .segments
+                .get_mut(&id)
+                .expect("expiry comes after this")
+                .cache;
+            if cache[slot].open_change == NO_CHANGE && !cache[slot].on_disk {
+                cache.remove(slot);
+            }
+        }
+        // This commit's own records stay, since the clock is among them.
+        Ok(self.drop_expired_segments()?.then(|| {
+            self.segments
+                .values()
+                .map(|segment| segment.first_offset)
+                .fold(commit_start, i64::min)
+        }))
+    }
+
+    fn checkpoint(&mut self) -> Result<()> {
+        self.write_checkpoint()
+    }
+
+    fn evict(&mut self) -> Result<()> {
+        assert!(
+            self.open.is_empty(),
+            "only what the disk has can be evicted"
+        );
+        self.write_checkpoint()?;
+        (self.open, self.sealed) = (Vec::new(), Vec::new());
+        for segment in self.segments.values_mut() {
+            let mut room = segment.cache.len() / 2;
+            segment.cache.retain(|entry| {
+                let keep = std::mem::take(&mut entry.reused) && room > 0;
+                room -= usize::from(keep);
+                keep
+            });
+            segment.complete = segment.tree.is_none();
+        }
+        Ok(())
+    }
+
+    fn wipe(&mut self) -> Result<()> {
+        self.segments.clear();
+        remove_store(&*self.config.disk, &self.config.name)?;
+        *self = Self::open(self.config.clone(), self.codec.clone())?;
+        Ok(())
+    }
+
+    fn memory_bytes(&self) -> usize {
+        let changes = self.open.len() + self.sealed.len();
+        let cached = self
+            .segments
+            .values()
+            .map(|segment| segment.cache.memory_bytes());
+        cached.sum::<usize>() + changes * (size_of::<Change<V>>() + self.typical_value_bytes)
+    }
+}
+
+impl<V: Clone> Store<V> {
+    fn restore_row(&mut self, offset: i64, key: &[u8], record: ChangelogRecord<'_>) -> Result<()> {
+        let Some(id) = self.visible_segment(key, Version::Current)? else {
+            return Ok(());
+        };
+        let segment = self
+            .segments
+            .entry(id)
+            .or_insert_with(|| Segment::new(offset));
+        let slot = segment.cache.find(key).unwrap_or_else(|| {
+            let slot = segment.cache.insert(key);
+            segment.cache[slot].on_disk = !segment.complete;
+            slot
+        });
+        let entry = &mut segment.cache[slot];
+        entry.unsaved = true;
+        match record.value {
+            Some(bytes) => {
+                let value = self.codec.decode(bytes).map_err(Error::Decode)?;
+                let charge = value_bytes(&*self.codec, &value, bytes.len());
+                entry.row = Some(Stamped {
+                    value,
+                    timestamp: record.timestamp,
+                });
+                segment.cache.charge(slot, charge);
+            }
+            None if entry.on_disk => entry.row = None,
+            None => segment.cache.remove(slot),
+        }
+        Ok(())
+    }
+
+    /// Returns whether there were any.
+    fn drop_expired_segments(&mut self) -> Result<bool> {
+        let oldest_live = self
+            .config
+            .layout
+            .segment_of(self.oldest_visible(Version::Committed));
+        let mut dropped = false;
+        while let Some(oldest) = self
+            .segments
+            .first_entry()
+            .filter(|oldest| *oldest.key() < oldest_live)
+        {
+            let (id, segment) = oldest.remove_entry();
+            if segment.tree.is_some() {
+                self.config.disk.remove_tree(&self.config.tree_name(id))?;
+            }
+            dropped = true;
+        }
+        Ok(dropped)
+    }
+}

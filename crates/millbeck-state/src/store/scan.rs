@@ -1,0 +1,202 @@
+//! Ranges of rows: the cache, deletions included, merged with the tree.
+
+use std::cmp::Ordering;
+use std::ops::{Bound, ControlFlow, RangeInclusive};
+
+use super::segment::decode_row;
+use super::{Stamped, Store, Version};
+use crate::Result;
+
+/// Which way a scan goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    /// From the least key.
+    Forward,
+    /// From the greatest.
+    Backward,
+}
+
+impl Direction {
+    pub(crate) fn order<'a, T>(
+        self,
+        ascending: impl DoubleEndedIterator<Item = T> + 'a,
+    ) -> Box<dyn Iterator<Item = T> + 'a> {
+        match self {
+            Self::Forward => Box::new(ascending),
+            Self::Backward => Box::new(ascending.rev()),
+        }
+    }
+
+    fn next<I: DoubleEndedIterator>(self, ascending: &mut I) -> Option<I::Item> {
+        match self {
+            Self::Forward => ascending.next(),
+            Self::Backward => ascending.next_back(),
+        }
+    }
+
+    fn compare<T: Ord + ?Sized>(self, left: &T, right: &T) -> Ordering {
+        match self {
+            Self::Forward => left.cmp(right),
+            Self::Backward => right.cmp(left),
+        }
+    }
+}
+
+/// The rows that a scan visits.
+#[derive(Debug, Clone)]
+pub struct KeyRange {
+    from: Bound<Vec<u8>>,
+    to: Bound<Vec<u8>>,
+    times: RangeInclusive<i64>,
+    direction: Direction,
+    after: Option<Vec<u8>>,
+}
+
+impl KeyRange {
+    /// The stored keys between two bounds. Bounds that cross hold nothing.
+    pub fn new(from: Bound<Vec<u8>>, to: Bound<Vec<u8>>) -> Self {
+        Self {
+            from,
+            to,
+            times: i64::MIN..=i64::MAX,
+            direction: Direction::Forward,
+            after: None,
+        }
+    }
+
+    /// Every row.
+    pub fn all() -> Self {
+        Self::new(Bound::Unbounded, Bound::Unbounded)
+    }
+
+    /// Only windows whose ordering bound lies in `times`.
+    pub fn during(self, times: RangeInclusive<i64>) -> Self {
+        Self { times, ..self }
+    }
+
+    /// The same rows, this way round.
+    pub fn going(self, direction: Direction) -> Self {
+        Self { direction, ..self }
+    }
+
+    /// What is left of the scan once it has visited `key`.
+    pub fn after(self, key: Vec<u8>) -> Self {
+        Self {
+            after: Some(key),
+            ..self
+        }
+    }
+
+    /// The bounds within one segment, unless they hold nothing.
+    fn bounds(&self, resuming: bool) -> Option<(Bound<&[u8]>, Bound<&[u8]>)> {
+        let mut from = self.from.as_ref().map(Vec::as_slice);
+        let mut to = self.to.as_ref().map(Vec::as_slice);
+        match (self.after.as_deref().filter(|_| resuming), self.direction) {
+            (Some(key), Direction::Forward) => from = Bound::Excluded(key),
+            (Some(key), Direction::Backward) => to = Bound::Excluded(key),
+            (None, _) => {}
+        }
+        let crossed = match (from, to) {
+            (Bound::Included(from), Bound::Included(to)) => from > to,
+            (
+                Bound::Included(from) | Bound::Excluded(from),
+                Bound::Included(to) | Bound::Excluded(to),
+            ) => from >= to,
+            _ => false,
+        };
+        (!crossed).then_some((from, to))
+    }
+}
+
+type Visitor<'a, V> = dyn FnMut(&[u8], &Stamped<V>) -> Result<ControlFlow<()>> + 'a;
+
+impl<V: Clone> Store<V> {
+    /// Visits rows until `visit` breaks: segment by segment, and in key order within each.
+    ///
+    /// So a key-value store's rows come in key order, and one key's windows in time order.
+    pub fn scan(
+        &mut self,
+        range: &KeyRange,
+        version: Version,
+        mut visit: impl FnMut(&[u8], &Stamped<V>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let layout = self.config.layout;
+        let times = self.oldest_visible(version).max(*range.times.start())..=*range.times.end();
+        let mut ids = layout.segment_of(*times.start())..=layout.segment_of(*times.end());
+        let resumed = range
+            .after
+            .as_deref()
+            .map(|key| layout.time_of(key))
+            .transpose()?;
+        let resumed = resumed.map(|time| layout.segment_of(time));
+        let mut visit = |key: &[u8], row: &Stamped<V>| {
+            let visible = times.contains(&layout.time_of(key)?);
+            Ok(if visible {
+                visit(key, row)
+            } else {
+                ControlFlow::Continue(())
+            })
+        };
+        while !ids.is_empty() {
+            let mut segments = self.segments.range_mut(ids.clone());
+            let Some((&id, segment)) = range.direction.next(&mut segments) else {
+                break;
+            };
+            ids = match range.direction {
+                Direction::Forward => id + 1..=*ids.end(),
+                Direction::Backward => *ids.start()..=id - 1,
+            };
+            let passed =
+                resumed.is_some_and(|resumed| range.direction.compare(&id, &resumed).is_lt());
+            if let Some(bounds) = range.bounds(resumed == Some(id)).filter(|_| !passed) {
+                segment.cache.keep_in_order();
+                if self
+                    .scan_segment(id, bounds, range.direction, version, &mut visit)?
+                    .is_break()
+                {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn scan_segment(
+        &self,
+        id: i64,
+        bounds: (Bound<&[u8]>, Bound<&[u8]>),
+        direction: Direction,
+        version: Version,
+        visit: &mut Visitor<'_, V>,
+    ) -> Result<ControlFlow<()>> {
+        let segment = &self.segments[&id];
+        let mut slots = segment.cache.range(bounds);
+        let mut rows = segment.uncached().map(|tree| tree.range(bounds, direction));
+        let mut next_row = || rows.as_mut().and_then(Iterator::next).transpose();
+        let (mut cached, mut stored) = (direction.next(&mut slots), next_row()?);
+        loop {
+            let order = match (cached, &stored) {
+                (None, None) => return Ok(ControlFlow::Continue(())),
+                (Some(_), None) => Ordering::Less,
+                (None, Some(_)) => Ordering::Greater,
+                (Some(slot), Some((key, _))) => direction.compare(&*segment.cache[slot].key, key),
+            };
+            let flow = match (cached.filter(|_| order.is_le()), &stored) {
+                (Some(slot), _) => {
+                    cached = direction.next(&mut slots);
+                    let entry = &segment.cache[slot];
+                    self.row(id, slot, entry, version)
+                        .map(|row| visit(&entry.key, row))
+                }
+                (None, Some((key, row))) => Some(visit(key, &decode_row(row, &*self.codec)?)),
+                (None, None) => None,
+            };
+            if flow.transpose()?.is_some_and(|flow| flow.is_break()) {
+                return Ok(ControlFlow::Break(()));
+            }
+            if order.is_ge() {
+                stored = next_row()?;
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The rows of a store that expire together. A key-value store has one segment.
+
+use super::{Stamped, ValueCodec, value_bytes};
+use crate::cache::{Cache, Slot};
+use crate::{Error, MAX_KEY_BYTES, Result, Tree};
+
+pub(super) struct Segment<V> {
+    pub(super) cache: Cache<V>,
+    /// Made by the first checkpoint that has rows for it. A replay of old data passes through
+    /// thousands of segments, and most never reach the disk.
+    pub(super) tree: Option<Box<dyn Tree>>,
+    /// The cache has every row, so neither a miss nor a scan needs the tree.
+    pub(super) complete: bool,
+    /// None of its rows is in the changelog before this.
+    pub(super) first_offset: i64,
+}
+
+impl<V> Segment<V> {
+    pub(super) fn new(first_offset: i64) -> Self {
+        Self {
+            cache: Cache::new(),
+            tree: None,
+            complete: true,
+            first_offset,
+        }
+    }
+
+    /// The tree, if it may have rows that the cache lacks.
+    #[inline]
+    pub(super) fn uncached(&self) -> Option<&dyn Tree> {
+        self.tree.as_deref().filter(|_| !self.complete)
+    }
+
+    /// Finds a key's entry, going to the disk if need be. A miss there is remembered too.
+    #[inline]
+    pub(super) fn load(&mut self, key: &[u8], codec: &dyn ValueCodec<V>) -> Result<Option<Slot>> {
+        if let Some(slot) = self.cache.find(key) {
+            self.cache[slot].reused = true;
+            return Ok(Some(slot));
+        }
+        let Some(tree) = self.uncached().filter(|_| key.len() <= MAX_KEY_BYTES) else {
+            return Ok(None);
+        };
+        let stored = tree.get(key)?;
+        let row = stored
+            .as_deref()
+            .map(|stored| decode_row(stored, codec))
+            .transpose()?;
+        let slot = self.cache.insert(key);
+        if let (Some(row), Some(stored)) = (row, stored) {
+            self.cache
+                .charge(slot, value_bytes(codec, &row.value, stored.len()));
+            self.cache[slot].row = Some(row);
+            self.cache[slot].on_disk = true;
+        }
+        Ok(Some(slot))
+    }
+}
+
+/// In a tree, a row is its big-endian timestamp and then its value.
+pub(super) fn encode_row<V>(row: &Stamped<V>, codec: &dyn ValueCodec<V>) -> Result<Vec<u8>> {
+    let mut stored = Vec::with_capacity(64);
+    stored.extend_from_slice(&row.timestamp.to_be_bytes());
+    codec
+        .encode(&row.value, &mut stored)
+        .map_err(Error::Encode)?;
+    Ok(stored)
+}
+
+pub(super) fn decode_row<V>(stored: &[u8], codec: &dyn ValueCodec<V>) -> Result<Stamped<V>> {
+    let (timestamp, value) = stored
+        .split_first_chunk()
+        .ok_or(Error::Unreadable("a stored row"))?;
+    let value = codec.decode(value).map_err(Error::Decode)?;
+    Ok(Stamped {
+        value,
+        timestamp: i64::from_be_bytes(*timestamp),
+    })
+}

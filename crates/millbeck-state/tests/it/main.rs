@@ -1,0 +1,6 @@
+//! Stores against a plain model, through commits, checkpoints, evictions and crashes.
+#![allow(clippy::unwrap_used)]
+
+mod harness;
+mod model;
+mod scenarios;

@@ -1,0 +1,107 @@
+//! What a model cannot show: how much is logged, replayed and kept.
+
+use std::sync::Arc;
+
+use millbeck_state::*;
+
+use crate::harness::{Harness, stamped, window_key};
+
+fn in_memory(layout: Layout) -> Harness {
+    Harness::new(layout, Arc::new(MemoryDisk::default()))
+}
+
+fn commit(harness: &mut Harness) {
+    harness.seal();
+    harness.land();
+}
+
+#[test]
+fn a_commit_logs_each_key_once_and_nothing_for_a_row_that_came_and_went() {
+    let mut harness = in_memory(Layout::KeyValue);
+    for value in 0..100 {
+        harness.put(b"busy", Some(value));
+    }
+    harness.put(b"brief", Some(1));
+    harness.put(b"brief", None);
+    commit(&mut harness);
+    assert_eq!(harness.changelog.len(), 1);
+}
+
+#[test]
+fn a_checkpoint_survives_reopening_the_disk_and_only_the_tail_is_replayed() {
+    let directory = tempfile::tempdir().unwrap();
+    let open = || {
+        Harness::new(
+            Layout::KeyValue,
+            Arc::new(FjallDisk::new(directory.path(), 1 << 20)),
+        )
+    };
+    let mut harness = open();
+    (0..50u8).for_each(|key| harness.put(&[key], Some(key.into())));
+    commit(&mut harness);
+    harness.store.checkpoint().unwrap();
+    harness.put(&[7], None);
+    commit(&mut harness);
+    let changelog = std::mem::take(&mut harness.changelog);
+    drop(harness);
+
+    let mut harness = open();
+    harness.changelog = changelog;
+    assert_eq!(harness.crash_and_restore(false), 1);
+    assert_eq!(harness.store.get(&[6]).unwrap(), Some(&stamped(6)));
+    assert_eq!(harness.store.get(&[7]).unwrap(), None);
+}
+
+#[test]
+fn eviction_gives_memory_back() {
+    let mut harness = in_memory(Layout::KeyValue);
+    (0..1000u32).for_each(|key| harness.put(&key.to_be_bytes(), Some(1)));
+    commit(&mut harness);
+    let before = harness.store.memory_bytes();
+    harness.store.evict().unwrap();
+    assert!(harness.store.memory_bytes() <= before / 2);
+}
+
+#[test]
+fn expired_windows_leave_the_disk_and_the_changelog_in_bulk() {
+    let (order, disk) = (WindowOrder::Start, Arc::new(MemoryDisk::default()));
+    let mut harness = Harness::new(
+        Layout::Windowed {
+            order,
+            retention_ms: 1000,
+        },
+        disk.clone(),
+    );
+    harness.put(&window_key(order, b"old", 0), Some(1));
+    commit(&mut harness);
+    harness.store.checkpoint().unwrap();
+    assert_eq!(disk.tree_names().unwrap(), ["test.0"]);
+
+    harness.store.advance_clock(1_000_000);
+    commit(&mut harness);
+    assert_eq!(disk.tree_names().unwrap(), [""; 0]);
+    assert_eq!(harness.trimmed_to, 1);
+    assert!(
+        harness
+            .changelog
+            .iter()
+            .all(|(_, value, _)| value.is_some())
+    );
+    let late = harness
+        .store
+        .put(&window_key(order, b"old", 0), Some(stamped(2)));
+    assert!(matches!(late, Err(Error::Expired(0))));
+}
+
+#[test]
+fn a_key_that_is_too_long_is_refused() {
+    let mut harness = in_memory(Layout::KeyValue);
+    let error = harness
+        .store
+        .put(&vec![1; 70_000], Some(stamped(1)))
+        .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "a key of 70000 bytes is too long to store; the limit is 65000"
+    );
+}
