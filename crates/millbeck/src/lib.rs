@@ -1,1 +1,78 @@
 //! Stream processing in Rust, exactly once: streams, tables, windows and joins.
+//!
+//! Draw a [`Topology`] with a [`Builder`], and start it in a [`Runtime`], which brings its own log.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use millbeck::log::TopicSpec;
+//! use millbeck::{Builder, Producer, Record, Runtime, RuntimeOptions, TimeWindows, Topic};
+//!
+//! let delays = Topic::<String, i64>::new("delays");
+//! let hours = TimeWindows::tumbling(Duration::from_secs(3600), Duration::from_secs(900));
+//!
+//! let builder = Builder::new();
+//! let late = builder.stream(&delays).filter(|_airport, minutes| *minutes > 15);
+//! let late_per_hour = late.group_by_key().windowed_by(hours).count().queryable();
+//! let topology = builder.build()?;
+//!
+//! let runtime = Runtime::temporary(&RuntimeOptions::default())?;
+//! runtime.log().create_topic("delays", &TopicSpec::new(4))?;
+//! let application = runtime.start(&topology, "late-flights")?;
+//!
+//! let mut producer = Producer::new(runtime.log(), "airports")?;
+//! for minutes in [45, 3, 20] {
+//!     producer.send(&delays, &Record::new("JFK".to_owned(), minutes, 60_000))?;
+//! }
+//! producer.commit()?;
+//! runtime.settle()?;
+//!
+//! let rows = application.store(&late_per_hour).scan().collect::<Result<Vec<_>, _>>()?;
+//! assert_eq!((rows[0].key.key.as_str(), rows[0].key.window.start, rows[0].value), ("JFK", 0, 2));
+//!
+//! // A test runs the same topology with no threads or files, and can crash it.
+//! let mut driver = millbeck::TestDriver::options(&topology).partitions(3).start()?;
+//! driver.send(&delays, "JFK".to_owned(), 45, 60_000)?;
+//! driver.crash_and_recover()?;
+//! driver.send(&delays, "JFK".to_owned(), 20, 61_000)?;
+//! assert_eq!(driver.store(&late_per_hour).get(&rows[0].key)?.map(|row| row.value), Some(2));
+//! # Ok::<(), millbeck::Error>(())
+//! ```
+
+mod codec;
+mod consumer;
+mod cursor;
+mod dsl;
+mod error;
+mod metrics;
+mod operators;
+mod output;
+mod producer;
+mod query;
+mod record;
+mod runtime;
+mod stable_hash;
+mod task;
+mod test_driver;
+mod time;
+mod topic;
+mod topology;
+
+pub use codec::{Codec, Data, DataCodec, Encoded, Json, WindowedCodec};
+pub use consumer::Consumer;
+pub use dsl::{
+    Builder, Forward, GroupedStream, GroupedTable, OnError, Outcome, Rejection, SessionWindows,
+    Sink, Source, StartAt, Stream, Table, TimeWindows, WindowedStream,
+};
+pub use error::{Error, Result};
+pub use metrics::{DropReason, Metrics};
+pub use millbeck_log as log;
+pub use millbeck_log::Headers;
+pub use millbeck_state::{BoxError, Stamped, Window};
+pub use producer::Producer;
+pub use query::{StoreReader, StoreRef};
+pub use record::{Record, Windowed};
+pub use runtime::{Application, Emission, Runtime, RuntimeOptions, Settings};
+pub use test_driver::{TestDriver, TestOptions};
+pub use topic::Topic;
+pub use topology::Topology;

@@ -1,0 +1,145 @@
+//! Turning keys and values into bytes and back.
+//!
+//! A type that implements [`Data`] has an encoding of its own, which stores and shuffles use, and
+//! topics too unless they are given a [`Codec`].
+
+mod change;
+mod json;
+mod primitives;
+mod windowed;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use json::Json;
+use millbeck_state::{BoxError, ValueCodec};
+pub(crate) use windowed::StoredWindowCodec;
+pub use windowed::WindowedCodec;
+
+use crate::{Error, Result};
+
+/// A type with an encoding of its own.
+///
+/// Strings, integers, floats, booleans and `Vec<u8>` are written as Kafka's serialisers write them.
+/// `Option<T>` adds a null. For a `serde` type, implement [`Json`] instead.
+pub trait Data: Clone + Send + 'static {
+    /// Appends the value's bytes. It is not called for a null.
+    fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError>;
+
+    /// Reads a value from all of `bytes`.
+    fn decode(bytes: &[u8]) -> Result<Self, BoxError>;
+
+    /// The value that stands for null, if the type has one.
+    fn null() -> Option<Self> {
+        None
+    }
+
+    /// Whether this value stands for null.
+    fn is_null(&self) -> bool {
+        false
+    }
+
+    /// The heap memory behind the value. If unknown, its encoded length is charged to the budget.
+    fn heap_bytes(&self) -> Option<usize> {
+        None
+    }
+}
+
+/// An encoding for the keys or the values of a topic.
+pub trait Codec<T>: Send + Sync + 'static {
+    /// Appends the value's bytes, or says that it is null.
+    fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<Encoded, BoxError>;
+
+    /// Reads a value from its bytes, or from a null.
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<T, BoxError>;
+
+    /// The part of an encoded key that decides its partition.
+    fn partitioning_bytes<'a>(&self, key: &'a [u8]) -> &'a [u8] {
+        key
+    }
+}
+
+/// What [`Codec::encode`] wrote. A null differs from no bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Encoded {
+    /// The bytes that were appended.
+    Bytes,
+    /// A null.
+    Null,
+}
+
+/// The [`Codec`] that uses a type's own encoding.
+pub struct DataCodec<T>(PhantomData<fn() -> T>);
+
+impl<T> Default for DataCodec<T> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<T: Data> DataCodec<T> {
+    pub(crate) fn shared() -> Arc<Self> {
+        Arc::new(Self::default())
+    }
+}
+
+impl<T: Data> Codec<T> for DataCodec<T> {
+    fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<Encoded, BoxError> {
+        if value.is_null() {
+            return Ok(Encoded::Null);
+        }
+        value.encode(out).map(|()| Encoded::Bytes)
+    }
+
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<T, BoxError> {
+        match bytes {
+            Some(bytes) => T::decode(bytes),
+            None => T::null().ok_or_else(|| {
+                let name = std::any::type_name::<T>();
+                format!("it is null, and `{name}` has no null; read it as an `Option`").into()
+            }),
+        }
+    }
+}
+
+impl<T: Data> ValueCodec<T> for DataCodec<T> {
+    fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        value.encode(out)
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<T, BoxError> {
+        T::decode(bytes)
+    }
+
+    fn heap_bytes(&self, value: &T) -> Option<usize> {
+        value.heap_bytes()
+    }
+}
+
+/// Encodes into a reused buffer, and gives the bytes unless the value is null.
+#[inline]
+pub(crate) fn encode_into<'a, T: 'static>(
+    codec: &dyn Codec<T>,
+    value: &T,
+    buffer: &'a mut Vec<u8>,
+) -> Result<Option<&'a [u8]>, BoxError> {
+    buffer.clear();
+    Ok((codec.encode(value, buffer)? == Encoded::Bytes).then_some(buffer.as_slice()))
+}
+
+/// As [`encode_into`], for a key on its way to a store.
+#[inline]
+pub(crate) fn encode_key<'a, K: 'static>(
+    codec: &dyn Codec<K>,
+    key: &K,
+    buffer: &'a mut Vec<u8>,
+) -> Result<Option<&'a [u8]>> {
+    encode_into(codec, key, buffer).map_err(|cause| Error::encode("a key", cause))
+}
+
+#[inline]
+pub(crate) fn decode_key<K: 'static>(codec: &dyn Codec<K>, stored: &[u8]) -> Result<K> {
+    codec
+        .decode(Some(stored))
+        .map_err(|cause| Error::decode("a stored key", cause))
+}

@@ -1,0 +1,112 @@
+//! Aggregating a table: a row that changes leaves its old group and enters its new one.
+
+use std::sync::Arc;
+
+use super::fold::aggregating;
+use super::{Outcome, Stream, Table};
+use crate::codec::encode_key;
+use crate::record::Change;
+use crate::topology::{Demand, Node, Role};
+use crate::{Data, DataCodec, Record, Result};
+
+/// A table on its way to being aggregated.
+///
+/// Each aggregation makes a repartition topic and a store, and the table above gets a store too. A
+/// group that empties stays, with whatever its aggregate has become.
+pub struct GroupedTable<K, V> {
+    changes: Stream<K, Change<V>>,
+}
+
+impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
+    /// Gives each row a group, and the value to aggregate there. Rows with a null group are dropped and
+    /// counted.
+    pub fn group_by<L: Data, W: Data>(
+        &self,
+        select: impl Fn(&K, V) -> (L, W) + Send + Sync + 'static,
+    ) -> GroupedTable<L, W> {
+        let select = Arc::new(select);
+        let mut node = Node::new(
+            "group-by",
+            Role::Stateless,
+            vec![self.place.id],
+            move |wiring| {
+                let (select, mut next) = (select.clone(), wiring.next());
+                let mut buffers = (Vec::new(), Vec::new());
+                wiring.accept(0, move |context, record: Record<K, Change<V>>| {
+                    let Record {
+                        key,
+                        value,
+                        timestamp,
+                        headers,
+                    } = record;
+                    let groups = value.and_then(|value| {
+                        Some(select(&key, value)).filter(|(_, value)| !value.is_null())
+                    });
+                    let mut send = |key: L, old, new| {
+                        next(
+                            context,
+                            Record {
+                                key,
+                                value: Change::<W> { old, new },
+                                timestamp,
+                                headers: headers.clone(),
+                            },
+                        )
+                    };
+                    match (groups.old, groups.new) {
+                        // One record for both halves, so that no result shows the row as missing.
+                        (Some(old), Some(new)) if is_same_key(&old.0, &new.0, &mut buffers)? => {
+                            send(new.0, Some(old.1), Some(new.1))
+                        }
+                        (old, new) => {
+                            old.map_or(Ok(()), |(group, value)| send(group, Some(value), None))?;
+                            new.map_or(Ok(()), |(group, value)| send(group, None, Some(value)))
+                        }
+                    }
+                });
+                Ok(())
+            },
+        );
+        node.old_values = Demand::Yes;
+        GroupedTable {
+            changes: Stream::new(self.place.add(node), DataCodec::shared(), true),
+        }
+    }
+}
+
+fn is_same_key<K: Data>(left: &K, right: &K, buffers: &mut (Vec<u8>, Vec<u8>)) -> Result<bool> {
+    let codec = DataCodec::default();
+    Ok(encode_key(&codec, left, &mut buffers.0)? == encode_key(&codec, right, &mut buffers.1)?)
+}
+
+impl<K: Clone + 'static, V: Data> GroupedTable<K, V> {
+    /// Counts the rows of each group.
+    pub fn count(&self) -> Table<K, i64> {
+        self.aggregate(|| 0, |_, _, count| *count += 1, |_, _, count| *count -= 1)
+    }
+
+    /// Keeps an aggregate of each group's rows. For a row that changes, `subtract` is given its old
+    /// value and then `add` its new one.
+    pub fn aggregate<A: Data, R: Outcome>(
+        &self,
+        initial: impl Fn() -> A + Send + Sync + 'static,
+        add: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
+        subtract: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
+    ) -> Table<K, A> {
+        let (add, subtract) = (aggregating(initial, add), Arc::new(subtract));
+        self.changes
+            .fold_by_key(move |table, context, record: Record<K, Change<V>>| {
+                table.fold(context, &record, |aggregate: &mut Option<A>| {
+                    if let (Some(old), Some(aggregate)) = (&record.value.old, &mut *aggregate) {
+                        subtract(&record.key, old, aggregate).into_result()?;
+                    }
+                    aggregate.take_if(|aggregate| aggregate.is_null());
+                    record
+                        .value
+                        .new
+                        .as_ref()
+                        .map_or(Ok(()), |new| add(&record.key, new, aggregate))
+                })
+            })
+    }
+}

@@ -1,0 +1,101 @@
+//! The typed surface: streams, tables, and the steps between them.
+//!
+//! Each method adds a node to a shared graph and returns a handle to it. A handle can be used any
+//! number of times; each use is a further branch.
+
+mod builder;
+mod fold;
+mod grouped_stream;
+mod grouped_table;
+mod join;
+mod shuffle;
+mod sink;
+mod source;
+mod stream;
+mod table;
+mod windowed_stream;
+mod windows;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+pub use builder::Builder;
+pub use fold::Outcome;
+pub use grouped_stream::GroupedStream;
+pub use grouped_table::GroupedTable;
+pub use sink::Sink;
+pub use source::{OnError, Rejection, Source, StartAt};
+pub use stream::{Forward, Stream};
+pub use table::Table;
+pub(crate) use table::TableKeys;
+pub use windowed_stream::WindowedStream;
+pub use windows::{SessionWindows, TimeWindows};
+
+use crate::operators::{Context, Inlet};
+use crate::topology::{Graph, Node, NodeId, Role};
+use crate::{Record, Result};
+
+/// A node, and the graph that it is in.
+#[derive(Clone)]
+pub(crate) struct Place {
+    graph: Rc<RefCell<Graph>>,
+    id: NodeId,
+}
+
+impl Place {
+    fn add_to(graph: &Rc<RefCell<Graph>>, node: Node) -> Self {
+        let nodes = &mut graph.borrow_mut().nodes;
+        nodes.push(node);
+        Self {
+            graph: graph.clone(),
+            id: nodes.len() - 1,
+        }
+    }
+
+    fn add(&self, node: Node) -> Self {
+        Self::add_to(&self.graph, node)
+    }
+
+    /// Adds a node below this one that keeps nothing between records.
+    fn then<K: 'static, V: 'static, L: Clone + 'static, W: Clone + 'static>(
+        &self,
+        kind: &'static str,
+        step: impl Fn(&mut Context, Record<K, V>, &mut Inlet<L, W>) -> Result<()>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        let step = std::sync::Arc::new(step);
+        self.add(Node::new(
+            kind,
+            Role::Stateless,
+            vec![self.id],
+            move |wiring| {
+                let (step, mut next) = (step.clone(), wiring.next());
+                wiring.accept(0, move |context, record| step(context, record, &mut next));
+                Ok(())
+            },
+        ))
+    }
+
+    fn edit<R>(&self, edit: impl FnOnce(&mut Node) -> R) -> R {
+        let nodes = &mut self.graph.borrow_mut().nodes;
+        edit(
+            nodes
+                .get_mut(self.id)
+                .expect("a stream or table is not used after `build`"),
+        )
+    }
+
+    fn refuse(&self, mistake: impl Into<String>) {
+        self.graph.borrow_mut().mistakes.push(mistake.into());
+    }
+
+    /// The id of a node that this one is to be combined with.
+    fn id_of(&self, other: &Self) -> NodeId {
+        if !Rc::ptr_eq(&self.graph, &other.graph) {
+            self.refuse("streams and tables from different builders cannot be combined");
+        }
+        other.id
+    }
+}

@@ -1,0 +1,231 @@
+//! Tables, and the views of them that need no store.
+
+use std::sync::Arc;
+
+use millbeck_state::{Layout, Stamped};
+
+use super::sink::NullKeys;
+use super::{Place, Stream};
+use crate::codec::encode_key;
+use crate::operators::{Inlet, KeyedUpdate, TableWriter};
+use crate::query::StoreRef;
+use crate::record::Change;
+use crate::topology::{Demand, Node, NodeId, Role, TableKind, Wiring};
+use crate::{Codec, Data, DropReason, Record, Result};
+
+/// Shows a key's current row, if it has one, to a function. So the row need not be cloned.
+pub(super) type Lookup<K, V> =
+    Box<dyn FnMut(&K, &mut dyn FnMut(Option<&Stamped<V>>)) -> Result<()>>;
+
+type BuildLookup<K, V> = dyn Fn(&mut Wiring<'_>) -> Result<Lookup<K, V>> + Send + Sync;
+
+/// How a table's keys are written, on topics and in stores.
+pub(crate) struct TableKeys<K> {
+    pub(crate) on_topics: Arc<dyn Codec<K>>,
+    pub(crate) in_stores: Arc<dyn Codec<K>>,
+    pub(crate) layout: Layout,
+}
+
+impl<K> TableKeys<K> {
+    pub(super) fn plain(keys: &Arc<dyn Codec<K>>) -> Arc<Self> {
+        Arc::new(Self {
+            on_topics: keys.clone(),
+            in_stores: keys.clone(),
+            layout: Layout::KeyValue,
+        })
+    }
+}
+
+/// The latest value of each key.
+///
+/// A stored table's updates reach the operators below it as [`Emission`](crate::Emission) says.
+pub struct Table<K, V> {
+    pub(super) place: Place,
+    pub(super) keys: Arc<TableKeys<K>>,
+    pub(super) lookup: Arc<BuildLookup<K, V>>,
+}
+
+impl<K, V> Clone for Table<K, V> {
+    fn clone(&self) -> Self {
+        Self {
+            place: self.place.clone(),
+            keys: self.keys.clone(),
+            lookup: self.lookup.clone(),
+        }
+    }
+}
+
+impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
+    /// Names the last operator, and so its store and internal topics.
+    ///
+    /// Names otherwise come from the source topics and the stateful operators above. One is needed
+    /// where two would be the same.
+    pub fn named(self, name: &str) -> Self {
+        self.place.edit(|node| node.name = Some(name.to_owned()));
+        self
+    }
+
+    /// The table's updates as a stream. A deletion has the value `None`.
+    pub fn to_stream(&self) -> Stream<K, Option<V>> {
+        let place = self.place.then(
+            "to-stream",
+            |context, record: Record<K, Change<V>>, next| {
+                next(context, record.map_value(|_, change| change.new))
+            },
+        );
+        Stream::new(place, self.keys.on_topics.clone(), false)
+    }
+
+    /// A view with the rows for which `keep` is true. A row that stops passing is deleted.
+    ///
+    /// If the table above has a store, a row that did not pass before either gives nothing. Otherwise
+    /// every update that does not pass is a deletion.
+    pub fn filter(&self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
+        let view = self.view("filter", true, move |key, value| {
+            keep(key, &value).then_some(value)
+        });
+        view.place.edit(|node| node.old_values = Demand::IfStored);
+        view
+    }
+
+    /// A view with each value replaced. `map` runs again whenever a row is looked up.
+    pub fn map_values<W: Clone + 'static>(
+        &self,
+        map: impl Fn(&K, V) -> W + Send + Sync + 'static,
+    ) -> Table<K, W> {
+        self.view("map-values", false, move |key, value| Some(map(key, value)))
+    }
+
+    fn view<W: Clone + 'static>(
+        &self,
+        kind: &'static str,
+        skips_absent: bool,
+        map: impl Fn(&K, V) -> Option<W> + Send + Sync + 'static,
+    ) -> Table<K, W> {
+        let (map, parent) = (Arc::new(map), self.lookup.clone());
+        let map_update = map.clone();
+        let mut node = Node::new(kind, Role::Stateless, vec![self.place.id], move |wiring| {
+            let (map, mut next) = (map_update.clone(), wiring.next());
+            let skips_absent = skips_absent && wiring.sends_old();
+            wiring.accept(0, move |context, record: Record<K, Change<V>>| {
+                let record =
+                    record.map_value(|key, change| change.and_then(|value| map(key, value)));
+                let is_absent = record.value.new.is_none() && record.value.old.is_none();
+                if skips_absent && is_absent {
+                    Ok(())
+                } else {
+                    next(context, record)
+                }
+            });
+            Ok(())
+        });
+        node.table = Some(TableKind::View);
+        let lookup = move |wiring: &mut Wiring<'_>| -> Result<Lookup<K, W>> {
+            let (map, mut parent) = (map.clone(), parent(wiring)?);
+            Ok(Box::new(move |key, show| {
+                let view = |row: &Stamped<V>| {
+                    Some(Stamped {
+                        value: map(key, row.value.clone())?,
+                        timestamp: row.timestamp,
+                    })
+                };
+                parent(key, &mut |row| show(row.and_then(view).as_ref()))
+            }))
+        };
+        Table {
+            place: self.place.add(node),
+            keys: self.keys.clone(),
+            lookup: Arc::new(lookup),
+        }
+    }
+}
+
+impl<K: Clone + 'static, V: Data> Table<K, V> {
+    /// The table of a node that keeps it in its first store.
+    pub(super) fn in_store(place: Place, keys: Arc<TableKeys<K>>) -> Self {
+        let (node, codec) = (place.id, keys.in_stores.clone());
+        let lookup = move |wiring: &mut Wiring<'_>| -> Result<Lookup<K, V>> {
+            let (store, codec, mut buffer) =
+                (wiring.store::<V>(node, 0)?, codec.clone(), Vec::new());
+            Ok(Box::new(move |key, show| {
+                match encode_key(&*codec, key, &mut buffer)? {
+                    Some(key) => show(store.borrow_mut().get(key)?),
+                    None => show(None),
+                }
+                Ok(())
+            }))
+        };
+        Self {
+            place,
+            keys,
+            lookup: Arc::new(lookup),
+        }
+    }
+
+    /// The same table, kept in a store with a changelog if it is not already.
+    pub fn stored(&self) -> Self {
+        let table = if self.place.edit(|node| node.table == Some(TableKind::View)) {
+            let node = upserts::<K, V, _>(self.place.id, self.keys.clone(), |change| change);
+            Self::in_store(self.place.add(node), self.keys.clone())
+        } else {
+            self.clone()
+        };
+        table
+            .place
+            .edit(|node| node.table = Some(TableKind::Stored));
+        table
+    }
+
+    /// Makes the table [stored](Self::stored), and returns a handle for
+    /// [querying](crate::Application::store) it.
+    pub fn queryable(&self) -> StoreRef<K, V> {
+        StoreRef::new(self.stored().place.id, self.keys.clone())
+    }
+}
+
+impl<K: Clone + 'static, V: Data> Stream<K, Option<V>> {
+    /// Takes each record as the new row of its key, and a `None` as a deletion.
+    ///
+    /// Shuffles if the key has changed. Records with a null key are dropped and counted.
+    pub fn to_table(&self) -> Table<K, V> {
+        let keys = TableKeys::plain(&self.keys);
+        let node = |parent| {
+            upserts(parent, keys.clone(), |new: Option<V>| Change {
+                new,
+                old: None,
+            })
+        };
+        Table::in_store(
+            self.add_keyed(self.keys.clone(), NullKeys::Drop, node),
+            keys,
+        )
+    }
+}
+
+/// A node that applies changes to a store, or passes them on if it turns out to need none.
+fn upserts<K: Clone + 'static, V: Data, I: 'static>(
+    parent: NodeId,
+    keys: Arc<TableKeys<K>>,
+    to_change: fn(I) -> Change<V>,
+) -> Node {
+    let layout = keys.layout;
+    let node = Node::new("table", Role::Stateful, vec![parent], move |wiring| {
+        let codec = keys.in_stores.clone();
+        if wiring.node().stores.is_empty() {
+            let (mut next, mut buffer): (Inlet<K, Change<V>>, _) = (wiring.next(), Vec::new());
+            wiring.accept(0, move |context, record: Record<K, I>| {
+                match encode_key(&*codec, &record.key, &mut buffer)? {
+                    Some(_) => next(context, record.map_value(|_, value| to_change(value))),
+                    None => context.drop_record(DropReason::NullKey),
+                }
+            });
+        } else {
+            let table = KeyedUpdate::new(TableWriter::new(wiring, codec)?);
+            wiring.accept_with_hooks(table, move |table, context, record: Record<K, I>| {
+                table.upsert(context, record.map_value(|_, value| to_change(value)))
+            });
+        }
+        Ok(())
+    });
+    node.storing(TableKind::StoredOnDemand, layout)
+}

@@ -1,0 +1,104 @@
+//! What can go wrong in an application.
+
+use std::sync::Arc;
+
+use millbeck_log::{Offset, TopicPartition};
+use millbeck_state::BoxError;
+
+/// The result of anything in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Cause = Arc<dyn std::error::Error + Send + Sync>;
+
+/// Why something failed. The message includes the causes.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The topology cannot run as it was written.
+    #[error("{0}")]
+    Topology(String),
+    /// The topics, directories or settings do not suit the topology.
+    #[error("{0}")]
+    Setup(String),
+    /// The log failed, or refused something.
+    #[error(transparent)]
+    Log(Arc<millbeck_log::Error>),
+    /// A state store failed.
+    #[error(transparent)]
+    Store(Arc<millbeck_state::Error>),
+    /// Bytes could not be turned into a key, a value or a timestamp.
+    #[error("cannot decode {0}")]
+    Decode(Cause),
+    /// A key or a value could not be turned into bytes.
+    #[error("cannot encode {0}")]
+    Encode(Cause),
+    /// A function given to an operator returned an error.
+    #[error("`{operator}` failed: {cause}")]
+    Function {
+        /// The kind of operator.
+        operator: &'static str,
+        /// What the function returned.
+        cause: Cause,
+    },
+    /// A function given to an operator panicked.
+    #[error("a task panicked: {0}")]
+    Panic(String),
+    /// Something failed while this input record was being processed.
+    #[error("at offset {offset} of {partition}: {cause}")]
+    AtRecord {
+        /// Where the record is.
+        partition: TopicPartition,
+        /// Its offset there.
+        offset: Offset,
+        /// What went wrong.
+        cause: Box<Error>,
+    },
+    /// An application has stopped. What it had not committed is discarded.
+    #[error("{application} stopped: {cause}")]
+    Stopped {
+        /// The application's id.
+        application: String,
+        /// What stopped it.
+        cause: Box<Error>,
+    },
+    /// The application or the runtime is no longer running.
+    #[error("the application is closed")]
+    Closed,
+}
+
+impl Error {
+    pub(crate) fn function(operator: &'static str) -> impl Fn(BoxError) -> Self {
+        move |cause| Self::Function {
+            operator,
+            cause: cause.into(),
+        }
+    }
+
+    pub(crate) fn decode(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
+        Self::Decode(BoxError::from(format!("{what}: {cause}")).into())
+    }
+
+    pub(crate) fn encode(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
+        Self::Encode(BoxError::from(format!("{what}: {cause}")).into())
+    }
+
+    pub(crate) fn at(self, partition: &TopicPartition, offset: Offset) -> Self {
+        Self::AtRecord {
+            partition: partition.clone(),
+            offset,
+            cause: Box::new(self),
+        }
+    }
+}
+
+impl From<millbeck_log::Error> for Error {
+    fn from(error: millbeck_log::Error) -> Self {
+        Self::Log(Arc::new(error))
+    }
+}
+
+impl From<millbeck_state::Error> for Error {
+    fn from(error: millbeck_state::Error) -> Self {
+        Self::Store(Arc::new(error))
+    }
+}

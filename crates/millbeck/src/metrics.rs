@@ -1,0 +1,95 @@
+//! What an application has done so far. Only committed work is counted.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use millbeck_log::TaskId;
+
+/// Why a record led to nothing. Records that a filter turns away are not drops.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum DropReason {
+    /// A window that it belongs to had closed.
+    Late,
+    /// It had no key, where one is needed.
+    NullKey,
+    /// It had no value, where one is needed.
+    NullValue,
+    /// An inner join found no row for it.
+    NoMatch,
+    /// Its key or value could not be decoded.
+    Undecodable,
+    /// Its time was missing, unreadable or negative.
+    BadTimestamp,
+}
+
+impl DropReason {
+    const ALL: [Self; 6] = [
+        Self::Late,
+        Self::NullKey,
+        Self::NullValue,
+        Self::NoMatch,
+        Self::Undecodable,
+        Self::BadTimestamp,
+    ];
+}
+
+impl fmt::Display for DropReason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Late => "late",
+            Self::NullKey => "null key",
+            Self::NullValue => "null value",
+            Self::NoMatch => "no match",
+            Self::Undecodable => "undecodable",
+            Self::BadTimestamp => "bad timestamp",
+        })
+    }
+}
+
+/// An application's figures since it was started in this process.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Metrics {
+    /// Records read from source topics.
+    pub records_in: u64,
+    /// Records written to sink topics.
+    pub records_out: u64,
+    /// Records dropped, for each reason that has occurred.
+    pub dropped: BTreeMap<DropReason, u64>,
+    /// Where the first record was that a source skipped, and why.
+    pub first_skipped: Option<String>,
+    /// Changelog records that were replayed into stores.
+    pub records_restored: u64,
+    /// For each task whose time is being held back, the writer that it waits for.
+    pub time_held_by: BTreeMap<TaskId, String>,
+}
+
+/// What one task has done since its last seal.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) records_in: u64,
+    pub(crate) records_out: u64,
+    pub(crate) records_restored: u64,
+    pub(crate) first_skipped: Option<String>,
+    dropped: [u64; DropReason::ALL.len()],
+}
+
+impl Tally {
+    pub(crate) fn count_drop(&mut self, reason: DropReason) {
+        self.dropped[reason as usize] += 1;
+    }
+
+    pub(crate) fn add_to(self, metrics: &mut Metrics) {
+        metrics.records_in += self.records_in;
+        metrics.records_out += self.records_out;
+        metrics.records_restored += self.records_restored;
+        metrics.first_skipped = metrics.first_skipped.take().or(self.first_skipped);
+        for reason in DropReason::ALL
+            .into_iter()
+            .filter(|&reason| self.dropped[reason as usize] > 0)
+        {
+            *metrics.dropped.entry(reason).or_default() += self.dropped[reason as usize];
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Tables whose rows are changed by key, with no windows: aggregates, and plain stored tables.
+
+use std::sync::Arc;
+
+use millbeck_state::{BoxError, Stamped};
+
+use super::{Context, Hooks, TableWriter};
+use crate::codec::{Data, encode_key};
+use crate::record::Change;
+use crate::{DropReason, Error, Record, Result};
+
+/// Adds a value to an aggregate, or takes one out. There is no aggregate yet for a new key.
+pub(crate) type Fold<K, V, A> =
+    Arc<dyn Fn(&K, &V, &mut Option<A>) -> Result<(), BoxError> + Send + Sync>;
+
+/// Adds a session's aggregate to that of the session which replaces it.
+pub(crate) type Merge<K, A> =
+    Arc<dyn Fn(&K, &mut Option<A>, A) -> Result<(), BoxError> + Send + Sync>;
+
+/// Changes a row's aggregate. Its time never goes back, and a null deletes it.
+#[inline]
+pub(crate) fn fold_row<A: Data>(
+    row: &mut Option<Stamped<A>>,
+    timestamp: i64,
+    fold: impl FnOnce(&mut Option<A>) -> Result<(), BoxError>,
+) -> Result<()> {
+    let timestamp = row
+        .as_ref()
+        .map_or(timestamp, |row| row.timestamp.max(timestamp));
+    let mut aggregate = row.take().map(|row| row.value);
+    fold(&mut aggregate).map_err(Error::function("aggregate"))?;
+    *row = aggregate
+        .filter(|value| !value.is_null())
+        .map(|value| Stamped { value, timestamp });
+    Ok(())
+}
+
+pub(crate) struct KeyedUpdate<K, A> {
+    table: TableWriter<K, A>,
+    key: Vec<u8>,
+}
+
+impl<K: Clone + 'static, A: Data> KeyedUpdate<K, A> {
+    pub(crate) fn new(table: TableWriter<K, A>) -> Self {
+        Self {
+            table,
+            key: Vec::new(),
+        }
+    }
+
+    pub(crate) fn fold<V>(
+        &mut self,
+        context: &mut Context,
+        record: &Record<K, V>,
+        fold: impl FnOnce(&mut Option<A>) -> Result<(), BoxError>,
+    ) -> Result<()> {
+        let Some(key) = encode_key(&*self.table.store_keys, &record.key, &mut self.key)? else {
+            return context.drop_record(DropReason::NullKey);
+        };
+        let cause = (record.timestamp, &record.headers);
+        self.table.write(context, key, cause, |row| {
+            fold_row(row, record.timestamp, fold)
+        })
+    }
+
+    /// Replaces a row, in the order of arrival whatever the timestamps.
+    pub(crate) fn upsert(
+        &mut self,
+        context: &mut Context,
+        record: Record<K, Change<A>>,
+    ) -> Result<()> {
+        let Some(key) = encode_key(&*self.table.store_keys, &record.key, &mut self.key)? else {
+            return context.drop_record(DropReason::NullKey);
+        };
+        if !self
+            .table
+            .store
+            .borrow_mut()
+            .admit(key, context.time_limit)?
+        {
+            // A window that is already past retention is still news to those below.
+            return (self.table.next)(context, record);
+        }
+        let Record {
+            value,
+            timestamp,
+            headers,
+            ..
+        } = record;
+        self.table
+            .write(context, key, (timestamp, &headers), |row| {
+                *row = value
+                    .new
+                    .filter(|value| !value.is_null())
+                    .map(|value| Stamped { value, timestamp });
+                Ok(())
+            })
+    }
+}
+
+impl<K: Clone + 'static, A: Data> Hooks for KeyedUpdate<K, A> {
+    fn before_commit(&mut self, context: &mut Context) -> Result<()> {
+        self.table.flush(context)
+    }
+}

@@ -1,0 +1,59 @@
+//! What runs for each record.
+//!
+//! An operator is a closure that owns the operators below it, so a record goes down depth first at
+//! one virtual call a hop. Operators see a [`Context`] and their stores: never a log, a file or the
+//! system's clock.
+
+mod aggregate;
+mod closing;
+mod context;
+mod session_window;
+mod source;
+mod table_writer;
+mod time_window;
+mod window_results;
+
+pub(crate) use aggregate::{Fold, KeyedUpdate, Merge, fold_row};
+pub(crate) use closing::is_awaiting_close;
+pub(crate) use context::{CellId, Cells, Context};
+pub(crate) use session_window::SessionAggregate;
+pub(crate) use source::{Decode, Decoding, SourceOperator, Staged};
+pub(crate) use table_writer::TableWriter;
+pub(crate) use time_window::TimeWindowAggregate;
+pub(crate) use window_results::{CLOSING_STORE, WindowResults, WindowRules};
+
+use crate::{Record, Result};
+
+pub(crate) type Inlet<K, V> = Box<dyn FnMut(&mut Context, Record<K, V>) -> Result<()>>;
+
+/// The moments, other than a record's arrival, at which an operator can act.
+pub(crate) trait Hooks {
+    /// Time may have moved without a record, or the operator asked to [go on](Context::resume_later).
+    fn on_time(&mut self, _context: &mut Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// The task is about to seal. Whatever is held outside a store must be forwarded now.
+    fn before_commit(&mut self, context: &mut Context) -> Result<()>;
+
+    /// The least timestamp that a result still to come from earlier records can have.
+    fn held_timestamp(&self) -> Option<i64> {
+        None
+    }
+}
+
+/// Sends each record to every child in turn. Only here is a record cloned.
+pub(crate) fn fan_out<K: Clone + 'static, V: Clone + 'static>(
+    mut children: Vec<Inlet<K, V>>,
+) -> Inlet<K, V> {
+    match children.pop() {
+        None => Box::new(|_, _| Ok(())),
+        Some(only) if children.is_empty() => only,
+        Some(mut last) => Box::new(move |context, record| {
+            children
+                .iter_mut()
+                .try_for_each(|child| child(context, record.clone()))?;
+            last(context, record)
+        }),
+    }
+}

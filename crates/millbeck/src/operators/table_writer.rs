@@ -1,0 +1,132 @@
+//! Writing a table's rows to its store, and telling those below.
+//!
+//! Every stored table goes through here, so this is the one place that knows when results are
+//! emitted. Coalescing needs no buffer of its own: the store's list of changes is that buffer.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use millbeck_log::Headers;
+use millbeck_state::{Layout, Stamped};
+
+use super::{Context, Inlet};
+use crate::codec::{Codec, Data, decode_key};
+use crate::record::Change;
+use crate::topology::{SharedStore, Wiring};
+use crate::{Emission, Record, Result};
+
+pub(crate) struct TableWriter<K, V> {
+    pub(crate) store: SharedStore<V>,
+    pub(crate) store_keys: Arc<dyn Codec<K>>,
+    pub(crate) next: Inlet<K, Change<V>>,
+    /// `None` if the operator emits by rules of its own.
+    pub(crate) emission: Option<Emission>,
+    sends_old: bool,
+    /// A session's tombstone has the session's time, so only other deletions need theirs kept.
+    notes_deletions: bool,
+    /// What a coalesced update needs and the store does not keep: headers, and a deletion's time.
+    notes: HashMap<Vec<u8>, (i64, Headers)>,
+}
+
+impl<K: Clone + 'static, V: Data> TableWriter<K, V> {
+    pub(crate) fn new(wiring: &mut Wiring<'_>, store_keys: Arc<dyn Codec<K>>) -> Result<Self> {
+        Ok(Self {
+            store: wiring.store(wiring.id(), 0)?,
+            store_keys,
+            next: wiring.next(),
+            emission: Some(wiring.emission()),
+            sends_old: wiring.sends_old(),
+            notes_deletions: wiring.node().stores[0].layout == Layout::KeyValue,
+            notes: HashMap::new(),
+        })
+    }
+
+    /// Changes a row, because of a record with this timestamp and these headers.
+    pub(crate) fn write(
+        &mut self,
+        context: &mut Context,
+        stored_key: &[u8],
+        (timestamp, headers): (i64, &Headers),
+        change: impl FnOnce(&mut Option<Stamped<V>>) -> Result<()>,
+    ) -> Result<()> {
+        if self.emission == Some(Emission::EveryUpdate) {
+            let (old, new) = self.store.borrow_mut().update(stored_key, |row| {
+                let old = row
+                    .as_ref()
+                    .filter(|_| self.sends_old)
+                    .map(|row| row.value.clone());
+                change(row).map(|()| (old, row.clone()))
+            })??;
+            let timestamp = new.as_ref().map_or(timestamp, |row| row.timestamp);
+            let value = Change {
+                new: new.map(|row| row.value),
+                old,
+            };
+            let key = decode_key(&*self.store_keys, stored_key)?;
+            return (self.next)(
+                context,
+                Record {
+                    key,
+                    value,
+                    timestamp,
+                    headers: headers.clone(),
+                },
+            );
+        }
+        let deleted = self
+            .store
+            .borrow_mut()
+            .update(stored_key, |row| change(row).map(|()| row.is_none()))??;
+        if self.emission.is_some()
+            && (!headers.as_raw().is_empty() || deleted && self.notes_deletions)
+        {
+            self.notes
+                .insert(stored_key.to_vec(), (timestamp, headers.clone()));
+        } else if !self.notes.is_empty() {
+            self.notes.remove(stored_key);
+        }
+        Ok(())
+    }
+
+    /// Emits each row's net change since the last commit, if that is when they are emitted.
+    pub(crate) fn flush(&mut self, context: &mut Context) -> Result<()> {
+        if self.emission != Some(Emission::Coalesced) {
+            return Ok(());
+        }
+        let count = self.store.borrow().change_count();
+        for index in 0..count {
+            // The store is not borrowed meanwhile, since an operator below may look rows up in it.
+            if let Some(record) = self.coalesced(index)? {
+                (self.next)(context, record)?;
+            }
+        }
+        self.notes.clear();
+        Ok(())
+    }
+
+    fn coalesced(&self, index: usize) -> Result<Option<Record<K, Change<V>>>> {
+        let store = self.store.borrow();
+        let Some(change) = store.change(index) else {
+            return Ok(None);
+        };
+        let note = self.notes.get(change.key);
+        let deleted_at = || {
+            note.map(|note| note.0)
+                .or(change.old.map(|row| row.timestamp))
+        };
+        let value = |row: &Stamped<V>| row.value.clone();
+        Ok(Some(Record {
+            key: decode_key(&*self.store_keys, change.key)?,
+            value: Change {
+                new: change.new.map(value),
+                old: change.old.filter(|_| self.sends_old).map(value),
+            },
+            timestamp: change
+                .new
+                .map(|row| row.timestamp)
+                .or_else(deleted_at)
+                .unwrap_or_default(),
+            headers: note.map(|note| note.1.clone()).unwrap_or_default(),
+        }))
+    }
+}

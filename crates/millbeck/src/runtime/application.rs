@@ -1,0 +1,79 @@
+//! A running topology.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use millbeck_log::TaskId;
+
+use super::{Command, Instance, Job, Shared};
+use crate::query::Host;
+use crate::{Metrics, Result, StoreReader, StoreRef};
+
+/// A topology that is running in a [`Runtime`](crate::Runtime), exactly once. Dropping it closes it.
+pub struct Application {
+    pub(super) runtime: Arc<Shared>,
+    pub(super) instance: Arc<Instance>,
+    /// The worker of each task. It is empty once the application is closed.
+    pub(super) workers: BTreeMap<TaskId, usize>,
+}
+
+impl Application {
+    /// The id that it was started under.
+    pub fn id(&self) -> &str {
+        self.instance.id()
+    }
+
+    /// The error that has stopped it, if one has.
+    pub fn check(&self) -> Result<()> {
+        self.instance.check()
+    }
+
+    /// What it has committed so far.
+    pub fn metrics(&self) -> Metrics {
+        self.instance.metrics().clone()
+    }
+
+    /// Queries one of its tables.
+    pub fn store<K, V>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
+        StoreReader::new(self, store)
+    }
+
+    /// Commits what has been processed, and stops. Returns the final figures.
+    pub fn close(mut self) -> Result<Metrics> {
+        self.stop();
+        self.check().map(|()| self.metrics())
+    }
+
+    fn stop(&mut self) {
+        let workers = std::mem::take(&mut self.workers);
+        self.runtime.pool.ask_all(|worker, reply| {
+            workers
+                .values()
+                .any(|&owner| owner == worker)
+                .then(|| Command::Close(self.instance.clone(), reply))
+        });
+        self.runtime
+            .running()
+            .retain(|other| !Arc::ptr_eq(other, &self.instance));
+    }
+}
+
+impl Drop for Application {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Host for Application {
+    fn instance(&self) -> &Instance {
+        &self.instance
+    }
+
+    fn visit(&self, task: TaskId, job: Job) {
+        if let Some(&worker) = self.workers.get(&task) {
+            self.runtime
+                .pool
+                .send(worker, Command::Visit(self.instance.clone(), task, job));
+        }
+    }
+}

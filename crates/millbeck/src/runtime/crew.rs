@@ -1,0 +1,219 @@
+//! The tasks of one application on one worker: whose turn it is, and when they commit.
+//!
+//! Work goes on while a commit is in flight, but only one is. If it fails, the tasks are dropped with
+//! all that they have done since.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::task::{Poll, Waker};
+
+use millbeck_log::{PendingCommit, Receipt, TaskId, Transaction};
+use millbeck_state::Share;
+
+use super::{Environment, Instance};
+use crate::Result;
+use crate::metrics::Tally;
+use crate::task::Task;
+use crate::time::millis;
+
+/// Once the input is drained a commit waits only this long after the last, so a trickle shares syncs.
+const DRAINED_COMMIT_MS: i64 = 5;
+/// A task that is ahead in time still gets a turn after being passed over this often.
+const MAX_TURNS_MISSED: u32 = 16;
+
+struct InFlight {
+    pending: Box<dyn PendingCommit>,
+    /// The tasks that sealed, by index.
+    tallies: Vec<(usize, Tally)>,
+    _buffers: Share,
+}
+
+pub(super) struct Crew {
+    environment: Arc<Environment>,
+    pub(super) instance: Arc<Instance>,
+    tasks: Vec<Task>,
+    turns_missed: Vec<u32>,
+    in_flight: Option<InFlight>,
+    sealed_ms: i64,
+}
+
+impl Crew {
+    pub(super) fn open(
+        environment: &Arc<Environment>,
+        instance: Arc<Instance>,
+        tasks: &[TaskId],
+    ) -> Result<Self> {
+        let open = |&id| Task::open(environment, &instance.deployment, id, &instance.positions);
+        Ok(Self {
+            environment: environment.clone(),
+            tasks: tasks.iter().map(open).collect::<Result<_>>()?,
+            instance,
+            turns_missed: vec![0; tasks.len()],
+            in_flight: None,
+            sealed_ms: environment.clock.now_ms(),
+        })
+    }
+
+    pub(super) fn task(&mut self, id: TaskId) -> Option<&mut Task> {
+        self.tasks.iter_mut().find(|task| task.id == id)
+    }
+
+    pub(super) fn nudge(&self) {
+        self.tasks.iter().for_each(Task::nudge);
+    }
+
+    pub(super) fn is_quiet(&self) -> bool {
+        self.in_flight.is_none() && self.tasks.iter().all(Task::is_quiet)
+    }
+
+    /// When to step again, if nothing wakes the worker before.
+    pub(super) fn deadline_ms(&self) -> Option<i64> {
+        let commit = (self.in_flight.is_none() && self.has_changes())
+            .then_some(self.sealed_ms + DRAINED_COMMIT_MS);
+        let may_run = !self.is_full();
+        let running = self
+            .tasks
+            .iter()
+            .filter(|task| may_run && !task.must_shrink());
+        running.filter_map(Task::deadline_ms).chain(commit).min()
+    }
+
+    /// Does a bounded amount of work, and returns whether there was any. With `hurry`, somebody is
+    /// waiting for all to be committed.
+    pub(super) fn step(&mut self, now_ms: i64, hurry: bool, waker: &Waker) -> Result<bool> {
+        let mut worked = false;
+        if let Some(Poll::Ready(receipt)) = self
+            .in_flight
+            .as_mut()
+            .map(|in_flight| in_flight.pending.poll(waker))
+        {
+            self.land(&receipt?, now_ms)?;
+            worked = true;
+        }
+        if self.in_flight.is_none() {
+            for task in self.tasks.iter_mut().filter(|task| task.must_shrink()) {
+                worked |= task.try_shrink()?;
+            }
+        }
+        let turn = self.next_turn(now_ms);
+        if let Some(index) = turn {
+            self.tasks[index].run(now_ms)?;
+            worked = true;
+            // Whoever has to make room may be asleep.
+            if self.environment.budget.is_exceeded() {
+                self.environment.wake_workers();
+            }
+        }
+        if self.in_flight.is_none()
+            && self.has_changes()
+            && self.commit_is_due(now_ms, turn.is_none(), hurry)
+        {
+            self.seal(now_ms)?;
+            worked = true;
+        }
+        Ok(worked)
+    }
+
+    /// The task that is furthest behind goes first, which keeps the skew across a shuffle small.
+    fn next_turn(&mut self, now_ms: i64) -> Option<usize> {
+        if self.is_full() {
+            return None;
+        }
+        let mut next = None;
+        for (index, (task, missed)) in self.tasks.iter().zip(&mut self.turns_missed).enumerate() {
+            if task.is_runnable(now_ms) && !task.must_shrink() {
+                *missed = missed.saturating_add(1);
+                let overdue = missed.saturating_sub(MAX_TURNS_MISSED);
+                let rank = (std::cmp::Reverse(overdue), task.time(), index);
+                next = Some(next.map_or(rank, |other| rank.min(other)));
+            }
+        }
+        next.map(|(_, _, index)| index)
+            .inspect(|&index| self.turns_missed[index] = 0)
+    }
+
+    fn has_changes(&self) -> bool {
+        self.tasks.iter().any(Task::has_changes)
+    }
+
+    fn is_full(&self) -> bool {
+        self.tasks.iter().map(Task::output_bytes).sum::<usize>()
+            >= self.environment.transaction_bytes
+    }
+
+    fn commit_is_due(&self, now_ms: i64, is_drained: bool, hurry: bool) -> bool {
+        // By distance, so that a wall clock which is set back cannot put commits off.
+        let waited_ms = now_ms.saturating_sub(self.sealed_ms).saturating_abs();
+        waited_ms >= millis(self.instance.deployment.settings.commit_interval)
+            || is_drained && (hurry || waited_ms >= DRAINED_COMMIT_MS)
+            || self.is_full()
+            || self.tasks.iter().any(Task::must_shrink)
+    }
+
+    fn seal(&mut self, now_ms: i64) -> Result<()> {
+        let (mut transaction, mut tallies) = (Transaction::default(), Vec::new());
+        for (index, task) in self
+            .tasks
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, task)| task.has_changes())
+        {
+            tallies.push((index, task.seal(&mut transaction)?));
+        }
+        let mut buffers = self.environment.budget.share();
+        buffers.set(
+            transaction
+                .batches
+                .iter()
+                .map(|(_, batch)| batch.len_bytes())
+                .sum(),
+        );
+        self.in_flight = Some(InFlight {
+            pending: self.instance.member.commit(transaction),
+            tallies,
+            _buffers: buffers,
+        });
+        self.sealed_ms = now_ms;
+        Ok(())
+    }
+
+    fn land(&mut self, receipt: &Receipt, now_ms: i64) -> Result<()> {
+        let tallies = self.in_flight.take().map(|in_flight| in_flight.tallies);
+        self.environment.commits.fetch_add(1, SeqCst);
+        for (index, tally) in tallies.into_iter().flatten() {
+            let task = &mut self.tasks[index];
+            task.committed(receipt, now_ms)?;
+            let mut metrics = self.instance.metrics();
+            tally.add_to(&mut metrics);
+            match task.time_held_by() {
+                Some(writer) => metrics.time_held_by.insert(task.id, writer),
+                None => metrics.time_held_by.remove(&task.id),
+            };
+        }
+        Ok(())
+    }
+
+    /// Commits what has been processed, and checkpoints so that the next start replays nothing.
+    pub(super) fn close(&mut self) -> Result<()> {
+        self.await_commit()?;
+        if self.has_changes() {
+            self.seal(self.sealed_ms)?;
+            self.await_commit()?;
+        }
+        if self.environment.keeps_state {
+            self.tasks.iter_mut().try_for_each(Task::checkpoint)?;
+        }
+        Ok(())
+    }
+
+    fn await_commit(&mut self) -> Result<()> {
+        match self
+            .in_flight
+            .as_mut()
+            .map(|in_flight| in_flight.pending.wait())
+        {
+            Some(receipt) => self.land(&receipt?, self.sealed_ms),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! A topology fitted to the topics of a log.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use millbeck_log::{Log, Position, TaskId, TopicPartition};
+
+use super::internal_topics::{self, FoundTopic};
+use super::partition_counts::{self, task_count};
+use crate::topology::{NodeId, Role};
+use crate::{Result, Settings, StartAt, Topology};
+
+pub(crate) struct Deployment {
+    pub(crate) topology: Topology,
+    pub(crate) settings: Settings,
+    /// The topic of each node that reads or writes one.
+    pub(crate) topics: BTreeMap<NodeId, FoundTopic>,
+    /// By node, and by place among the node's stores.
+    pub(crate) changelogs: BTreeMap<(NodeId, usize), FoundTopic>,
+    /// For each sub-topology.
+    pub(crate) task_counts: Vec<u32>,
+}
+
+impl Deployment {
+    /// Checks the source and sink topics, and makes the internal ones that are missing.
+    pub(crate) fn new(log: &dyn Log, topology: Topology, settings: Settings) -> Result<Self> {
+        let (graph, application) = (&*topology.0, &*settings.application_id);
+        let (mut topics, mut counts) = (BTreeMap::new(), BTreeMap::new());
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let topic = match &node.role {
+                Role::Source(source) => FoundTopic::existing(log, &source.topic)?,
+                Role::Sink { topic, .. } => FoundTopic::existing(log, topic)?,
+                _ => continue,
+            };
+            counts.extend(node.reads_topic().then_some((id, topic.partitions)));
+            topics.insert(id, topic);
+        }
+        let counts = partition_counts::resolve(graph, counts)?;
+        let task_counts: Vec<u32> = (0..graph.subtopologies.len())
+            .map(|index| task_count(graph, index, &counts))
+            .collect();
+
+        let mut changelogs = BTreeMap::new();
+        for (id, node) in graph.nodes.iter().enumerate() {
+            if let (Role::ShuffleIn, &[writer]) = (&node.role, &node.parents[..])
+                && let Role::ShuffleOut { owner, .. } = graph.nodes[writer].role
+            {
+                let topic = internal_topics::repartition(
+                    log,
+                    application,
+                    &graph.names[owner],
+                    counts[&id],
+                )?;
+                topics.extend([(writer, topic.clone()), (id, topic)]);
+            }
+            for (index, store) in node.stores.iter().enumerate() {
+                let (name, tasks) = (
+                    format!("{}{}", graph.names[id], store.suffix),
+                    task_counts[graph.subtopology_of[id]],
+                );
+                changelogs.insert(
+                    (id, index),
+                    internal_topics::changelog(log, application, &name, store.layout, tasks)?,
+                );
+            }
+        }
+
+        let deployment = Self {
+            topology,
+            settings,
+            topics,
+            changelogs,
+            task_counts,
+        };
+        for (&node, topic) in &deployment.topics {
+            if deployment.marks_time(node) || !deployment.followed_writers(node).is_empty() {
+                internal_topics::marks(log, topic)?;
+            }
+        }
+        Ok(deployment)
+    }
+
+    pub(crate) fn tasks(&self) -> Vec<TaskId> {
+        let tasks = |(subtopology, &count)| {
+            (0..count).map(move |partition| TaskId {
+                subtopology,
+                partition,
+            })
+        };
+        (0..).zip(&self.task_counts).flat_map(tasks).collect()
+    }
+
+    /// The applications whose marks a node's reader follows.
+    pub(crate) fn followed_writers(&self, node: NodeId) -> Vec<Arc<str>> {
+        let graph = &self.topology.0;
+        match &graph.nodes[node].role {
+            Role::Source(source) => source.writers.clone(),
+            Role::ShuffleIn if !graph.is_cyclic(node) => vec![self.settings.application_id.clone()],
+            _ => Vec::new(),
+        }
+    }
+
+    fn marks_time(&self, node: NodeId) -> bool {
+        let graph = &self.topology.0;
+        match graph.nodes[node].role {
+            Role::Sink { marks_time, .. } => marks_time,
+            Role::ShuffleOut { owner, .. } => !graph.is_cyclic(graph.nodes[owner].parents[0]),
+            _ => false,
+        }
+    }
+
+    /// A task's number among those that leave marks for a topic, and how many they are.
+    pub(crate) fn place_among_writers(&self, topic: &str, task: TaskId) -> Option<(u32, u32)> {
+        let marks = |node: &NodeId| self.marks_time(*node) && *self.topics[node].name == *topic;
+        let (mut place, mut count) = (None, 0);
+        for (subtopology, nodes) in (0..).zip(&self.topology.0.subtopologies) {
+            if nodes.iter().any(marks) {
+                place =
+                    place.or((subtopology == task.subtopology).then_some(count + task.partition));
+                count += self.task_counts[subtopology as usize];
+            }
+        }
+        Some((place?, count))
+    }
+
+    /// Where to begin in the partitions in which the group has no position yet. Committing these at
+    /// the start keeps the log from cleaning away what has yet to be read.
+    pub(crate) fn missing_positions(
+        &self,
+        log: &dyn Log,
+    ) -> Result<Vec<(TopicPartition, Position)>> {
+        let nodes = &self.topology.0.nodes;
+        let inputs = self
+            .topics
+            .iter()
+            .filter(|(node, _)| nodes[**node].reads_topic());
+        let inputs = inputs.map(|(&node, topic)| {
+            (topic, matches!(&nodes[node].role, Role::Source(source) if source.start_at == StartAt::Latest))
+        });
+        let committed = log.positions(&self.settings.application_id)?;
+        let mut missing = Vec::new();
+        for (topic, at_end) in inputs.chain(self.changelogs.values().map(|topic| (topic, false))) {
+            for partition in
+                (0..topic.partitions).map(|index| TopicPartition::new(topic.name.clone(), index))
+            {
+                if !committed.contains_key(&partition) {
+                    let kept = log.offsets(&partition)?;
+                    let offset = if at_end { kept.end } else { kept.start };
+                    missing.push((
+                        partition,
+                        Position {
+                            offset,
+                            metadata: Vec::new(),
+                        },
+                    ));
+                }
+            }
+        }
+        Ok(missing)
+    }
+}

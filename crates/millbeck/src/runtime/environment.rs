@@ -1,0 +1,53 @@
+//! The world as workers see it. A test gives them another log, disk and clock, and runs the same code.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
+use std::thread::Thread;
+
+use millbeck_log::{Clock, Log};
+use millbeck_state::{Budget, Disk};
+
+pub(crate) struct Environment {
+    pub(crate) log: Arc<dyn Log>,
+    pub(crate) disk: Arc<dyn Disk>,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) budget: Budget,
+    /// How much an input fetches at a time.
+    pub(crate) fetch_bytes: usize,
+    /// This much output brings a commit forward, and stops work if one is in flight.
+    pub(crate) transaction_bytes: usize,
+    /// Whether the disk will be there for another run.
+    pub(crate) keeps_state: bool,
+    /// How many commits have landed. Nothing can have changed while this stands still.
+    pub(crate) commits: AtomicU64,
+    pub(crate) workers: OnceLock<Vec<Thread>>,
+}
+
+impl Environment {
+    pub(crate) fn new(
+        log: Arc<dyn Log>,
+        disk: Arc<dyn Disk>,
+        clock: Arc<dyn Clock>,
+        budget_bytes: usize,
+    ) -> Self {
+        Self {
+            log,
+            disk,
+            clock,
+            budget: Budget::new(budget_bytes),
+            fetch_bytes: (budget_bytes / 512).clamp(16 << 10, 256 << 10),
+            transaction_bytes: (budget_bytes / 32).clamp(64 << 10, 8 << 20),
+            keeps_state: true,
+            commits: AtomicU64::new(0),
+            workers: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn wake_workers(&self) {
+        self.workers
+            .get()
+            .into_iter()
+            .flatten()
+            .for_each(Thread::unpark);
+    }
+}

@@ -1,0 +1,65 @@
+//! What the workers of one running application share.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use millbeck_log::{Log, Member, Position, TopicPartition, Transaction};
+
+use super::Deployment;
+use crate::{Error, Metrics, Result, Settings, Topology};
+
+pub(crate) struct Instance {
+    pub(crate) deployment: Deployment,
+    pub(crate) member: Box<dyn Member>,
+    /// The group's positions at the start.
+    pub(crate) positions: BTreeMap<TopicPartition, Position>,
+    metrics: Mutex<Metrics>,
+    failure: OnceLock<Error>,
+}
+
+impl Instance {
+    /// Sets up the topics and joins the group, which fences whoever had this id before.
+    pub(crate) fn join(log: &dyn Log, topology: Topology, settings: Settings) -> Result<Self> {
+        let deployment = Deployment::new(log, topology, settings)?;
+        let id = &deployment.settings.application_id;
+        let member = log.join(id, &deployment.tasks())?;
+        let positions = deployment.missing_positions(log)?;
+        if !positions.is_empty() {
+            member
+                .commit(Transaction {
+                    positions,
+                    ..Transaction::default()
+                })
+                .wait()?;
+        }
+        let positions = log.positions(id)?;
+        Ok(Self {
+            deployment,
+            member,
+            positions,
+            metrics: Mutex::default(),
+            failure: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.deployment.settings.application_id
+    }
+
+    pub(crate) fn metrics(&self) -> MutexGuard<'_, Metrics> {
+        self.metrics.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stops the application on every worker. The first cause is the one that is reported.
+    pub(crate) fn fail(&self, cause: Error) {
+        tracing::error!(application = self.id(), %cause, "stopping");
+        self.failure.get_or_init(|| Error::Stopped {
+            application: self.id().to_owned(),
+            cause: Box::new(cause),
+        });
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,146 @@
+//! The topics that the runtime makes for itself, and their removal.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use millbeck_log::{Log, TopicInfo, TopicSpec};
+use millbeck_state::{Disk, Layout, remove_store};
+
+use crate::time::marks_topic;
+use crate::{Error, Result};
+
+const CHANGELOG: &str = "-changelog";
+const REPARTITION: &str = "-repartition";
+/// Cleaning frees whole segments, so these are far smaller than a user's.
+const SEGMENT_BYTES: &str = "33554432";
+/// A task reads all the marks that are left when it starts.
+const MARKS_SEGMENT_BYTES: &str = "1048576";
+
+/// A topic as it was found in the log.
+#[derive(Debug, Clone)]
+pub(crate) struct FoundTopic {
+    pub(crate) name: Arc<str>,
+    pub(crate) partitions: u32,
+    id: u128,
+}
+
+impl FoundTopic {
+    fn new(name: &str, info: &TopicInfo) -> Self {
+        Self {
+            name: name.into(),
+            partitions: info.partitions,
+            id: info.id,
+        }
+    }
+
+    /// A topic that is not ours to make.
+    pub(crate) fn existing(log: &dyn Log, name: &str) -> Result<Self> {
+        let info = log
+            .topic(name)?
+            .ok_or_else(|| Error::Setup(format!("the topic `{name}` does not exist")))?;
+        Ok(Self::new(name, &info))
+    }
+
+    /// A store is named by its changelog's id, so it can never be taken for that of another topic which
+    /// once had the same name.
+    pub(crate) fn store_name(&self, partition: u32) -> String {
+        format!("{:032x}-{partition}", self.id)
+    }
+}
+
+fn ensure(log: &dyn Log, name: &str, spec: &TopicSpec) -> Result<FoundTopic> {
+    let info = match log.topic(name)? {
+        Some(info) => info,
+        // Another application may be making it at this moment.
+        None => log
+            .create_topic(name, spec)
+            .or_else(|error| log.topic(name)?.ok_or(error))?,
+    };
+    if info.partitions != spec.partitions {
+        return Err(Error::Setup(format!(
+            "the internal topic `{name}` has {} partitions where {} are needed, so an input's count has changed; \
+             delete the application, or start it under a new id",
+            info.partitions, spec.partitions
+        )));
+    }
+    Ok(FoundTopic::new(name, &info))
+}
+
+/// It has no time limit: its reader trims what it has processed.
+pub(super) fn repartition(
+    log: &dyn Log,
+    application: &str,
+    name: &str,
+    partitions: u32,
+) -> Result<FoundTopic> {
+    let spec = TopicSpec::new(partitions)
+        .set("retention.ms", "-1")
+        .set("segment.bytes", SEGMENT_BYTES);
+    ensure(log, &format!("{application}-{name}{REPARTITION}"), &spec)
+}
+
+/// It has no time limit: a windowed store trims it as its segments expire, by event time.
+pub(super) fn changelog(
+    log: &dyn Log,
+    application: &str,
+    store: &str,
+    layout: Layout,
+    partitions: u32,
+) -> Result<FoundTopic> {
+    let policy = if layout == Layout::KeyValue {
+        "compact"
+    } else {
+        "compact,delete"
+    };
+    let spec = TopicSpec::new(partitions)
+        .set("cleanup.policy", policy)
+        .set("retention.ms", "-1");
+    ensure(
+        log,
+        &format!("{application}-{store}{CHANGELOG}"),
+        &spec.set("segment.bytes", SEGMENT_BYTES),
+    )
+}
+
+pub(super) fn marks(log: &dyn Log, data: &FoundTopic) -> Result<FoundTopic> {
+    let spec = TopicSpec::new(data.partitions).set("cleanup.policy", "compact");
+    ensure(
+        log,
+        &marks_topic(&data.name),
+        &spec.set("segment.bytes", MARKS_SEGMENT_BYTES),
+    )
+}
+
+/// Deletes a topic and its marks, whichever of them exist.
+pub(super) fn delete_topic(log: &dyn Log, name: &str) -> Result<()> {
+    for name in [&marks_topic(name), name] {
+        if log.topic(name)?.is_some() {
+            log.delete_topic(name)?;
+        }
+    }
+    Ok(())
+}
+
+/// The group goes last, so that this can be repeated after a crash.
+pub(super) fn delete_application(log: &dyn Log, disk: &dyn Disk, application: &str) -> Result<()> {
+    // Its positions say which topics are its own. A prefix alone could match another application's.
+    let topics: BTreeSet<_> = log
+        .positions(application)?
+        .into_keys()
+        .map(|partition| partition.topic)
+        .collect();
+    for name in topics
+        .iter()
+        .filter(|name| name.starts_with(&format!("{application}-")))
+    {
+        if name.ends_with(CHANGELOG) {
+            let topic = FoundTopic::existing(log, name)?;
+            (0..topic.partitions)
+                .try_for_each(|partition| remove_store(disk, &topic.store_name(partition)))?;
+        }
+        if name.ends_with(CHANGELOG) || name.ends_with(REPARTITION) {
+            delete_topic(log, name)?;
+        }
+    }
+    Ok(log.delete_group(application)?)
+}

@@ -1,0 +1,197 @@
+//! Running topologies: one pool of workers, one log, one disk and one memory budget for a process.
+
+mod application;
+mod crew;
+mod deployment;
+mod environment;
+mod instance;
+mod internal_topics;
+mod options;
+mod partition_counts;
+mod pool;
+mod settings;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use application::Application;
+pub(crate) use deployment::Deployment;
+pub(crate) use environment::Environment;
+pub(crate) use instance::Instance;
+pub(crate) use internal_topics::FoundTopic;
+use millbeck_log::{EmbeddedLog, EmbeddedOptions, Log, SystemClock};
+use millbeck_state::FjallDisk;
+pub use options::RuntimeOptions;
+use pool::Pool;
+pub use settings::{Emission, Settings};
+use tempfile::TempDir;
+pub(crate) use worker::{Command, Job, Worker};
+
+use crate::{Error, Result, Topology};
+
+/// The workers, log and stores that all applications of a process share.
+///
+/// Clones refer to the same runtime. It stops when they and its applications have all been dropped.
+#[derive(Clone)]
+pub struct Runtime(Arc<Shared>);
+
+/// The fields are dropped in this order: workers, then files, then their directory.
+struct Shared {
+    pool: Pool,
+    running: Mutex<Vec<Arc<Instance>>>,
+    environment: Arc<Environment>,
+    next_worker: AtomicUsize,
+    _temporary: Option<TempDir>,
+}
+
+impl Shared {
+    fn running(&self) -> MutexGuard<'_, Vec<Arc<Instance>>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Runtime {
+    /// Opens a data directory, making it if need be.
+    ///
+    /// The embedded log is in `log`, and the stores in `state`. Stores can be deleted while no process
+    /// has the directory open; they are then rebuilt from the log.
+    ///
+    /// # Errors
+    ///
+    /// If another process has the directory open, or the log in it is damaged.
+    pub fn open(directory: impl AsRef<Path>, options: &RuntimeOptions) -> Result<Self> {
+        Self::in_directory(directory.as_ref(), options, None)
+    }
+
+    /// A runtime in a temporary directory, which goes when it does. Commits are not synced.
+    pub fn temporary(options: &RuntimeOptions) -> Result<Self> {
+        let directory = tempfile::Builder::new().prefix("millbeck-").tempdir();
+        let directory = directory
+            .map_err(|error| Error::Setup(format!("cannot make a temporary directory: {error}")))?;
+        Self::in_directory(&directory.path().to_owned(), options, Some(directory))
+    }
+
+    fn in_directory(
+        directory: &Path,
+        options: &RuntimeOptions,
+        temporary: Option<TempDir>,
+    ) -> Result<Self> {
+        let keeps_state = temporary.is_none();
+        let log = EmbeddedLog::open_with(
+            directory.join("log"),
+            EmbeddedOptions::default().durable(keeps_state),
+        )?;
+        let block_cache_bytes = options.memory_bytes / 8;
+        let disk = FjallDisk::new(directory.join("state"), block_cache_bytes);
+        let budget_bytes = options.memory_bytes - block_cache_bytes;
+        let environment = Environment::new(
+            Arc::new(log),
+            Arc::new(disk),
+            Arc::new(SystemClock),
+            budget_bytes,
+        );
+        let environment = Arc::new(Environment {
+            keeps_state,
+            ..environment
+        });
+        Ok(Self(Arc::new(Shared {
+            pool: Pool::start(&environment, options.threads)?,
+            running: Mutex::default(),
+            environment,
+            next_worker: AtomicUsize::new(0),
+            _temporary: temporary,
+        })))
+    }
+
+    /// The log, in which to make topics.
+    pub fn log(&self) -> &Arc<dyn Log> {
+        &self.0.environment.log
+    }
+
+    /// Starts a topology, from where its application last committed. Stores are restored as it runs.
+    ///
+    /// # Errors
+    ///
+    /// If a source or sink topic is missing, joined topics have unequal partition counts, or the id is
+    /// already running.
+    pub fn start(&self, topology: &Topology, settings: impl Into<Settings>) -> Result<Application> {
+        let settings = settings.into();
+        let instance = {
+            let mut running = self.0.running();
+            refuse_if_running(&running, &settings.application_id)?;
+            let instance = Arc::new(Instance::join(&**self.log(), topology.clone(), settings)?);
+            running.push(instance.clone());
+            instance
+        };
+        let deal = |task| {
+            (
+                task,
+                self.0.next_worker.fetch_add(1, SeqCst) % self.0.pool.len(),
+            )
+        };
+        let workers: BTreeMap<_, _> = instance
+            .member
+            .owned_tasks()
+            .into_iter()
+            .map(deal)
+            .collect();
+        self.0.pool.ask_all(|worker, reply| {
+            let tasks: Vec<_> = workers
+                .iter()
+                .filter(|(_, owner)| **owner == worker)
+                .map(|(task, _)| *task)
+                .collect();
+            (!tasks.is_empty()).then(|| Command::Start(instance.clone(), tasks, reply))
+        });
+        let application = Application {
+            runtime: self.0.clone(),
+            instance,
+            workers,
+        };
+        application.check().map(|()| application)
+    }
+
+    /// Waits until every application has processed and committed all that there is to read, one
+    /// another's output included. While producers keep writing, that may be never.
+    ///
+    /// # Errors
+    ///
+    /// If an application has stopped.
+    pub fn settle(&self) -> Result<()> {
+        let commits = &self.0.environment.commits;
+        loop {
+            let before = commits.load(SeqCst);
+            self.0.pool.ask_all(|_, reply| Some(Command::Settle(reply)));
+            self.0
+                .running()
+                .iter()
+                .try_for_each(|instance| instance.check())?;
+            // A commit on one worker may have given work to another that had already replied.
+            if commits.load(SeqCst) == before {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Deletes the positions, internal topics and stores of an application that is not running.
+    pub fn delete_application(&self, id: &str) -> Result<()> {
+        let running = self.0.running();
+        refuse_if_running(&running, id)?;
+        internal_topics::delete_application(&**self.log(), &*self.0.environment.disk, id)
+    }
+
+    /// Deletes a topic, if it exists, with its time marks.
+    pub fn delete_topic(&self, name: &str) -> Result<()> {
+        internal_topics::delete_topic(&**self.log(), name)
+    }
+}
+
+fn refuse_if_running(running: &[Arc<Instance>], id: &str) -> Result<()> {
+    match running.iter().any(|instance| instance.id() == id) {
+        true => Err(Error::Setup(format!("the application `{id}` is running"))),
+        false => Ok(()),
+    }
+}

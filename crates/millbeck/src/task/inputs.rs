@@ -1,0 +1,210 @@
+//! A task's input partitions, merged by timestamp.
+
+use std::task::Waker;
+
+use millbeck_log::{Offset, Position, Transaction};
+
+use super::metadata;
+use crate::Result;
+use crate::cursor::Cursor;
+use crate::operators::{Context, SourceOperator, Staged};
+use crate::time::{Origin, Reached};
+
+/// How many records a task takes before others have their turn.
+const SLICE_RECORDS: usize = 2048;
+
+pub(super) struct Input {
+    pub(super) cursor: Cursor,
+    pub(super) source: Box<dyn SourceOperator>,
+    pub(super) is_table: bool,
+    /// A repartition topic, whose records are not needed once they have been processed.
+    pub(super) is_internal: bool,
+    /// Its writers' marks say how far it has come, and its own timestamps do not.
+    pub(super) is_marked: bool,
+    /// The greatest timestamp taken from it.
+    pub(super) time: i64,
+    /// The timestamp and offset of the record that waits in the source.
+    pub(super) staged: Option<(i64, Offset)>,
+    pub(super) sealed_position: Offset,
+}
+
+impl Input {
+    fn position(&self) -> Offset {
+        self.staged
+            .map_or(self.cursor.position(), |(_, offset)| offset)
+    }
+
+    /// Decodes fetched records until one waits for its turn.
+    #[inline]
+    fn stage(&mut self, context: &mut Context) -> Result<()> {
+        let partition = context.partition;
+        while let Some((offset, staged)) = self
+            .cursor
+            .next(|raw| (raw.offset, self.source.stage(partition, raw)))?
+        {
+            match staged {
+                Staged::At(timestamp) => {
+                    self.staged = Some((timestamp, offset));
+                    break;
+                }
+                Staged::Failed(cause) => return Err(cause.at(&self.cursor.partition, offset)),
+                Staged::Skipped(reason, cause) => {
+                    context.tally.records_in += u64::from(!self.is_internal);
+                    context.tally.count_drop(reason);
+                    // One for each commit, so that a topic full of bad records cannot flood the log.
+                    if let Some(cause) = cause.filter(|_| context.tally.first_skipped.is_none()) {
+                        let error = cause.at(&self.cursor.partition, offset);
+                        tracing::warn!(%error, "skipping a record");
+                        context.tally.first_skipped = Some(error.to_string());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Tables come first and then topics by name, which is how ties are broken.
+pub(super) struct Inputs(pub(super) Vec<Input>);
+
+impl Inputs {
+    /// Fetches for each input that has run out. Returns whether any has moved.
+    pub(super) fn refill(
+        &mut self,
+        context: &mut Context,
+        max_bytes: usize,
+        waker: &Waker,
+    ) -> Result<bool> {
+        let mut moved = false;
+        loop {
+            let mut fetched = false;
+            for input in self.0.iter_mut().filter(|input| input.staged.is_none()) {
+                fetched |= input.cursor.fetch(max_bytes, waker)?;
+            }
+            // Those found empty are asked again: a row committed before a record must be seen before it.
+            if !fetched {
+                break;
+            }
+            moved = true;
+        }
+        for input in self.0.iter_mut().filter(|input| input.staged.is_none()) {
+            input.stage(context)?;
+        }
+        Ok(moved)
+    }
+
+    /// Processes a slice of records, least timestamp first. Returns whether there were any.
+    pub(super) fn process(&mut self, context: &mut Context) -> Result<bool> {
+        for done in 0..SLICE_RECORDS {
+            let Some(input) = self.next_in_turn().filter(|_| !context.unfinished) else {
+                return Ok(done > 0);
+            };
+            let (timestamp, offset) = input.staged.take().expect("only a staged input has a turn");
+            input.time = input.time.max(timestamp);
+            context.tally.records_in += u64::from(!input.is_internal);
+            input
+                .source
+                .forward(context)
+                .map_err(|error| error.at(&input.cursor.partition, offset))?;
+            input.stage(context)?;
+        }
+        Ok(true)
+    }
+
+    /// Nobody has a turn while an input has records that are not here yet, since they may be older.
+    #[inline]
+    fn next_in_turn(&mut self) -> Option<&mut Input> {
+        let mut next: Option<(i64, &mut Input)> = None;
+        for input in &mut self.0 {
+            match input.staged {
+                Some((timestamp, _))
+                    if next.as_ref().is_none_or(|(least, _)| timestamp < *least) =>
+                {
+                    next = Some((timestamp, input));
+                }
+                None if !input.cursor.is_caught_up() => return None,
+                _ => {}
+            }
+        }
+        next.map(|(_, input)| input)
+    }
+
+    pub(super) fn is_drained(&self) -> bool {
+        self.0
+            .iter()
+            .all(|input| input.staged.is_none() && input.cursor.is_caught_up())
+    }
+
+    pub(super) fn has_moved(&self) -> bool {
+        self.0
+            .iter()
+            .any(|input| input.position() != input.sealed_position)
+    }
+
+    pub(super) fn buffered_bytes(&self) -> usize {
+        self.0
+            .iter()
+            .map(|input| input.cursor.buffered_bytes())
+            .sum()
+    }
+
+    /// How far in time the inputs have come, given the bound of those that are marked.
+    pub(super) fn frontier(&self, marked: Option<i64>) -> i64 {
+        // A table beside a stream is there to be looked up, and its times are another matter.
+        let has_stream = self.0.iter().any(|input| !input.is_table);
+        let unmarked = || {
+            self.0
+                .iter()
+                .filter(|input| !input.is_marked && input.is_table != has_stream)
+        };
+        let waiting = unmarked().filter_map(|input| match input.staged {
+            Some((timestamp, _)) => Some(input.time.max(timestamp)),
+            None => (!input.cursor.is_caught_up()).then_some(input.time),
+        });
+        let reached = marked
+            .or(unmarked().map(|input| input.time).max())
+            .unwrap_or(i64::MIN);
+        waiting.fold(reached, i64::min)
+    }
+
+    /// The unmarked inputs as they stand.
+    pub(super) fn origins(&self) -> impl Iterator<Item = Origin> {
+        self.0.iter().filter(|input| !input.is_marked).map(|input| {
+            let partition = &input.cursor.partition;
+            let partitions = partition.partition..partition.partition + 1;
+            Origin {
+                topic: partition.topic.clone(),
+                partitions,
+                sum_of_ends: input.position(),
+            }
+        })
+    }
+
+    pub(super) fn seal(&mut self, context: &Context, transaction: &mut Transaction) {
+        for input in &mut self.0 {
+            let (partition, offset) = (&input.cursor.partition, input.position());
+            let metadata = metadata::encode(input.time, &context.cells);
+            transaction
+                .positions
+                .push((partition.clone(), Position { offset, metadata }));
+            if input.is_internal && offset != input.sealed_position {
+                transaction.trims.push((partition.clone(), offset));
+            }
+            input.sealed_position = offset;
+        }
+    }
+}
+
+impl Reached for Inputs {
+    fn position(&self, input: usize) -> Offset {
+        self.0[input].position()
+    }
+
+    fn time(&self) -> i64 {
+        self.0
+            .iter()
+            .map(|input| input.time)
+            .max()
+            .unwrap_or(i64::MIN)
+    }
+}

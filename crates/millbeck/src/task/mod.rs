@@ -1,0 +1,311 @@
+//! One partition of one sub-topology.
+//!
+//! A task lives on one thread and takes no locks. Tasks meet only through committed records, so each
+//! can seal its share of a commit whenever it is between two records, without waiting for the others.
+
+mod inputs;
+mod logged_store;
+mod metadata;
+mod open;
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Wake, Waker};
+use std::thread::Thread;
+
+use inputs::Inputs;
+use logged_store::LoggedStore;
+use millbeck_log::{Position, Receipt, TaskId, Transaction};
+use millbeck_state::Share;
+
+use crate::Result;
+use crate::metrics::Tally;
+use crate::operators::{Cells, Context, Hooks};
+use crate::runtime::Environment;
+use crate::time::{Announcer, Holdback, Progress, Reached};
+use crate::topology::{NodeId, SharedStore};
+
+const CHECKPOINT_INTERVAL_MS: u64 = 30_000;
+/// Evicting less than this is not worth a checkpoint.
+const MIN_EVICTION_BYTES: usize = 64 << 10;
+
+/// Says that a task may have something to do, and wakes its worker.
+struct Signal {
+    raised: AtomicBool,
+    worker: Thread,
+}
+
+impl Signal {
+    fn raised() -> Self {
+        Self {
+            raised: AtomicBool::new(true),
+            worker: std::thread::current(),
+        }
+    }
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.raised.store(true, SeqCst);
+        self.worker.unpark();
+    }
+}
+
+pub(crate) struct Task {
+    pub(crate) id: TaskId,
+    environment: Arc<Environment>,
+    context: Context,
+    inputs: Inputs,
+    hooks: Vec<Rc<RefCell<dyn Hooks>>>,
+    stores: Vec<LoggedStore>,
+    typed_stores: BTreeMap<(NodeId, usize), Rc<dyn Any>>,
+    holdback: Holdback,
+    announcers: Vec<Announcer>,
+    signal: Arc<Signal>,
+    waker: Waker,
+    share: Share,
+    store_bytes: usize,
+    sealed_cells: Cells,
+    has_changes: bool,
+    checkpointed_ms: i64,
+}
+
+impl Task {
+    pub(crate) fn is_restoring(&self) -> bool {
+        self.stores.iter().any(LoggedStore::is_restoring)
+    }
+
+    pub(crate) fn is_runnable(&self, now_ms: i64) -> bool {
+        self.signal.raised.load(SeqCst)
+            || self
+                .deadline_ms()
+                .is_some_and(|deadline| deadline <= now_ms)
+    }
+
+    /// Makes it look at its inputs again.
+    pub(crate) fn nudge(&self) {
+        self.signal.raised.store(true, SeqCst);
+    }
+
+    pub(crate) fn deadline_ms(&self) -> Option<i64> {
+        self.holdback.deadline_ms()
+    }
+
+    /// Whether it has nothing to read, nothing to commit, and nothing to wait for.
+    pub(crate) fn is_quiet(&self) -> bool {
+        !self.is_runnable(i64::MAX)
+            && !self.has_changes
+            && !self.is_restoring()
+            && self.inputs.is_drained()
+    }
+
+    pub(crate) fn has_changes(&self) -> bool {
+        self.has_changes
+    }
+
+    /// The greatest timestamp that it has processed.
+    pub(crate) fn time(&self) -> i64 {
+        self.inputs.time()
+    }
+
+    pub(crate) fn time_held_by(&self) -> Option<String> {
+        self.holdback.held_by(self.time())
+    }
+
+    pub(crate) fn output_bytes(&self) -> usize {
+        self.context
+            .writers
+            .iter()
+            .map(|writer| writer.pending_bytes())
+            .sum()
+    }
+
+    pub(crate) fn store<V: 'static>(&self, node: NodeId, index: usize) -> Option<SharedStore<V>> {
+        self.typed_stores
+            .get(&(node, index))?
+            .clone()
+            .downcast()
+            .ok()
+    }
+
+    /// Does a bounded amount of work.
+    pub(crate) fn run(&mut self, now_ms: i64) -> Result<()> {
+        // Lowered first, so that a record which arrives during the turn raises it again.
+        self.signal.raised.store(false, SeqCst);
+        let worked = if self.is_restoring() {
+            self.restore_some()?
+        } else {
+            self.process_some(now_ms)?
+        };
+        if worked {
+            self.nudge();
+        }
+        self.take_stock();
+        Ok(())
+    }
+
+    fn restore_some(&mut self) -> Result<bool> {
+        let mut worked = false;
+        for store in &mut self.stores {
+            if let Some(count) = store.restore_some(self.environment.fetch_bytes, &self.waker)? {
+                self.context.tally.records_restored += count;
+                worked = true;
+            }
+        }
+        Ok(worked)
+    }
+
+    fn process_some(&mut self, now_ms: i64) -> Result<bool> {
+        let context = &mut self.context;
+        let mut worked = self
+            .inputs
+            .refill(context, self.environment.fetch_bytes, &self.waker)?;
+        // After the fetch, since marks come in the same transactions as the records.
+        worked |=
+            self.holdback
+                .advance(&*self.environment.log, &self.inputs, now_ms, &self.waker)?;
+        let time_limit = self.holdback.time_limit();
+        let time_moved = std::mem::replace(&mut context.time_limit, time_limit) != time_limit;
+        if std::mem::take(&mut context.unfinished) || time_moved {
+            self.hooks
+                .iter()
+                .try_for_each(|hooks| hooks.borrow_mut().on_time(context))?;
+            worked = true;
+        }
+        Ok(self.inputs.process(context)? || worked)
+    }
+
+    /// Reports its memory, and works out whether it has anything to commit.
+    pub(crate) fn take_stock(&mut self) {
+        self.store_bytes = self
+            .stores
+            .iter()
+            .map(|logged| logged.store.borrow().memory_bytes())
+            .sum();
+        self.share
+            .set(self.store_bytes + self.inputs.buffered_bytes() + self.output_bytes());
+        self.has_changes = !self.is_restoring()
+            && (self.inputs.has_moved()
+                || self.output_bytes() > 0
+                || self.context.cells != self.sealed_cells
+                || self.context.tally.records_restored > 0
+                || self.stores.iter().any(LoggedStore::has_changes)
+                || self
+                    .announcers
+                    .iter()
+                    .any(|announcer| announcer.has_news(&self.progress())));
+    }
+
+    fn progress(&self) -> Progress {
+        let held = self
+            .hooks
+            .iter()
+            .filter_map(|hooks| hooks.borrow().held_timestamp());
+        let is_idle = self.inputs.is_drained() && !self.context.unfinished;
+        let upstream = self.holdback.idle_until().filter(|_| is_idle);
+        Progress {
+            frontier: held.fold(self.inputs.frontier(self.holdback.bound()), i64::min),
+            disordered: self.holdback.is_disordered(),
+            idle_until: upstream.map(|upstream| {
+                upstream
+                    .iter()
+                    .cloned()
+                    .chain(self.inputs.origins())
+                    .collect()
+            }),
+        }
+    }
+
+    /// Adds all that it has done since the last seal to a transaction, and returns the figures for it.
+    pub(crate) fn seal(&mut self, transaction: &mut Transaction) -> Result<Tally> {
+        self.hooks
+            .iter()
+            .try_for_each(|hooks| hooks.borrow_mut().before_commit(&mut self.context))?;
+        let progress = self.progress();
+        for announcer in &mut self.announcers {
+            let mut writers = self.context.writers.iter();
+            let has_records =
+                writers.any(|writer| writer.name == announcer.topic && writer.pending_bytes() > 0);
+            announcer.seal(&progress, has_records, transaction)?;
+        }
+        self.context
+            .writers
+            .iter_mut()
+            .for_each(|writer| writer.drain_into(&mut transaction.batches));
+        self.stores
+            .iter_mut()
+            .try_for_each(|store| store.seal(transaction))?;
+        self.inputs.seal(&self.context, transaction);
+        for (partition, offset) in self.holdback.positions() {
+            transaction.positions.push((
+                partition.clone(),
+                Position {
+                    offset,
+                    metadata: Vec::new(),
+                },
+            ));
+        }
+        self.sealed_cells.clone_from(&self.context.cells);
+        let tally = std::mem::take(&mut self.context.tally);
+        // Flushing may have begun a burst.
+        if self.context.unfinished {
+            self.nudge();
+        }
+        self.take_stock();
+        Ok(tally)
+    }
+
+    /// Learns that what it sealed has landed.
+    pub(crate) fn committed(&mut self, receipt: &Receipt, now_ms: i64) -> Result<()> {
+        let checkpoint_is_due = now_ms.abs_diff(self.checkpointed_ms) >= CHECKPOINT_INTERVAL_MS;
+        if checkpoint_is_due {
+            self.checkpointed_ms = now_ms;
+        }
+        self.stores
+            .iter_mut()
+            .try_for_each(|store| store.committed(receipt, checkpoint_is_due))?;
+        self.announcers
+            .iter_mut()
+            .for_each(|announcer| announcer.committed(receipt));
+        self.take_stock();
+        Ok(())
+    }
+
+    /// Whether it must give memory back before it goes on.
+    pub(crate) fn must_shrink(&self) -> bool {
+        self.store_bytes >= MIN_EVICTION_BYTES && self.share.should_shrink()
+    }
+
+    /// Evicts from its stores, if all their changes are committed. No commit may be in flight.
+    pub(crate) fn try_shrink(&mut self) -> Result<bool> {
+        if self
+            .stores
+            .iter()
+            .any(|logged| logged.store.borrow().has_changes())
+        {
+            return Ok(false);
+        }
+        let worth_it = self.store_bytes / self.stores.len().max(1) / 2;
+        for logged in self
+            .stores
+            .iter()
+            .filter(|logged| logged.store.borrow().memory_bytes() >= worth_it)
+        {
+            logged.store.borrow_mut().evict()?;
+        }
+        self.take_stock();
+        Ok(true)
+    }
+
+    /// Writes its committed state to disk. No commit may be in flight.
+    pub(crate) fn checkpoint(&mut self) -> Result<()> {
+        Ok(self
+            .stores
+            .iter()
+            .try_for_each(|logged| logged.store.borrow_mut().checkpoint())?)
+    }
+}

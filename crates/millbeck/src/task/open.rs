@@ -1,0 +1,127 @@
+//! Putting a task together, at the positions that its group last committed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use millbeck_log::{Position, TaskId, TopicPartition};
+
+use super::inputs::{Input, Inputs};
+use super::logged_store::LoggedStore;
+use super::{Signal, Task, metadata};
+use crate::Result;
+use crate::cursor::Cursor;
+use crate::runtime::{Deployment, Environment};
+use crate::time::{Announcer, Holdback, millis};
+use crate::topology::{Parts, Role, Wiring};
+
+type Positions = BTreeMap<TopicPartition, Position>;
+
+impl Task {
+    pub(crate) fn open(
+        environment: &Arc<Environment>,
+        deployment: &Deployment,
+        id: TaskId,
+        positions: &Positions,
+    ) -> Result<Self> {
+        let log = &*environment.log;
+        let mut parts = Wiring::build(deployment, &environment.disk, id)?;
+        let mut holdback = Holdback::new(millis(deployment.settings.idle_writer_delay));
+        let inputs = open_inputs(
+            environment,
+            deployment,
+            &mut parts,
+            &mut holdback,
+            positions,
+        )?;
+
+        let (mut stores, mut typed_stores) = (Vec::new(), BTreeMap::new());
+        for (place, store) in parts.stores {
+            let changelog =
+                TopicPartition::new(deployment.changelogs[&place].name.clone(), id.partition);
+            let held = positions
+                .get(&changelog)
+                .map_or(0, |position| position.offset);
+            stores.push(LoggedStore::open(log, store.durable, changelog, held)?);
+            typed_stores.insert(place, store.typed);
+        }
+
+        let mut announcers = Vec::new();
+        for writer in &parts.context.writers {
+            if let Some(place) = deployment.place_among_writers(&writer.name, id) {
+                let topic = (writer.name.clone(), writer.partitions());
+                announcers.push(Announcer::open(
+                    log,
+                    topic,
+                    &deployment.settings.application_id,
+                    place,
+                )?);
+            }
+        }
+
+        let mut context = parts.context;
+        context.time_limit = holdback.time_limit();
+        // The last run may have stopped in the middle of a burst.
+        context.unfinished = true;
+        let signal = Arc::new(Signal::raised());
+        Ok(Self {
+            id,
+            sealed_cells: context.cells.clone(),
+            context,
+            inputs,
+            hooks: parts.hooks,
+            stores,
+            typed_stores,
+            holdback,
+            announcers,
+            waker: signal.clone().into(),
+            signal,
+            share: environment.budget.share(),
+            store_bytes: 0,
+            has_changes: false,
+            checkpointed_ms: environment.clock.now_ms(),
+            environment: environment.clone(),
+        })
+    }
+}
+
+fn open_inputs(
+    environment: &Environment,
+    deployment: &Deployment,
+    parts: &mut Parts,
+    holdback: &mut Holdback,
+    positions: &Positions,
+) -> Result<Inputs> {
+    let nodes = &deployment.topology.0.nodes;
+    let is_table =
+        |node: usize| matches!(&nodes[node].role, Role::Source(source) if source.is_table);
+    let mut sources: Vec<_> = std::mem::take(&mut parts.sources).into_iter().collect();
+    // A task may have a higher number than one of its topics has partitions.
+    sources.retain(|(node, _)| parts.context.partition < deployment.topics[node].partitions);
+    sources.sort_by_key(|&(node, _)| (!is_table(node), &deployment.topics[&node].name));
+
+    let mut inputs = Vec::new();
+    for (node, source) in sources {
+        let partition = TopicPartition::new(
+            deployment.topics[&node].name.clone(),
+            parts.context.partition,
+        );
+        let position = positions.get(&partition).cloned().unwrap_or_default();
+        let (time, cells) = metadata::decode(&position.metadata)?;
+        parts.context.cells.restore(&cells);
+        let writers = deployment.followed_writers(node);
+        if !writers.is_empty() {
+            holdback.follow(&*environment.log, inputs.len(), &partition, &writers)?;
+        }
+        inputs.push(Input {
+            cursor: Cursor::open(&*environment.log, partition, position.offset)?,
+            source,
+            is_table: is_table(node),
+            is_internal: matches!(nodes[node].role, Role::ShuffleIn),
+            is_marked: !writers.is_empty(),
+            time,
+            staged: None,
+            sealed_position: position.offset,
+        });
+    }
+    Ok(Inputs(inputs))
+}

@@ -1,0 +1,294 @@
+//! The reading side: how far a task's clocks may go.
+//!
+//! Marks are replayed in step with the data, and the bound is the least frontier among the writers.
+//! An idle writer is left out, once the log confirms that it still has nothing to read. None of this
+//! is stored: after a restart the marks are read again from the start of their compacted topic.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::task::Waker;
+
+use millbeck_log::{Log, Offset, RecordRef, TopicPartition};
+
+use super::mark::{self, Mark};
+use super::{Origin, Progress, marks_topic};
+use crate::Result;
+use crate::cursor::Cursor;
+
+const FETCH_BYTES: usize = 32 << 10;
+
+/// The writers of one input that belong to one application.
+struct Writers {
+    application: Arc<str>,
+    /// How many there are, as the newest mark that has been fetched says.
+    count: Option<u32>,
+    disordered: bool,
+    /// The last mark of each that the data has caught up with.
+    heard: BTreeMap<u32, Arc<Progress>>,
+}
+
+/// The marks of one input.
+struct Feed {
+    input: usize,
+    cursor: Cursor,
+    applications: Vec<Writers>,
+    /// Fetched marks that are ahead of the data, each with its application and writer.
+    waiting: VecDeque<(usize, u32, Mark)>,
+}
+
+/// The writers as they were when some of them were found idle.
+struct Probe {
+    due_ms: i64,
+    reached: i64,
+    writers: Vec<Arc<Progress>>,
+}
+
+/// How far a task has come in its own inputs.
+pub(crate) trait Reached {
+    /// The offset of the next record of an input.
+    fn position(&self, input: usize) -> Offset;
+
+    /// The greatest timestamp that has been processed.
+    fn time(&self) -> i64;
+}
+
+pub(crate) struct Holdback {
+    feeds: Vec<Feed>,
+    idle_delay_ms: i64,
+    /// It never goes back.
+    bound: i64,
+    reached: i64,
+    /// Something has moved since the last probe began.
+    stale: bool,
+    probe: Option<Probe>,
+    /// Set while every writer is confirmed idle.
+    idle_until: Option<Vec<Origin>>,
+}
+
+impl Holdback {
+    pub(crate) fn new(idle_delay_ms: i64) -> Self {
+        let (bound, reached) = (i64::MIN, i64::MIN);
+        Self {
+            feeds: Vec::new(),
+            idle_delay_ms,
+            bound,
+            reached,
+            stale: true,
+            probe: None,
+            idle_until: None,
+        }
+    }
+
+    /// Follows the marks that these applications leave for an input.
+    pub(crate) fn follow(
+        &mut self,
+        log: &dyn Log,
+        input: usize,
+        data: &TopicPartition,
+        applications: &[Arc<str>],
+    ) -> Result<()> {
+        let partition = TopicPartition::new(marks_topic(&data.topic), data.partition);
+        let start = log.offsets(&partition)?.start;
+        let writers = |application: &Arc<str>| Writers {
+            application: application.clone(),
+            count: None,
+            disordered: false,
+            heard: BTreeMap::new(),
+        };
+        self.feeds.push(Feed {
+            input,
+            cursor: Cursor::open(log, partition, start)?,
+            applications: applications.iter().map(writers).collect(),
+            waiting: VecDeque::new(),
+        });
+        Ok(())
+    }
+
+    /// Whether some input has several writers, or one whose own input had.
+    pub(crate) fn is_disordered(&self) -> bool {
+        self.feeds.iter().any(|feed| {
+            !matches!(
+                feed.applications[..],
+                [Writers {
+                    count: Some(1),
+                    disordered: false,
+                    ..
+                }]
+            )
+        })
+    }
+
+    /// How far all writers have come, if there are any.
+    pub(crate) fn bound(&self) -> Option<i64> {
+        (!self.feeds.is_empty()).then_some(self.bound)
+    }
+
+    /// No clock may pass this. With one writer nothing is held, and results are Kafka Streams' own.
+    pub(crate) fn time_limit(&self) -> i64 {
+        if self.is_disordered() {
+            self.bound
+        } else {
+            i64::MAX
+        }
+    }
+
+    /// What all writers are waiting for, if all are idle.
+    pub(crate) fn idle_until(&self) -> Option<&[Origin]> {
+        if self.feeds.is_empty() {
+            Some(&[])
+        } else {
+            self.idle_until.as_deref()
+        }
+    }
+
+    pub(crate) fn deadline_ms(&self) -> Option<i64> {
+        self.probe.as_ref().map(|probe| probe.due_ms)
+    }
+
+    /// Where each marks partition has been read to. Committing that keeps unread marks from compaction.
+    pub(crate) fn positions(&self) -> impl Iterator<Item = (&TopicPartition, Offset)> {
+        self.feeds
+            .iter()
+            .map(|feed| (&feed.cursor.partition, feed.cursor.position()))
+    }
+
+    /// The writer that is furthest behind, while that keeps a clock from the task's greatest timestamp.
+    pub(crate) fn held_by(&self, time: i64) -> Option<String> {
+        let frontier =
+            |progress: Option<&Arc<Progress>>| progress.map(|progress| progress.frontier);
+        let slowest = self
+            .writers()
+            .min_by_key(|(_, _, progress)| frontier(*progress));
+        let (application, writer, _) = slowest.filter(|_| self.time_limit() < time)?;
+        Some(format!("writer {writer} of {application}"))
+    }
+
+    fn writers(&self) -> impl Iterator<Item = (&str, u32, Option<&Arc<Progress>>)> {
+        self.feeds
+            .iter()
+            .flat_map(|feed| &feed.applications)
+            .flat_map(|writers| {
+                (0..writers.count.unwrap_or(1))
+                    .map(|writer| (&*writers.application, writer, writers.heard.get(&writer)))
+            })
+    }
+
+    /// Applies the marks that the data has reached. Returns whether anything happened.
+    pub(crate) fn advance(
+        &mut self,
+        log: &dyn Log,
+        inputs: &dyn Reached,
+        now_ms: i64,
+        waker: &Waker,
+    ) -> Result<bool> {
+        if self.feeds.is_empty() {
+            return Ok(false);
+        }
+        let mut moved = inputs.time() > self.reached;
+        for feed in &mut self.feeds {
+            moved |= feed.advance(inputs.position(feed.input), waker)?;
+        }
+        if moved {
+            (self.stale, self.idle_until) = (true, None);
+            self.reached = self.reached.max(inputs.time());
+        }
+        if self.stale {
+            self.take_stock(now_ms);
+        }
+        let Some(probe) = self.probe.take_if(|probe| probe.due_ms <= now_ms) else {
+            return Ok(moved);
+        };
+        self.let_idle_writers_go(log, &probe)?;
+        Ok(true)
+    }
+
+    fn take_stock(&mut self, now_ms: i64) {
+        // A writer not yet heard from holds everything.
+        let Some(writers) = self
+            .writers()
+            .map(|(_, _, progress)| progress.cloned())
+            .collect::<Option<Vec<_>>>()
+        else {
+            return;
+        };
+        let frontiers = writers.iter().map(|writer| writer.frontier);
+        self.bound = self.bound.max(frontiers.clone().min().unwrap_or(i64::MIN));
+        self.reached = frontiers.fold(self.reached, i64::max);
+        if self.probe.is_none() && writers.iter().any(|writer| writer.idle_until.is_some()) {
+            // The wait gives producers that are not atomic the time to reach the idle writers too.
+            let due_ms = now_ms.saturating_add(self.idle_delay_ms);
+            (self.probe, self.stale) = (
+                Some(Probe {
+                    due_ms,
+                    reached: self.reached,
+                    writers,
+                }),
+                false,
+            );
+        }
+    }
+
+    fn let_idle_writers_go(&mut self, log: &dyn Log, probe: &Probe) -> Result<()> {
+        let (mut bound, mut all_idle) = (probe.reached, true);
+        let mut unchanged: Vec<Origin> = Vec::new();
+        for writer in &probe.writers {
+            let mut is_idle = writer.idle_until.is_some();
+            for origin in writer.idle_until.iter().flatten() {
+                if is_idle && !unchanged.contains(origin) {
+                    is_idle = origin.is_unchanged(log)?;
+                    unchanged.extend(is_idle.then(|| origin.clone()));
+                }
+            }
+            if !is_idle {
+                (bound, all_idle) = (bound.min(writer.frontier), false);
+            }
+        }
+        self.bound = self.bound.max(bound);
+        self.idle_until = (all_idle && !self.stale).then(|| Origin::condense(unchanged));
+        Ok(())
+    }
+}
+
+impl Feed {
+    fn advance(&mut self, position: Offset, waker: &Waker) -> Result<bool> {
+        let mut moved = false;
+        loop {
+            while let Some((application, writer, mark)) =
+                self.waiting.pop_front_if(|next| next.2.written <= position)
+            {
+                self.applications[application]
+                    .heard
+                    .insert(writer, Arc::new(mark.progress));
+                moved = true;
+            }
+            if !self.waiting.is_empty() || !self.cursor.fetch(FETCH_BYTES, waker)? {
+                return Ok(moved);
+            }
+            while let Some(read) = self
+                .cursor
+                .next(|raw| read_mark(&mut self.applications, raw))?
+            {
+                self.waiting.extend(read?);
+            }
+        }
+    }
+}
+
+/// Decodes a mark, unless it is from an application that is not followed.
+fn read_mark(
+    applications: &mut [Writers],
+    raw: RecordRef<'_>,
+) -> Result<Option<(usize, u32, Mark)>> {
+    let (application, writer) = mark::decode_key(raw.key.unwrap_or_default())?;
+    let Some(index) = applications
+        .iter()
+        .position(|writers| writers.application.as_bytes() == application)
+    else {
+        return Ok(None);
+    };
+    let mark = Mark::decode(raw.value.unwrap_or_default())?;
+    // Taken at once, so that a lone writer's first records are not held while its mark waits for them.
+    applications[index].count = Some(mark.writers);
+    applications[index].disordered = mark.progress.disordered;
+    Ok(Some((index, writer, mark)))
+}

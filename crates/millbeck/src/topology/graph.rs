@@ -1,0 +1,127 @@
+//! Nodes, and what each says about itself.
+
+use std::sync::Arc;
+
+use millbeck_state::Layout;
+
+use super::Wiring;
+use crate::{Result, StartAt};
+
+pub(crate) type NodeId = usize;
+
+type Build = dyn Fn(&mut Wiring<'_>) -> Result<()> + Send + Sync;
+
+#[derive(Default)]
+pub(crate) struct Graph {
+    pub(crate) nodes: Vec<Node>,
+    /// Kept until the graph is built, so that chains of calls need no `?` at each step.
+    pub(crate) mistakes: Vec<String>,
+}
+
+pub(crate) struct Node {
+    pub(crate) kind: &'static str,
+    pub(crate) role: Role,
+    pub(crate) parents: Vec<NodeId>,
+    /// Tables in which it looks up rows.
+    pub(crate) lookups: Vec<NodeId>,
+    /// The name that the user gave it.
+    pub(crate) name: Option<String>,
+    pub(crate) stores: Vec<StoreSpec>,
+    /// Set if what it emits are a table's changes.
+    pub(crate) table: Option<TableKind>,
+    /// Whether it wants old values from its parents.
+    pub(crate) old_values: Demand,
+    pub(crate) build: Box<Build>,
+}
+
+pub(crate) enum Role {
+    Source(SourceSpec),
+    Sink {
+        topic: Arc<str>,
+        marks_time: bool,
+    },
+    /// Writes a repartition topic, which is named after `owner`.
+    ShuffleOut {
+        owner: NodeId,
+        partitions: Option<u32>,
+    },
+    /// Reads the topic that its one parent writes.
+    ShuffleIn,
+    Stateless,
+    /// Adds its kind to the names of all that is below it.
+    Stateful,
+}
+
+#[derive(Clone)]
+pub(crate) struct SourceSpec {
+    pub(crate) topic: Arc<str>,
+    pub(crate) is_table: bool,
+    pub(crate) start_at: StartAt,
+    /// The applications whose time marks it follows.
+    pub(crate) writers: Vec<Arc<str>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct StoreSpec {
+    /// Tells a node's stores apart.
+    pub(crate) suffix: &'static str,
+    pub(crate) layout: Layout,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TableKind {
+    Stored,
+    /// Has a store only if something below needs one.
+    StoredOnDemand,
+    /// Computed from its parent whenever it is looked up.
+    View,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Demand {
+    No,
+    /// Only if that needs no further store.
+    IfStored,
+    Yes,
+}
+
+impl Node {
+    pub(crate) fn new(
+        kind: &'static str,
+        role: Role,
+        parents: Vec<NodeId>,
+        build: impl Fn(&mut Wiring<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            kind,
+            role,
+            parents,
+            lookups: Vec::new(),
+            name: None,
+            stores: Vec::new(),
+            table: None,
+            old_values: Demand::No,
+            build: Box::new(build),
+        }
+    }
+
+    /// Makes it a table that is kept in its first store.
+    pub(crate) fn storing(mut self, kind: TableKind, layout: Layout) -> Self {
+        self.table = Some(kind);
+        self.stores.push(StoreSpec { suffix: "", layout });
+        self
+    }
+
+    pub(crate) fn reads_topic(&self) -> bool {
+        matches!(self.role, Role::Source(_) | Role::ShuffleIn)
+    }
+
+    /// The nodes that must be in the same task.
+    pub(crate) fn neighbours(&self) -> impl Iterator<Item = NodeId> {
+        self.parents
+            .iter()
+            .chain(&self.lookups)
+            .copied()
+            .filter(|_| !self.reads_topic())
+    }
+}
