@@ -11,7 +11,7 @@ use millbeck_state::{KeyRange, Layout, Stamped, Version};
 
 use crate::codec::{decode_key, encode_key};
 use crate::dsl::TableKeys;
-use crate::operators::{CLOSING_STORE, is_awaiting_close};
+use crate::operators::{CLOSING_STORE, is_queued};
 use crate::runtime::{Instance, Job};
 use crate::task::Task;
 use crate::topology::{NodeId, SharedStore};
@@ -247,7 +247,7 @@ fn foreign() -> Error {
 /// A table of final results does not have a window until it has emitted it.
 fn is_unemitted(task: &Task, node: NodeId, layout: Layout, stored: &[u8]) -> Result<bool> {
     match (layout, task.store(node, CLOSING_STORE)) {
-        (Layout::Windowed { order, .. }, Some(closing)) => is_awaiting_close(
+        (Layout::Windowed { order, .. }, Some(closing)) => is_queued(
             &mut closing.borrow_mut(),
             order.decode_key(stored)?.1.end,
             stored,

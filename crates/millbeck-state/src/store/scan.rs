@@ -88,7 +88,7 @@ impl KeyRange {
     }
 
     /// The bounds within one segment, unless they hold nothing.
-    fn bounds(&self, resuming: bool) -> Option<(Bound<&[u8]>, Bound<&[u8]>)> {
+    fn bounds(&self, resuming: bool) -> Option<Bounds<'_>> {
         let mut from = self.from.as_ref().map(Vec::as_slice);
         let mut to = self.to.as_ref().map(Vec::as_slice);
         match (self.after.as_deref().filter(|_| resuming), self.direction) {
@@ -107,6 +107,8 @@ impl KeyRange {
         (!crossed).then_some((from, to))
     }
 }
+
+type Bounds<'a> = (Bound<&'a [u8]>, Bound<&'a [u8]>);
 
 type Visitor<'a, V> = dyn FnMut(&[u8], &Stamped<V>) -> Result<ControlFlow<()>> + 'a;
 
@@ -164,7 +166,7 @@ impl<V: Clone> Store<V> {
     fn scan_segment(
         &self,
         id: i64,
-        bounds: (Bound<&[u8]>, Bound<&[u8]>),
+        bounds: Bounds<'_>,
         direction: Direction,
         version: Version,
         visit: &mut Visitor<'_, V>,

@@ -86,7 +86,7 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
             })
         });
         let table = place.id_of(&table.place);
-        place.edit(|node| node.lookups.push(table));
+        place.edit(|node| (node.lookups, node.copartitions) = (vec![table], true));
         Stream::new(place, self.keys.clone(), false)
     }
 }

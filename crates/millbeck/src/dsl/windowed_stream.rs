@@ -16,6 +16,9 @@ use crate::operators::{
 use crate::topology::{Node, Role, StoreSpec, TableKind};
 use crate::{Data, Record, Result, Windowed, WindowedCodec};
 
+type Process<O, K, V, A> =
+    fn(&mut O, &mut WindowResults<K, A>, &mut Context, &Record<K, V>) -> Result<()>;
+
 /// A stream on its way to being aggregated in windows of the kind `W`.
 ///
 /// Null values are aggregated like any others. Records with a null key are dropped and counted, and
@@ -42,7 +45,7 @@ impl<K: Clone + 'static, V: Data, W> WindowedStream<K, V, W> {
         rules: WindowRules,
         retention_ms: Result<i64, String>,
         operator: impl Fn() -> O + Send + Sync + 'static,
-        process: fn(&mut O, &mut WindowResults<K, A>, &mut Context, &Record<K, V>) -> Result<()>,
+        process: Process<O, K, V, A>,
     ) -> Table<Windowed<K>, A> {
         let retention_ms = retention_ms
             .map_err(|mistake| self.stream.place.refuse(mistake))

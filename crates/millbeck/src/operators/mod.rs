@@ -5,20 +5,21 @@
 //! system's clock.
 
 mod aggregate;
-mod closing;
+mod clock;
 mod context;
 mod session_window;
 mod source;
 mod table_writer;
+mod time_queue;
 mod time_window;
 mod window_results;
 
 pub(crate) use aggregate::{Fold, KeyedUpdate, Merge, fold_row};
-pub(crate) use closing::is_awaiting_close;
 pub(crate) use context::{CellId, Cells, Context};
 pub(crate) use session_window::SessionAggregate;
 pub(crate) use source::{Decode, Decoding, SourceOperator, Staged};
 pub(crate) use table_writer::TableWriter;
+pub(crate) use time_queue::is_queued;
 pub(crate) use time_window::TimeWindowAggregate;
 pub(crate) use window_results::{CLOSING_STORE, WindowResults, WindowRules};
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use millbeck_log::Headers;
 use millbeck_state::{Stamped, Window, WindowOrder};
 
-use super::closing::ClosingQueue;
-use super::{CellId, Context, Hooks, TableWriter};
+use super::clock::OperatorClock;
+use super::time_queue::{BURST_ENTRIES, TimeQueue};
+use super::{Context, Hooks, TableWriter};
 use crate::codec::{Codec, Data, StoredWindowCodec, decode_key};
 use crate::record::Change;
 use crate::topology::Wiring;
@@ -14,9 +15,6 @@ use crate::{Record, Result, Windowed};
 
 /// The place of the closing queue among the stores of a node that emits final results.
 pub(crate) const CLOSING_STORE: usize = 1;
-
-/// How many windows close between two chances for the task to commit.
-const BURST_WINDOWS: usize = 512;
 
 #[derive(Clone, Copy)]
 pub(crate) struct WindowRules {
@@ -32,9 +30,9 @@ pub(crate) struct WindowResults<K, A> {
     pub(super) keys: Arc<dyn Codec<K>>,
     pub(super) table: TableWriter<Windowed<K>, A>,
     rules: WindowRules,
-    closing: Option<ClosingQueue>,
-    greatest_timestamp: CellId,
-    clock: CellId,
+    /// The windows that have yet to be emitted, by their ends, if only final results are.
+    closing: Option<TimeQueue<()>>,
+    clock: OperatorClock,
 }
 
 impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
@@ -51,26 +49,22 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
         let mut closing = None;
         if rules.emit_final {
             table.emission = None;
-            closing = Some(ClosingQueue::new(wiring.store(wiring.id(), CLOSING_STORE)?));
+            closing = Some(TimeQueue::new(wiring.store(wiring.id(), CLOSING_STORE)?));
         }
-        let (greatest_timestamp, clock) = (wiring.cell("greatest"), wiring.cell("clock"));
         Ok(Self {
             keys,
             table,
             rules,
             closing,
-            greatest_timestamp,
-            clock,
+            clock: OperatorClock::new(wiring, "windows"),
         })
     }
 
     /// Moves the clock, as far as it may go. Returns the greatest end that a closed window has.
     pub(super) fn observe(&self, context: &mut Context, timestamp: i64) -> i64 {
-        let greatest = context.cells[self.greatest_timestamp].max(timestamp);
-        let clock = context.cells[self.clock].max(greatest.min(context.time_limit));
-        context.cells[self.greatest_timestamp] = greatest;
-        context.cells[self.clock] = clock;
-        clock.saturating_sub(self.rules.closes_after_ms)
+        self.clock
+            .observe(context, timestamp)
+            .saturating_sub(self.rules.closes_after_ms)
     }
 
     /// Changes the row of a window. `key` is the encoded plain key, and `stored` a buffer to reuse.
@@ -91,7 +85,9 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             change(row).map(|()| exists = row.is_some())
         })?;
         match &mut self.closing {
-            Some(closing) if existed != exists => closing.set_waiting(window.end, stored, exists),
+            Some(closing) if existed != exists => closing
+                .set(window.end, stored, exists.then_some(()))
+                .map(drop),
             _ => Ok(()),
         }
     }
@@ -108,7 +104,7 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             self.table
                 .store
                 .borrow_mut()
-                .advance_clock(newest.min(context.cells[self.clock]));
+                .advance_clock(newest.min(self.clock.now(context)));
         }
         Ok(())
     }
@@ -116,11 +112,14 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
     /// Returns whether all of them have been emitted.
     fn emit_closed(&mut self, context: &mut Context, headers: &Headers) -> Result<bool> {
         let closed = self.observe(context, i64::MIN);
-        let is_due = |closing: &ClosingQueue| closing.least_end().is_some_and(|end| end <= closed);
-        let Some(closing) = self.closing.as_mut().filter(|closing| is_due(closing)) else {
+        let Some(closing) = self
+            .closing
+            .as_mut()
+            .filter(|closing| closing.is_due(closed))
+        else {
             return Ok(true);
         };
-        for stored in closing.take_until(closed, BURST_WINDOWS)? {
+        for (stored, _) in closing.take_until(closed, BURST_ENTRIES)? {
             let row = self.table.store.borrow_mut().get(&stored)?.cloned();
             let Stamped { value, timestamp } =
                 row.expect("a window is kept until it has been emitted");
@@ -139,10 +138,10 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
                 },
             )?;
         }
-        if is_due(closing) {
+        if closing.is_due(closed) {
             context.resume_later();
         }
-        Ok(!is_due(closing))
+        Ok(!closing.is_due(closed))
     }
 }
 
@@ -159,7 +158,7 @@ impl<K: Clone + 'static, A: Data> Hooks for WindowResults<K, A> {
         Some(
             self.closing
                 .as_ref()?
-                .least_end()?
+                .least_time()?
                 .saturating_sub(self.rules.span_ms),
         )
     }

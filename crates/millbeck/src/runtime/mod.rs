@@ -71,7 +71,8 @@ impl Runtime {
         let directory = tempfile::Builder::new().prefix("millbeck-").tempdir();
         let directory = directory
             .map_err(|error| Error::Setup(format!("cannot make a temporary directory: {error}")))?;
-        Self::in_directory(&directory.path().to_owned(), options, Some(directory))
+        let path = directory.path().to_owned();
+        Self::in_directory(&path, options, Some(directory))
     }
 
     fn in_directory(

@@ -24,6 +24,8 @@ pub(crate) struct Node {
     pub(crate) parents: Vec<NodeId>,
     /// Tables in which it looks up rows.
     pub(crate) lookups: Vec<NodeId>,
+    /// It needs all records of a key in one task, whichever input they come from.
+    pub(crate) copartitions: bool,
     /// The name that the user gave it.
     pub(crate) name: Option<String>,
     pub(crate) stores: Vec<StoreSpec>,
@@ -97,6 +99,7 @@ impl Node {
             role,
             parents,
             lookups: Vec::new(),
+            copartitions: false,
             name: None,
             stores: Vec::new(),
             table: None,

@@ -49,7 +49,7 @@ impl Analysis {
             .nodes
             .iter()
             .zip(read_from)
-            .filter(|(node, _)| !node.lookups.is_empty());
+            .filter(|(node, _)| node.copartitions);
         joins.map(|(_, readers)| readers).collect()
     }
 

@@ -121,11 +121,17 @@ impl<'a> Wiring<'a> {
         operator: O,
         process: impl Fn(&mut O, &mut Context, Record<K, V>) -> Result<()> + 'static,
     ) {
-        let operator = Rc::new(RefCell::new(operator));
-        self.parts.hooks.push(operator.clone());
+        let operator = self.add_hooks(operator);
         self.accept(0, move |context, record| {
             process(&mut operator.borrow_mut(), context, record)
         });
+    }
+
+    /// Has the task call an operator's hooks, and returns it for its inlets to share.
+    pub(crate) fn add_hooks<O: Hooks + 'static>(&mut self, operator: O) -> Rc<RefCell<O>> {
+        let operator = Rc::new(RefCell::new(operator));
+        self.parts.hooks.push(operator.clone());
+        operator
     }
 
     pub(crate) fn add_source(&mut self, source: impl SourceOperator + 'static) {

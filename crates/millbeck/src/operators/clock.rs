@@ -1,0 +1,39 @@
+//! An operator's own stream time.
+
+use super::{CellId, Context};
+use crate::topology::Wiring;
+
+/// The greatest timestamp that an operator has seen, held back to the task's limit.
+///
+/// It never goes back, not even across a restart. It is `i64::MIN` before the first record.
+#[derive(Clone, Copy)]
+pub(super) struct OperatorClock {
+    greatest_timestamp: CellId,
+    time: CellId,
+}
+
+impl OperatorClock {
+    /// A clock for the node being built. `purpose` tells a node's clocks apart.
+    pub(super) fn new(wiring: &mut Wiring<'_>, purpose: &str) -> Self {
+        Self {
+            greatest_timestamp: wiring.cell(&format!("{purpose}/greatest")),
+            time: wiring.cell(purpose),
+        }
+    }
+
+    /// Takes a record's timestamp into account, and returns the time.
+    #[inline]
+    pub(super) fn observe(self, context: &mut Context, timestamp: i64) -> i64 {
+        let greatest = context.cells[self.greatest_timestamp].max(timestamp);
+        let time = context.cells[self.time].max(greatest.min(context.time_limit));
+        context.cells[self.greatest_timestamp] = greatest;
+        context.cells[self.time] = time;
+        time
+    }
+
+    /// The time, which may have moved with the task's limit.
+    #[inline]
+    pub(super) fn now(self, context: &mut Context) -> i64 {
+        self.observe(context, i64::MIN)
+    }
+}

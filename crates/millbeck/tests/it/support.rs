@@ -1,0 +1,46 @@
+//! What the tests share.
+#![allow(dead_code)]
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fastrand::Rng;
+use millbeck::{Emission, Record, TestDriver, Topology};
+
+pub(crate) fn ms(milliseconds: i64) -> Duration {
+    Duration::from_millis(milliseconds.unsigned_abs())
+}
+
+/// The table that a stream of updates leaves.
+pub(crate) fn fold<K: Ord, V>(updates: Vec<Record<K, Option<V>>>) -> BTreeMap<K, V> {
+    let mut table = BTreeMap::new();
+    for update in updates {
+        match update.value {
+            Some(value) => table.insert(update.key, value),
+            None => table.remove(&update.key),
+        };
+    }
+    table
+}
+
+/// A driver with a random number of partitions, kind of emission and memory budget.
+pub(crate) fn random_driver(topology: &Topology, random: &mut Rng) -> TestDriver {
+    let options = TestDriver::options(topology)
+        .partitions(random.u32(1..=4))
+        .emission([Emission::Coalesced, Emission::EveryUpdate][random.usize(0..2)])
+        .memory_bytes([32 << 10, 64 << 20][random.usize(0..2)]);
+    options.start().unwrap()
+}
+
+/// Works through part of the backlog, and perhaps crashes with work uncommitted or a commit in flight.
+pub(crate) fn stumble(driver: &mut TestDriver, random: &mut Rng) {
+    for _ in 0..random.u32(0..20) {
+        driver.advance_wall_clock(ms(random.i64(0..80)));
+        driver.step().unwrap();
+    }
+    match random.u32(0..8) {
+        0 | 1 => driver.crash_and_recover().unwrap(),
+        2 => driver.lose_state_and_recover().unwrap(),
+        _ => {}
+    }
+}
