@@ -5,6 +5,7 @@
 //!     syntax                    plan          build
 //! ```
 
+pub mod build;
 pub mod catalog;
 mod error;
 pub mod expr;

@@ -15,6 +15,9 @@ use crate::catalog::{Column, KeyWindow};
 use crate::expr::{self, Compiled, Scope, Slot};
 use crate::syntax::ast::{Clause, Emit, Expr, ExprKind, Query, SourceKind, WindowShape};
 
+/// The library's limit, checked here so that the error has a place in the text.
+const MAX_OVERLAP: i64 = 100_000;
+
 /// A query's grouping, before its projection is known.
 pub(super) struct Grouping<'a> {
     layout: &'a Layout<'a>,
@@ -224,6 +227,9 @@ pub(super) fn window(
     }
     if advance_ms > length_ms {
         return Err(refuse("a window cannot advance by more than its size"));
+    }
+    if length_ms / advance_ms > MAX_OVERLAP {
+        return Err(refuse(&format!("each row would fall into more than {MAX_OVERLAP} windows")));
     }
     let default_grace_ms = if emit_final.is_some() {
         0

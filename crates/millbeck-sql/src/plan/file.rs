@@ -45,18 +45,16 @@ fn file_options(properties: Properties<'_>) -> Result<FileOptions, SqlError> {
     let given = FileOptions::NAMES
         .iter()
         .filter_map(|name| Some((name, properties.text(name)?.value)));
-    FileOptions::parse(given).map_err(|error| {
-        let (OptionError::Unknown { name } | OptionError::BadValue { name, .. }) = &error else {
-            return SqlError::runtime(error);
-        };
-        SqlError::mistake(
-            error.to_string(),
-            properties
-                .text(name)
-                .map(|text| text.span)
-                .unwrap_or_default(),
-        )
-    })
+    FileOptions::parse(given).map_err(|error| option_error(&error, properties))
+}
+
+/// Points at the value of the option that is at fault.
+fn option_error(error: &OptionError, properties: Properties<'_>) -> SqlError {
+    let value = match error {
+        OptionError::BadValue { name, .. } | OptionError::ReadingOnly { name } => properties.text(name),
+        _ => None,
+    };
+    SqlError::mistake(error.to_string(), value.map(|value| value.span).unwrap_or_default())
 }
 
 impl Planner<'_> {
@@ -64,6 +62,7 @@ impl Planner<'_> {
         let properties = Properties::check(&copy.properties, &[FileOptions::NAMES])?;
         let (path, options) = (copy.path.clone(), file_options(properties)?);
         if copy.direction == CopyDirection::To {
+ options.check_for_writing().map_err(|error| option_error(&error, properties))?;
             return Ok(Plan::Export {
                 rows: self.all_rows(&copy.source)?,
                 path,

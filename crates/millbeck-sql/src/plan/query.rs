@@ -105,9 +105,9 @@ impl Planner<'_> {
         let plan = QueryPlan {
             scan: layout.scan(0),
             joins,
-            filter: filter.map(Arc::new),
+            filter,
             regroup,
-            projection: projection.into(),
+            projection: Some(projection),
             key: key.part.clone(),
             window: key.window,
             kind: if query.group_by.is_some() {

@@ -18,9 +18,10 @@ use crate::syntax::ast::{SourceKind, WindowShape};
 pub struct QueryPlan {
     pub(crate) scan: Scan,
     pub(crate) joins: Vec<Arc<TableJoin>>,
-    pub(crate) filter: Option<Arc<Compiled>>,
+    pub(crate) filter: Option<Compiled>,
     pub(crate) regroup: Regroup,
-    pub(crate) projection: Arc<[Compiled]>,
+    /// `None` leaves the row as it is.
+    pub(crate) projection: Option<Vec<Compiled>>,
     /// The key after the last step.
     pub(crate) key: RecordPart,
     /// The window in that key.
@@ -32,6 +33,21 @@ pub struct QueryPlan {
 }
 
 impl QueryPlan {
+    /// The plan that reads a source's value columns, and does nothing more.
+    pub(crate) fn whole(source: &Arc<Source>) -> Self {
+        Self {
+            scan: Scan { source: Arc::clone(source), columns: source.value_columns().collect() },
+            joins: Vec::new(),
+            filter: None,
+            regroup: Regroup::Keep,
+            projection: None,
+            key: source.key.clone(),
+            window: source.window,
+            kind: source.kind,
+            untimed_window: None,
+        }
+    }
+
     /// The streams and tables that it reads, from the left.
     pub fn sources(&self) -> impl Iterator<Item = &Arc<Source>> {
         std::iter::once(&self.scan.source).chain(self.joins.iter().map(|join| &join.table.source))

@@ -1,0 +1,121 @@
+//! The keys and values that pass between a query's operators.
+
+use millbeck::{BoxError, Data, StoreRef, Window, Windowed};
+use millbeck_formats::{Row, Value, decode_row, encode_row, heap_bytes};
+use smallvec::SmallVec;
+
+/// A record's key as bytes, without any window. One as long as a UUID's text needs no allocation.
+#[derive(Debug, Clone)]
+pub(super) struct Key(Option<SmallVec<[u8; 40]>>);
+
+impl Key {
+    pub(super) const NULL: Self = Self(None);
+
+    #[inline]
+    pub(super) fn new(bytes: Option<&[u8]>) -> Self {
+        Self(bytes.map(SmallVec::from_slice))
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self) -> Option<&[u8]> {
+        self.0.as_deref()
+    }
+}
+
+impl Data for Key {
+    #[inline]
+    fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        out.extend_from_slice(self.bytes().unwrap_or_default());
+        Ok(())
+    }
+
+    #[inline]
+    fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
+        Ok(Self::new(Some(bytes)))
+    }
+
+    fn null() -> Option<Self> {
+        Some(Self::NULL)
+    }
+
+    #[inline]
+    fn is_null(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
+/// A row, or a group's state.
+#[derive(Debug, Clone)]
+pub(super) struct Values(pub Row);
+
+impl Data for Values {
+    fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        encode_row(&self.0, out);
+        Ok(())
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
+        Ok(Self(decode_row(bytes)?))
+    }
+
+    fn heap_bytes(&self) -> Option<usize> {
+        let spilled = if self.0.spilled() { self.0.capacity() } else { 0 };
+        Some(spilled * size_of::<Value>() + heap_bytes(&self.0))
+    }
+}
+
+/// A table's store, whichever kind of key it has.
+#[derive(Clone)]
+pub(super) enum Store {
+    Plain(StoreRef<Key, Values>),
+    Windowed(StoreRef<Windowed<Key>, Values>),
+}
+
+/// A key with or without a window, so that each step is written once for both.
+pub(super) trait RecordKey: Clone + Send + Sync + 'static {
+    /// `window` is there exactly when this kind of key has one.
+    fn assemble(key: Key, window: Option<Window>) -> Self;
+
+    fn key(&self) -> &Key;
+
+    fn window(&self) -> Option<Window>;
+
+    fn store(store: StoreRef<Self, Values>) -> Store;
+}
+
+impl RecordKey for Key {
+    #[inline]
+    fn assemble(key: Key, _: Option<Window>) -> Self {
+        key
+    }
+
+    fn key(&self) -> &Key {
+        self
+    }
+
+    fn window(&self) -> Option<Window> {
+        None
+    }
+
+    fn store(store: StoreRef<Self, Values>) -> Store {
+        Store::Plain(store)
+    }
+}
+
+impl RecordKey for Windowed<Key> {
+    fn assemble(key: Key, window: Option<Window>) -> Self {
+        Self { key, window: window.expect("a windowed source's keys have windows") }
+    }
+
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    fn window(&self) -> Option<Window> {
+        Some(self.window)
+    }
+
+    fn store(store: StoreRef<Self, Values>) -> Store {
+        Store::Windowed(store)
+    }
+}

@@ -1,0 +1,119 @@
+//! Between a key's bytes and its columns.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use millbeck::{BoxError, Codec, DataCodec, Encoded, WindowedCodec};
+use millbeck_formats::{DecodeError, Decoder, EncodeError, Encoder, Row, Value};
+
+use super::Result;
+use super::data::Key;
+use super::evaluate::ExpressionErrors;
+use crate::SqlError;
+use crate::catalog::{KeyWindow, RecordPart};
+use crate::expr::Compiled;
+
+thread_local! {
+    /// A key is encoded here and then copied inline, so that making one allocates nothing.
+    static SCRATCH: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Reads and writes the keys of one layout.
+#[derive(Clone)]
+pub(super) struct KeyFormat {
+    decoder: Decoder,
+    encoder: Encoder,
+    width: usize,
+}
+
+impl KeyFormat {
+    pub(super) fn new(part: &RecordPart) -> Result<Self> {
+        Ok(Self {
+            decoder: part.decoder().map_err(SqlError::runtime)?,
+            encoder: part.encoder().map_err(SqlError::runtime)?,
+            width: part.columns.len(),
+        })
+    }
+
+    /// The key's columns, which are all null for a null key.
+    pub(super) fn decode(&self, bytes: Option<&[u8]>) -> std::result::Result<Row, DecodeError> {
+        let mut row = Row::new();
+        match bytes {
+            Some(bytes) => self.decoder.decode(bytes, &mut row)?,
+            None => row.resize(self.width, Value::Null),
+        }
+        Ok(row)
+    }
+
+    #[inline]
+    pub(super) fn encode(&self, columns: &[Value]) -> std::result::Result<Key, EncodeError> {
+        if matches!(columns, [Value::Null]) {
+            return Ok(Key::NULL);
+        }
+        SCRATCH.with_borrow_mut(|buffer| {
+            buffer.clear();
+            let is_present = self.encoder.encode(columns, buffer)?;
+            Ok(Key::new(is_present.then_some(buffer)))
+        })
+    }
+
+    /// The columns of a key that this query has already read or made.
+    pub(super) fn columns(&self, key: &Key, errors: &ExpressionErrors) -> Row {
+        errors.recover(self.decode(key.bytes())).unwrap_or_else(|| Row::from_elem(Value::Null, self.width))
+    }
+
+    /// The key that `exprs` give for a row. With `is_strict`, one null makes the whole key null.
+    #[inline]
+    pub(super) fn compute(&self, exprs: &[Compiled], row: &[Value], is_strict: bool, errors: &ExpressionErrors) -> Key {
+        let encoded = match exprs {
+            [only] if let Some(index) = only.as_column() => self.encode(&row[index..=index]),
+            _ => {
+                let columns = errors.values(exprs, row);
+                if is_strict && columns.iter().any(Value::is_null) {
+                    return Key::NULL;
+                }
+                self.encode(&columns)
+            }
+        };
+        errors.recover(encoded).unwrap_or(Key::NULL)
+    }
+}
+
+/// Writes a key for a sink: as it is, or converted if the sink's format is another.
+pub(super) struct SinkKeys(Option<(KeyFormat, KeyFormat)>);
+
+impl SinkKeys {
+    pub(super) fn new(from: &RecordPart, to: &RecordPart) -> Result<Self> {
+        // A single column is bare, so its name is not in the bytes.
+        if from.format == to.format && (from.columns.len() <= 1 || from.columns == to.columns) {
+            return Ok(Self(None));
+        }
+        Ok(Self(Some((KeyFormat::new(from)?, KeyFormat::new(to)?))))
+    }
+}
+
+impl Codec<Key> for SinkKeys {
+    #[inline]
+    fn encode(&self, key: &Key, out: &mut Vec<u8>) -> std::result::Result<Encoded, BoxError> {
+        match (&self.0, key.bytes()) {
+            (Some((from, to)), Some(bytes)) => DataCodec::default().encode(&to.encode(&from.decode(Some(bytes))?)?, out),
+            _ => DataCodec::default().encode(key, out),
+        }
+    }
+
+    fn decode(&self, bytes: Option<&[u8]>) -> std::result::Result<Key, BoxError> {
+        Ok(Key::new(bytes))
+    }
+}
+
+/// Adds a window to a key's bytes.
+pub(super) fn windowed(inner: impl Codec<Key>, window: KeyWindow) -> WindowedCodec<Key> {
+    match window {
+        KeyWindow::Time { size_ms } => WindowedCodec::time(inner, duration(size_ms)),
+        KeyWindow::Session => WindowedCodec::session(inner),
+    }
+}
+
+pub(super) fn duration(length_ms: i64) -> Duration {
+    Duration::from_millis(length_ms.unsigned_abs())
+}

@@ -1,0 +1,148 @@
+//! From a topic's records to rows of the columns that a query uses.
+
+use millbeck::{Codec, DataCodec, Rejection, Window, WindowedCodec};
+use millbeck_formats::{DAY_MS, Decoder, Format, Row, SqlType, Value};
+use millbeck::log::RecordRef;
+
+use super::Result;
+use super::data::Key;
+use super::keys::{KeyFormat, windowed};
+use crate::SqlError;
+use crate::catalog::{Column, TimeColumn};
+use crate::plan::steps::Scan;
+use crate::syntax::ast::SourceKind;
+
+/// One record, decoded.
+pub(super) struct Scanned {
+    pub key: Key,
+    pub window: Option<Window>,
+    /// `None` if the record's value is null.
+    pub row: Option<Row>,
+    pub time_ms: i64,
+}
+
+/// What has to be done with a key's bytes.
+#[derive(Clone, Copy, PartialEq)]
+enum KeyWork {
+    /// The source has no key columns.
+    Discard,
+    /// Any bytes are a key, and the query reads none of its columns.
+    Copy,
+    Decode,
+    /// In a text format one key has many spellings, and they must all meet in one store entry.
+    Respell,
+}
+
+pub(super) struct Scanner {
+    windows: Option<WindowedCodec<Key>>,
+    keys: KeyFormat,
+    key_work: KeyWork,
+    wanted_keys: Vec<usize>,
+    values: Decoder,
+    value_count: usize,
+    pseudocolumns: Vec<Column>,
+    /// The time column, and its place in the row.
+    time: Option<(TimeColumn, usize)>,
+    is_table: bool,
+    capacity: usize,
+}
+
+impl Scanner {
+    /// Its rows have room for `spare` more columns.
+    pub(super) fn new(scan: &Scan, spare: usize) -> Result<Self> {
+        let source = &scan.source;
+        let (mut wanted_keys, mut wanted_values, mut pseudocolumns) = (Vec::new(), Vec::new(), Vec::new());
+        for column in &scan.columns {
+            match *column {
+                Column::Key(index) => wanted_keys.push(index),
+                Column::Value(index) => wanted_values.push(index),
+                other => pseudocolumns.push(other),
+            }
+        }
+        let key_work = match (source.key.format, source.key.columns.as_slice()) {
+            (_, []) => KeyWork::Discard,
+            (Format::Kafka, [only]) if wanted_keys.is_empty() && matches!(only.sql_type, SqlType::String | SqlType::Bytes) => KeyWork::Copy,
+            (Format::Kafka, _) => KeyWork::Decode,
+            _ => KeyWork::Respell,
+        };
+        let value = &source.value;
+        Ok(Self {
+            windows: source.window.map(|window| windowed(DataCodec::default(), window)),
+            keys: KeyFormat::new(&source.key)?,
+            key_work,
+            wanted_keys,
+            values: Decoder::new(value.format, &value.columns, value.wrapped, &wanted_values).map_err(SqlError::runtime)?,
+            value_count: wanted_values.len(),
+            pseudocolumns,
+            time: source.time_column.clone().and_then(|time| Some((time.clone(), scan.columns.binary_search(&time.column).ok()?))),
+            is_table: source.kind == SourceKind::Table,
+            capacity: scan.columns.len() + spare,
+        })
+    }
+
+    #[inline]
+    pub(super) fn read(&self, partition: u32, record: &RecordRef<'_>) -> std::result::Result<Scanned, Rejection> {
+        let (mut key, window) = match &self.windows {
+            None if self.key_work == KeyWork::Discard => (Key::NULL, None),
+            None => (Key::new(record.key), None),
+            Some(codec) => {
+                let windowed = codec.decode(record.key).map_err(|cause| Rejection::undecodable("the key", cause))?;
+                (windowed.key, Some(windowed.window))
+            }
+        };
+        let mut row = Row::with_capacity(self.capacity);
+        if matches!(self.key_work, KeyWork::Decode | KeyWork::Respell) {
+            self.read_key(&mut key, &mut row)?;
+        }
+        match record.value {
+            Some(bytes) => self.values.decode(bytes, &mut row).map_err(|cause| Rejection::undecodable("the value", cause))?,
+            None => row.resize(row.len() + self.value_count, Value::Null),
+        }
+        let time_ms = match &self.time {
+            // A deletion has no columns to take a time from, and must not be lost for that.
+            Some(_) if self.is_table && record.value.is_none() => record.timestamp,
+            Some((column, index)) => time_of(column, &row[*index]).map_err(Rejection::bad_timestamp)?,
+            None => record.timestamp,
+        };
+        for column in &self.pseudocolumns {
+            row.push(match column {
+                Column::RowPartition => Value::Int(partition.cast_signed()),
+                Column::RowOffset => Value::BigInt(record.offset),
+                Column::RowTime => Value::BigInt(time_ms),
+                bound => window_bound(*bound, window),
+            });
+        }
+        Ok(Scanned { key, window, row: record.value.map(|_| row), time_ms })
+    }
+
+    fn read_key(&self, key: &mut Key, row: &mut Row) -> std::result::Result<(), Rejection> {
+        let mut columns = self.keys.decode(key.bytes()).map_err(|cause| Rejection::undecodable("the key", cause))?;
+        if self.key_work == KeyWork::Respell && key.bytes().is_some() {
+            *key = self.keys.encode(&columns).map_err(|cause| Rejection::undecodable("the key", cause))?;
+        }
+        row.extend(self.wanted_keys.iter().map(|index| std::mem::take(&mut columns[*index])));
+        Ok(())
+    }
+
+    /// The start of the row of a record whose value is null: the key columns that are used.
+    pub(super) fn key_row(&self, key: &Key) -> std::result::Result<Row, Rejection> {
+        let mut row = Row::new();
+        self.read_key(&mut key.clone(), &mut row).map(|()| row)
+    }
+}
+
+/// `WINDOWSTART` or `WINDOWEND`.
+pub(super) fn window_bound(bound: Column, window: Option<Window>) -> Value {
+    window.map_or(Value::Null, |window| Value::BigInt(if bound == Column::WindowStart { window.start } else { window.end }))
+}
+
+/// The time that a time column's value stands for.
+#[inline]
+pub(super) fn time_of(column: &TimeColumn, value: &Value) -> std::result::Result<i64, String> {
+    match (value, &column.pattern) {
+        (Value::BigInt(time_ms) | Value::Timestamp(time_ms), _) => Ok(*time_ms),
+        (Value::Date(days), _) => Ok(i64::from(*days) * DAY_MS),
+        (Value::String(text), Some(pattern)) => pattern.parse_utc(text).map_err(|cause| cause.to_string()),
+        _ => Err("the TIMESTAMP column is null".to_owned()),
+    }
+}
