@@ -1,4 +1,8 @@
 //! The library through its public API.
 #![allow(clippy::unwrap_used)]
 
+mod aggregates;
+mod runtime;
+mod shuffle;
 mod support;
+mod windows;
