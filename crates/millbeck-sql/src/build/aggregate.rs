@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use millbeck::{GroupedStream, GroupedTable, SessionWindows, Table, TimeWindows, Windowed, WindowedStream};
+use millbeck::{
+    GroupedStream, GroupedTable, SessionWindows, Table, TimeWindows, Windowed, WindowedStream,
+};
 use millbeck_formats::Row;
 
 use super::data::{Key, Values};
@@ -16,53 +18,96 @@ type Outcome = Result<(), EvalError>;
 
 fn initial(step: &Arc<Aggregation>) -> impl Fn() -> Values + use<> {
     let mut state = Row::new();
-    step.calls.iter().for_each(|call| call.function.init(&mut state));
+    step.calls
+        .iter()
+        .for_each(|call| call.function.init(&mut state));
     move || Values(state.clone())
 }
 
 fn add(step: &Arc<Aggregation>) -> impl Fn(&Key, &Values, &mut Values) -> Outcome + use<> {
     let step = Arc::clone(step);
     move |_, Values(arguments), Values(state)| {
-        step.calls.iter().try_for_each(|call| call.function.add(&mut state[call.state.clone()], &arguments[call.arguments.clone()]))
+        step.calls.iter().try_for_each(|call| {
+            call.function.add(
+                &mut state[call.state.clone()],
+                &arguments[call.arguments.clone()],
+            )
+        })
     }
 }
 
 fn retract(step: &Arc<Aggregation>) -> impl Fn(&Key, &Values, &mut Values) -> Outcome + use<> {
     let step = Arc::clone(step);
     move |_, Values(arguments), Values(state)| {
-        step.calls.iter().try_for_each(|call| call.function.retract(&mut state[call.state.clone()], &arguments[call.arguments.clone()]))
+        step.calls.iter().try_for_each(|call| {
+            call.function.retract(
+                &mut state[call.state.clone()],
+                &arguments[call.arguments.clone()],
+            )
+        })
     }
 }
 
 fn merge(step: &Arc<Aggregation>) -> impl Fn(&Key, &mut Values, Values) -> Outcome + use<> {
     let step = Arc::clone(step);
     move |_, Values(state), Values(other)| {
-        step.calls.iter().try_for_each(|call| call.function.merge(&mut state[call.state.clone()], &other[call.state.clone()]))
+        step.calls.iter().try_for_each(|call| {
+            call.function
+                .merge(&mut state[call.state.clone()], &other[call.state.clone()])
+        })
     }
 }
 
-pub(super) fn of_stream(groups: &GroupedStream<Key, Values>, step: &Arc<Aggregation>) -> Table<Key, Values> {
+pub(super) fn of_stream(
+    groups: &GroupedStream<Key, Values>,
+    step: &Arc<Aggregation>,
+) -> Table<Key, Values> {
     groups.aggregate(initial(step), add(step))
 }
 
-pub(super) fn of_table(groups: &GroupedTable<Key, Values>, step: &Arc<Aggregation>) -> Table<Key, Values> {
+pub(super) fn of_table(
+    groups: &GroupedTable<Key, Values>,
+    step: &Arc<Aggregation>,
+) -> Table<Key, Values> {
     groups.aggregate(initial(step), add(step), retract(step))
 }
 
-pub(super) fn of_windows(groups: &GroupedStream<Key, Values>, step: &Arc<Aggregation>, window: Window) -> Table<Windowed<Key>, Values> {
-    let (grace, retention) = (duration(window.grace_ms), window.retention_ms.map_or(Duration::MAX, duration));
+pub(super) fn of_windows(
+    groups: &GroupedStream<Key, Values>,
+    step: &Arc<Aggregation>,
+    window: Window,
+) -> Table<Windowed<Key>, Values> {
+    let (grace, retention) = (
+        duration(window.grace_ms),
+        window.retention_ms.map_or(Duration::MAX, duration),
+    );
     let (size_ms, advance_ms) = match window.shape {
         WindowShape::Tumbling { size_ms } => (size_ms, size_ms),
-        WindowShape::Hopping { size_ms, advance_ms } => (size_ms, advance_ms),
+        WindowShape::Hopping {
+            size_ms,
+            advance_ms,
+        } => (size_ms, advance_ms),
         WindowShape::Session { gap_ms } => {
             let sessions = SessionWindows::new(duration(gap_ms), grace).retention(retention);
-            return emitting(groups.windowed_by(sessions), window).aggregate(initial(step), add(step), merge(step));
+            return emitting(groups.windowed_by(sessions), window).aggregate(
+                initial(step),
+                add(step),
+                merge(step),
+            );
         }
     };
-    let windows = TimeWindows::hopping(duration(size_ms), duration(advance_ms), grace).retention(retention);
+    let windows =
+        TimeWindows::hopping(duration(size_ms), duration(advance_ms), grace).retention(retention);
     emitting(groups.windowed_by(windows), window).aggregate(initial(step), add(step))
 }
 
-fn emitting<W>(windows: WindowedStream<Key, Values, W>, window: Window) -> WindowedStream<Key, Values, W> {
-    if window.emit_final { windows.emit_final() } else { windows }
+fn emitting<W>(
+    windows: WindowedStream<Key, Values, W>,
+    window: Window,
+) -> WindowedStream<Key, Values, W> {
+    if window.emit_final {
+        windows.emit_final()
+    } else {
+        windows
+    }
 }

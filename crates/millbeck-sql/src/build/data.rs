@@ -59,7 +59,11 @@ impl Data for Values {
     }
 
     fn heap_bytes(&self) -> Option<usize> {
-        let spilled = if self.0.spilled() { self.0.capacity() } else { 0 };
+        let spilled = if self.0.spilled() {
+            self.0.capacity()
+        } else {
+            0
+        };
         Some(spilled * size_of::<Value>() + heap_bytes(&self.0))
     }
 }
@@ -104,7 +108,10 @@ impl RecordKey for Key {
 
 impl RecordKey for Windowed<Key> {
     fn assemble(key: Key, window: Option<Window>) -> Self {
-        Self { key, window: window.expect("a windowed source's keys have windows") }
+        Self {
+            key,
+            window: window.expect("a windowed source's keys have windows"),
+        }
     }
 
     fn key(&self) -> &Key {

@@ -43,10 +43,15 @@ impl ExpressionErrors {
     }
 
     #[inline]
+    pub(super) fn value(&self, expr: &Compiled, row: &[Value]) -> Value {
+        self.recover(expr.evaluate(row, self)).unwrap_or_default()
+    }
+
+    #[inline]
     pub(super) fn values(&self, exprs: &[Compiled], row: &[Value]) -> Row {
         let mut values = Row::with_capacity(exprs.len());
         for expr in exprs {
-            values.push(self.recover(expr.evaluate(row, self)).unwrap_or_default());
+            values.push(self.value(expr, row));
         }
         values
     }
@@ -79,7 +84,11 @@ impl Projection {
     pub(super) fn apply(&self, row: &mut Row, errors: &ExpressionErrors) {
         match self {
             Self::Keep(positions) => {
-                for (to, from) in positions.iter().enumerate().filter(|(to, from)| to != *from) {
+                for (to, from) in positions
+                    .iter()
+                    .enumerate()
+                    .filter(|(to, from)| to != *from)
+                {
                     row.swap(to, *from);
                 }
                 row.truncate(positions.len());

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use millbeck::{Builder, Codec, DataCodec, DropReason, Forward, OnError, Record, Source, StartAt, Stream, Table, Windowed};
+use millbeck::{
+    Builder, Codec, DataCodec, DropReason, Forward, OnError, Record, Source, StartAt, Stream,
+    Table, Windowed,
+};
 use millbeck_formats::{Row, Value};
 
 use super::data::{Key, RecordKey, Values};
@@ -16,7 +19,7 @@ use super::{Result, aggregate};
 use crate::catalog::{Catalog, KeyWindow};
 use crate::expr::Compiled;
 use crate::plan::QueryPlan;
-use crate::plan::steps::{Aggregation, Regroup, Scan, TableJoin};
+use crate::plan::steps::{Aggregation, Regroup, Scan};
 use crate::syntax::ast::SourceKind;
 
 /// A stream of rows. A record whose value is null has none.
@@ -39,22 +42,35 @@ impl Flow<'_> {
         let scan = &self.plan.scan;
         match (scan.source.kind, scan.source.window) {
             (SourceKind::Stream, None) => {
-                let rows = self.builder.stream(self.source(scan, DataCodec::<Key>::default())?);
-                let rows = self.filter(self.plan.joins.iter().try_fold(rows, |rows, join| self.join(&rows, join))?);
+                let rows = self
+                    .builder
+                    .stream(self.source(scan, DataCodec::<Key>::default())?);
+                let rows = self.filter(
+                    self.plan
+                        .joins
+                        .iter()
+                        .try_fold(rows, |rows, join| self.join(&rows, join))?,
+                );
                 match &self.plan.regroup {
                     Regroup::GroupBy(step) if !step.shuffles => self.group_in_place(&rows, step),
                     _ => self.regroup(&rows, self.sink_keys()?),
                 }
             }
             (SourceKind::Stream, Some(window)) => {
-                let rows = self.builder.stream(self.source(scan, windowed(DataCodec::default(), window))?);
+                let rows = self
+                    .builder
+                    .stream(self.source(scan, windowed(DataCodec::default(), window))?);
                 self.regroup(&self.filter(rows), self.windowed_sink_keys(window)?)
             }
-            (SourceKind::Table, None) => {
-                self.table(self.builder.table(self.source(scan, DataCodec::<Key>::default())?), self.sink_keys()?)
-            }
+            (SourceKind::Table, None) => self.table(
+                self.builder
+                    .table(self.source(scan, DataCodec::<Key>::default())?),
+                self.sink_keys()?,
+            ),
             (SourceKind::Table, Some(window)) => {
-                let table = self.builder.table(self.source(scan, windowed(DataCodec::default(), window))?);
+                let table = self
+                    .builder
+                    .table(self.source(scan, windowed(DataCodec::default(), window))?);
                 self.table(table, self.windowed_sink_keys(window)?)
             }
         }
@@ -71,9 +87,18 @@ impl Flow<'_> {
         Ok(windowed(self.sink_keys()?, window))
     }
 
-    fn source<K: RecordKey>(&self, scan: &Scan, keys: impl Codec<K>) -> Result<Source<K, Option<Values>>> {
+    pub(super) fn source<K: RecordKey>(
+        &self,
+        scan: &Scan,
+        keys: impl Codec<K>,
+    ) -> Result<Source<K, Option<Values>>> {
         let is_stream = scan.source.kind == SourceKind::Stream;
-        let joined = self.plan.joins.iter().map(|join| join.table.columns.len()).sum();
+        let joined = self
+            .plan
+            .joins
+            .iter()
+            .map(|join| join.table.columns.len())
+            .sum();
         let scanner = Scanner::new(scan, if is_stream { joined } else { 0 })?;
         let topic = &scan.source.topic;
         let source = Source::decoded_by(topic, keys, move |partition, record| {
@@ -91,38 +116,11 @@ impl Flow<'_> {
             return Ok(source);
         }
         let writers = self.catalog.writers(topic);
-        Ok(writers.fold(source.start_at(self.start_at), |source, writer| source.written_by(&writer.id)))
-    }
-
-    fn join(&self, rows: &Rows<Key>, join: &Arc<TableJoin>) -> Result<Rows<Key>> {
-        let table: Table<Key, Values> = self.builder.table(self.source(&join.table, DataCodec::<Key>::default())?);
-        let mut rows = rows.clone();
-        if join.shuffles {
-            let (join, errors) = (Arc::clone(join), Arc::clone(&self.errors));
-            let keys = KeyFormat::new(&join.table.source.key)?;
-            rows = rows.transform(move |record, forward| {
-                with_row(record, forward, |key, mut row| {
-                    let key = join.new_key.as_ref().map_or(key, |expr| keys.compute(std::slice::from_ref(expr), &row, true, &errors));
-                    join.spent.iter().for_each(|index| row[*index] = Value::Null);
-                    (key, Some(Values(row)))
-                })
-            });
-        }
-        let width = join.table.columns.len();
-        let append = move |_: &Key, mut left: Option<Values>, right: Option<&Values>| {
-            if let Some(Values(row)) = &mut left {
-                match right {
-                    Some(Values(columns)) => row.extend(columns.iter().cloned()),
-                    None => row.resize(row.len() + width, Value::Null),
-                }
-            }
-            left
-        };
-        Ok(if join.is_left {
-            rows.left_join_table(&table, append)
-        } else {
-            rows.join_table(&table, move |key, left, right| append(key, left, Some(right)))
-        })
+        Ok(
+            writers.fold(source.start_at(self.start_at), |source, writer| {
+                source.written_by(&writer.id)
+            }),
+        )
     }
 
     fn filter<K: RecordKey>(&self, rows: Rows<K>) -> Rows<K> {
@@ -142,31 +140,62 @@ impl Flow<'_> {
     fn regroup<K: RecordKey>(&self, rows: &Rows<K>, keys: impl Codec<K>) -> Drawn {
         match &self.plan.regroup {
             Regroup::Keep => self.finish_stream(rows, keys),
-            Regroup::PartitionBy { keys, from_key_alone } => {
-                self.finish_stream(&self.partition_by(rows, keys, *from_key_alone)?, self.sink_keys()?)
-            }
+            Regroup::PartitionBy {
+                keys,
+                from_key_alone,
+            } => self.finish_stream(
+                &self.partition_by(rows, keys, from_key_alone)?,
+                self.sink_keys()?,
+            ),
             Regroup::GroupBy(step) => {
                 let group = self.grouper(step)?;
-                let arguments = rows.transform(move |record, forward| with_row(record, forward, |_, row| group(row)));
+                let arguments = rows.transform(move |record, forward| {
+                    with_row(record, forward, |_, row| group(row))
+                });
                 self.aggregate(&arguments, step)
             }
         }
     }
 
     /// The sink places each record by its new key, so this needs no shuffle of its own.
-    fn partition_by<K: RecordKey>(&self, rows: &Rows<K>, exprs: &Arc<[Compiled]>, from_key_alone: bool) -> Result<Rows<Key>> {
-        let (keys, exprs, errors) = (KeyFormat::new(&self.plan.key)?, Arc::clone(exprs), Arc::clone(&self.errors));
+    fn partition_by<K: RecordKey>(
+        &self,
+        rows: &Rows<K>,
+        exprs: &Arc<[Compiled]>,
+        from_key_alone: &[bool],
+    ) -> Result<Rows<Key>> {
+        let (keys, exprs, errors) = (
+            KeyFormat::new(&self.plan.key)?,
+            Arc::clone(exprs),
+            Arc::clone(&self.errors),
+        );
         let scanner = Scanner::new(&self.plan.scan, 0)?;
-        Ok(rows.select_key(move |key, value| match value {
-            Some(Values(row)) => keys.compute(&exprs, row, false, &errors),
-            None if from_key_alone => scanner.key_row(key.key()).map_or(Key::NULL, |row| keys.compute(&exprs, &row, false, &errors)),
-            None => Key::NULL,
+        let from_key_alone = from_key_alone.to_vec();
+        Ok(rows.select_key(move |key, value| {
+            if let Some(Values(row)) = value {
+                return keys.compute(&exprs, row, false, &errors);
+            }
+            let Ok(row) = scanner.key_row(key.key()) else {
+                return Key::NULL;
+            };
+            let column = |(expr, is_known): (&Compiled, &bool)| {
+                if *is_known {
+                    errors.value(expr, &row)
+                } else {
+                    Value::Null
+                }
+            };
+            let columns: Row = exprs.iter().zip(&from_key_alone).map(column).collect();
+            errors.recover(keys.encode(&columns)).unwrap_or(Key::NULL)
         }))
     }
 
     /// Gives a row's group, and the arguments of the aggregate calls.
     fn grouper(&self, step: &Arc<Aggregation>) -> Result<impl Fn(Row) -> (Key, Values) + use<>> {
-        let (keys, arguments) = (KeyFormat::new(&self.plan.key)?, Projection::new(&step.arguments));
+        let (keys, arguments) = (
+            KeyFormat::new(&self.plan.key)?,
+            Projection::new(&step.arguments),
+        );
         let (step, errors) = (Arc::clone(step), Arc::clone(&self.errors));
         Ok(move |mut row: Row| {
             let key = keys.compute(&step.keys, &row, true, &errors);
@@ -189,7 +218,10 @@ impl Flow<'_> {
     fn aggregate(&self, arguments: &Stream<Key, Values>, step: &Arc<Aggregation>) -> Drawn {
         let groups = arguments.group_by_key();
         match step.window.zip(self.plan.window) {
-            Some((window, in_keys)) => self.finish_table(aggregate::of_windows(&groups, step, window), self.windowed_sink_keys(in_keys)?),
+            Some((window, in_keys)) => self.finish_table(
+                aggregate::of_windows(&groups, step, window),
+                self.windowed_sink_keys(in_keys)?,
+            ),
             None => self.finish_table(aggregate::of_stream(&groups, step), self.sink_keys()?),
         }
     }
@@ -207,44 +239,72 @@ impl Flow<'_> {
     }
 
     fn finish_stream<K: RecordKey>(&self, rows: &Rows<K>, keys: impl Codec<K>) -> Drawn {
-        let (projection, errors) = (Results::new(self.plan)?.projection, Arc::clone(&self.errors));
+        let (projection, errors) = (
+            Results::new(self.plan)?.projection,
+            Arc::clone(&self.errors),
+        );
         let rows = rows.map_values(move |_, mut value| {
             if let Some(Values(row)) = &mut value {
                 projection.apply(row, &errors);
             }
             value
         });
-        self.output.write(&rows, keys, self.plan, &self.errors).map(|()| None)
+        self.output
+            .write(&rows, keys, self.plan, &self.errors)
+            .map(|()| None)
     }
 
-    fn finish_table<K: RecordKey>(&self, mut table: Table<K, Values>, keys: impl Codec<K>) -> Drawn {
+    fn finish_table<K: RecordKey>(
+        &self,
+        mut table: Table<K, Values>,
+        keys: impl Codec<K>,
+    ) -> Drawn {
         let results = Arc::new(Results::new(self.plan)?);
         // With a store above it, a filter knows which rows used to pass, and deletes only those.
         if results.condition.is_some() {
             table = table.stored();
         }
         let is_pulled = !matches!(self.output, Output::Push { .. });
-        let stored = is_pulled.then(|| StoredTable { store: K::store(table.queryable()), results: Arc::clone(&results) });
+        let stored = is_pulled.then(|| StoredTable {
+            store: K::store(table.queryable()),
+            results: Arc::clone(&results),
+        });
         let (has_condition, errors) = (results.condition.is_some(), Arc::clone(&self.errors));
-        let mut rows = table.map_values(move |key, Values(stored)| results.row(key.key(), key.window(), stored, &errors).map(Values));
+        let mut rows = table.map_values(move |key, Values(stored)| {
+            results
+                .row(key.key(), key.window(), stored, &errors)
+                .map(Values)
+        });
         if has_condition {
             rows = rows.filter(|_, row| row.is_some());
         }
         let rows = rows.to_stream().map_values(|_, row| row.flatten());
-        self.output.write(&rows, keys, self.plan, &self.errors).map(|()| stored)
+        self.output
+            .write(&rows, keys, self.plan, &self.errors)
+            .map(|()| stored)
     }
 }
 
 /// Forwards what `step` makes of a record's row. A record without one is dropped, and counted.
 #[inline]
-fn with_row<K, L, W>(
+pub(super) fn with_row<K, L, W>(
     record: Record<K, Option<Values>>,
     forward: &mut Forward<'_, L, W>,
     step: impl FnOnce(K, Row) -> (L, W),
 ) -> std::result::Result<(), millbeck::BoxError> {
-    let Record { key, value, timestamp, headers } = record;
+    let Record {
+        key,
+        value,
+        timestamp,
+        headers,
+    } = record;
     match value.map(|Values(row)| step(key, row)) {
-        Some((key, value)) => forward.send(Record { key, value, timestamp, headers }),
+        Some((key, value)) => forward.send(Record {
+            key,
+            value,
+            timestamp,
+            headers,
+        }),
         None => forward.count_drop(DropReason::NullValue),
     }
     Ok(())

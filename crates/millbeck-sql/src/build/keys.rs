@@ -59,12 +59,20 @@ impl KeyFormat {
 
     /// The columns of a key that this query has already read or made.
     pub(super) fn columns(&self, key: &Key, errors: &ExpressionErrors) -> Row {
-        errors.recover(self.decode(key.bytes())).unwrap_or_else(|| Row::from_elem(Value::Null, self.width))
+        errors
+            .recover(self.decode(key.bytes()))
+            .unwrap_or_else(|| Row::from_elem(Value::Null, self.width))
     }
 
     /// The key that `exprs` give for a row. With `is_strict`, one null makes the whole key null.
     #[inline]
-    pub(super) fn compute(&self, exprs: &[Compiled], row: &[Value], is_strict: bool, errors: &ExpressionErrors) -> Key {
+    pub(super) fn compute(
+        &self,
+        exprs: &[Compiled],
+        row: &[Value],
+        is_strict: bool,
+        errors: &ExpressionErrors,
+    ) -> Key {
         let encoded = match exprs {
             [only] if let Some(index) = only.as_column() => self.encode(&row[index..=index]),
             _ => {
@@ -96,7 +104,9 @@ impl Codec<Key> for SinkKeys {
     #[inline]
     fn encode(&self, key: &Key, out: &mut Vec<u8>) -> std::result::Result<Encoded, BoxError> {
         match (&self.0, key.bytes()) {
-            (Some((from, to)), Some(bytes)) => DataCodec::default().encode(&to.encode(&from.decode(Some(bytes))?)?, out),
+            (Some((from, to)), Some(bytes)) => {
+                DataCodec::default().encode(&to.encode(&from.decode(Some(bytes))?)?, out)
+            }
             _ => DataCodec::default().encode(key, out),
         }
     }

@@ -8,6 +8,7 @@ mod aggregate;
 mod data;
 mod evaluate;
 mod flow;
+mod join;
 mod keys;
 mod output;
 mod pull;
@@ -50,18 +51,44 @@ pub fn persistent(query: &PersistentQuery, catalog: &Catalog, start_at: StartAt)
 
 /// Builds a push query. Each record that it writes to `topic` holds one [`PushedRow`].
 pub fn push(query: &PushQuery, topic: &str, catalog: &Catalog, start_at: StartAt) -> Result<Built> {
-    build(&query.plan, Output::Push { query, topic }, catalog, start_at)
+    build(
+        &query.plan,
+        Output::Push { query, topic },
+        catalog,
+        start_at,
+    )
 }
 
 /// Builds a query that only keeps a declared table in a store. It serves any pull query on it.
 pub fn materialise(table: &Arc<Source>) -> Result<Built> {
     let plan = QueryPlan::whole(table);
-    build(&plan, Output::Nowhere, &Catalog::default(), StartAt::Earliest)
+    build(
+        &plan,
+        Output::Nowhere,
+        &Catalog::default(),
+        StartAt::Earliest,
+    )
 }
 
-fn build(plan: &QueryPlan, output: Output<'_>, catalog: &Catalog, start_at: StartAt) -> Result<Built> {
-    let flow = Flow { builder: Builder::new(), plan, output, catalog, start_at, errors: Arc::default() };
+fn build(
+    plan: &QueryPlan,
+    output: Output<'_>,
+    catalog: &Catalog,
+    start_at: StartAt,
+) -> Result<Built> {
+    let flow = Flow {
+        builder: Builder::new(),
+        plan,
+        output,
+        catalog,
+        start_at,
+        errors: Arc::default(),
+    };
     let table = flow.draw()?;
     let topology = flow.builder.build().map_err(SqlError::runtime)?;
-    Ok(Built { topology, errors: flow.errors, table })
+    Ok(Built {
+        topology,
+        errors: flow.errors,
+        table,
+    })
 }

@@ -19,7 +19,10 @@ use crate::syntax::ast::SourceKind;
 #[derive(Clone, Copy)]
 pub(super) enum Output<'a> {
     Sink(&'a Source),
-    Push { query: &'a PushQuery, topic: &'a str },
+    Push {
+        query: &'a PushQuery,
+        topic: &'a str,
+    },
     Nowhere,
 }
 
@@ -41,17 +44,29 @@ impl Data for PushedRow {
 
     fn decode(bytes: &[u8]) -> std::result::Result<Self, BoxError> {
         let (flag, row) = bytes.split_first().ok_or("a pushed row cannot be empty")?;
-        Ok(Self { values: decode_row(row)?, is_deletion: *flag != 0 })
+        Ok(Self {
+            values: decode_row(row)?,
+            is_deletion: *flag != 0,
+        })
     }
 }
 
 impl Output<'_> {
-    pub(super) fn write<K: RecordKey>(self, rows: &Rows<K>, keys: impl Codec<K>, plan: &QueryPlan, errors: &Arc<ExpressionErrors>) -> Result<()> {
+    pub(super) fn write<K: RecordKey>(
+        self,
+        rows: &Rows<K>,
+        keys: impl Codec<K>,
+        plan: &QueryPlan,
+        errors: &Arc<ExpressionErrors>,
+    ) -> Result<()> {
         let (key_format, errors) = (KeyFormat::new(&plan.key)?, Arc::clone(errors));
         match self {
             Self::Sink(sink) => {
                 let values = SinkValues(sink.value.encoder().map_err(SqlError::runtime)?);
-                let rows = sink.time_column.clone().map_or_else(|| rows.clone(), |time| stamp(rows, time, key_format, errors));
+                let rows = sink.time_column.clone().map_or_else(
+                    || rows.clone(),
+                    |time| stamp(rows, time, key_format, errors),
+                );
                 rows.to(Sink::from(Topic::with_codecs(&sink.topic, keys, values)).with_time_marks());
             }
             Self::Push { query, topic } => push(rows, query, topic, key_format, errors),
@@ -62,23 +77,42 @@ impl Output<'_> {
 }
 
 /// Gives each record the time in its sink's time column.
-fn stamp<K: RecordKey>(rows: &Rows<K>, time: TimeColumn, keys: KeyFormat, errors: Arc<ExpressionErrors>) -> Rows<K> {
+fn stamp<K: RecordKey>(
+    rows: &Rows<K>,
+    time: TimeColumn,
+    keys: KeyFormat,
+    errors: Arc<ExpressionErrors>,
+) -> Rows<K> {
     rows.transform_values(move |record, forward| {
         let time_ms = match (&record.value, time.column) {
-            (_, Column::Key(index)) => time_of(&time, &keys.columns(record.key.key(), &errors)[index]),
+            (_, Column::Key(index)) => {
+                time_of(&time, &keys.columns(record.key.key(), &errors)[index])
+            }
             (Some(Values(row)), Column::Value(index)) => time_of(&time, &row[index]),
             _ => Ok(record.timestamp),
         };
         match errors.recover(time_ms) {
-            Some(timestamp) => forward.send(Record { timestamp, ..record }),
+            Some(timestamp) => forward.send(Record {
+                timestamp,
+                ..record
+            }),
             None => forward.count_drop(DropReason::BadTimestamp),
         }
         Ok(())
     })
 }
 
-fn push<K: RecordKey>(rows: &Rows<K>, query: &PushQuery, topic: &str, keys: KeyFormat, errors: Arc<ExpressionErrors>) {
-    let (key_parts, is_table) = (query.key_parts.clone(), query.plan.kind == SourceKind::Table);
+fn push<K: RecordKey>(
+    rows: &Rows<K>,
+    query: &PushQuery,
+    topic: &str,
+    keys: KeyFormat,
+    errors: Arc<ExpressionErrors>,
+) {
+    let (key_parts, is_table) = (
+        query.key_parts.clone(),
+        query.plan.kind == SourceKind::Table,
+    );
     let deletion = move |key: &K| {
         let columns = keys.columns(key.key(), &errors);
         let value = |part: &Option<Column>| match *part {
@@ -86,11 +120,17 @@ fn push<K: RecordKey>(rows: &Rows<K>, query: &PushQuery, topic: &str, keys: KeyF
             Some(bound) => window_bound(bound, key.window()),
             None => Value::Null,
         };
-        PushedRow { values: key_parts.iter().map(value).collect(), is_deletion: true }
+        PushedRow {
+            values: key_parts.iter().map(value).collect(),
+            is_deletion: true,
+        }
     };
     let pushed = rows.transform(move |record, forward| {
         let row = match record.value {
-            Some(Values(values)) => PushedRow { values, is_deletion: false },
+            Some(Values(values)) => PushedRow {
+                values,
+                is_deletion: false,
+            },
             None if is_table => deletion(&record.key),
             None => {
                 forward.count_drop(DropReason::NullValue);
@@ -107,7 +147,11 @@ struct SinkValues(Encoder);
 
 impl Codec<Option<Values>> for SinkValues {
     #[inline]
-    fn encode(&self, value: &Option<Values>, out: &mut Vec<u8>) -> std::result::Result<Encoded, BoxError> {
+    fn encode(
+        &self,
+        value: &Option<Values>,
+        out: &mut Vec<u8>,
+    ) -> std::result::Result<Encoded, BoxError> {
         match value {
             Some(Values(row)) if self.0.encode(row, out)? => Ok(Encoded::Bytes),
             _ => Ok(Encoded::Null),

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use millbeck::log::RecordRef;
 use millbeck::{Application, Record, Rejection, StoreReader, StoreRef, TestDriver};
 use millbeck_formats::{Row, Value};
-use millbeck::log::RecordRef;
 
 use super::Result;
 use super::data::{Key, RecordKey, Store, Values};
@@ -50,7 +50,11 @@ pub struct PullReader<'a> {
 impl<'a> PullReader<'a> {
     /// A reader for one run of `query`.
     pub fn new(query: &'a PullQuery) -> Result<Self> {
-        Ok(Self { query, scanner: Scanner::new(&query.scan, 0)?, errors: ExpressionErrors::default() })
+        Ok(Self {
+            query,
+            scanner: Scanner::new(&query.scan, 0)?,
+            errors: ExpressionErrors::default(),
+        })
     }
 
     /// The expressions that have failed so far.
@@ -59,26 +63,61 @@ impl<'a> PullReader<'a> {
     }
 
     /// The row that a stream's record gives, unless its value is null or `WHERE` turns it away.
-    pub fn read_record(&self, partition: u32, record: &RecordRef<'_>) -> std::result::Result<Option<Row>, Rejection> {
-        Ok(self.scanner.read(partition, record)?.row.and_then(|row| self.select(&row)))
+    pub fn read_record(
+        &self,
+        partition: u32,
+        record: &RecordRef<'_>,
+    ) -> std::result::Result<Option<Row>, Rejection> {
+        Ok(self
+            .scanner
+            .read(partition, record)?
+            .row
+            .and_then(|row| self.select(&row)))
     }
 
     /// The rows of a table that `host` is running the query for. They are fetched a page at a time.
-    pub fn read_table<'r>(&'r self, host: &'r impl StoreHost, table: &'r StoredTable) -> Result<Box<dyn Iterator<Item = Result<Row>> + 'r>> {
+    pub fn read_table<'r>(
+        &'r self,
+        host: &'r impl StoreHost,
+        table: &'r StoredTable,
+    ) -> Result<Box<dyn Iterator<Item = Result<Row>> + 'r>> {
         let results = &*table.results;
-        let encode = |keys: &Vec<Row>| keys.iter().map(|key| results.keys.encode(key)).collect::<std::result::Result<Vec<Key>, _>>();
-        let keys = self.query.keys.as_ref().map(encode).transpose().map_err(SqlError::runtime)?;
+        let encode = |keys: &Vec<Row>| {
+            keys.iter()
+                .map(|key| results.keys.encode(key))
+                .collect::<std::result::Result<Vec<Key>, _>>()
+        };
+        let keys = self
+            .query
+            .keys
+            .as_ref()
+            .map(encode)
+            .transpose()
+            .map_err(SqlError::runtime)?;
         Ok(match (&table.store, keys) {
             (Store::Plain(store), Some(keys)) => {
                 let store = host.store(store);
-                let found = move |key| Ok(store.get(&key)?.map(|row| Record::new(key, row.value, row.timestamp)));
-                self.rows(results, keys.into_iter().map(found).filter_map(millbeck::Result::transpose))
+                let found = move |key| {
+                    Ok(store
+                        .get(&key)?
+                        .map(|row| Record::new(key, row.value, row.timestamp)))
+                };
+                self.rows(
+                    results,
+                    keys.into_iter()
+                        .map(found)
+                        .filter_map(millbeck::Result::transpose),
+                )
             }
             // Only an aggregate's store keeps each key's windows together.
             (Store::Windowed(store), Some(keys)) if results.aggregation.is_some() => {
                 let store = host.store(store);
-                let windows = keys.iter().map(|key| store.windows(key, i64::MIN..=i64::MAX));
-                let windows = windows.collect::<millbeck::Result<Vec<_>>>().map_err(SqlError::runtime)?;
+                let windows = keys
+                    .iter()
+                    .map(|key| store.windows(key, i64::MIN..=i64::MAX));
+                let windows = windows
+                    .collect::<millbeck::Result<Vec<_>>>()
+                    .map_err(SqlError::runtime)?;
                 self.rows(results, windows.into_iter().flatten())
             }
             (Store::Plain(store), None) => self.rows(results, host.store(store).scan()),
@@ -92,12 +131,19 @@ impl<'a> PullReader<'a> {
         entries: impl Iterator<Item = millbeck::Result<Record<K, Values>>> + 'r,
     ) -> Box<dyn Iterator<Item = Result<Row>> + 'r> {
         Box::new(entries.filter_map(move |entry| {
-            let row = entry.map(|entry| self.entry(results, &entry.key, entry.value, entry.timestamp));
+            let row =
+                entry.map(|entry| self.entry(results, &entry.key, entry.value, entry.timestamp));
             row.map_err(SqlError::runtime).transpose()
         }))
     }
 
-    fn entry(&self, results: &Results, key: &impl RecordKey, Values(stored): Values, time_ms: i64) -> Option<Row> {
+    fn entry(
+        &self,
+        results: &Results,
+        key: &impl RecordKey,
+        Values(stored): Values,
+        time_ms: i64,
+    ) -> Option<Row> {
         let (window, scan) = (key.window(), &self.query.scan);
         let values = results.row(key.key(), window, stored, &self.errors)?;
         let keys = results.keys.columns(key.key(), &self.errors);
@@ -107,7 +153,9 @@ impl<'a> PullReader<'a> {
             bound => window_bound(bound, window),
         };
         let column = |column: &Column| match (*column, &scan.source.time_column) {
-            (Column::RowTime, Some(time)) => time_of(time, &stored_column(time.column)).map_or(Value::Null, Value::BigInt),
+            (Column::RowTime, Some(time)) => {
+                time_of(time, &stored_column(time.column)).map_or(Value::Null, Value::BigInt)
+            }
             (Column::RowTime, None) => Value::BigInt(time_ms),
             (other, _) => stored_column(other),
         };
@@ -115,7 +163,11 @@ impl<'a> PullReader<'a> {
     }
 
     fn select(&self, row: &[Value]) -> Option<Row> {
-        let passes = self.query.filter.as_ref().is_none_or(|filter| self.errors.holds(filter, row));
+        let passes = self
+            .query
+            .filter
+            .as_ref()
+            .is_none_or(|filter| self.errors.holds(filter, row));
         passes.then(|| self.errors.values(&self.query.projection, row))
     }
 }

@@ -29,16 +29,34 @@ impl Results {
             Some(aggregation) => aggregation.having.clone(),
             None => plan.filter.clone(),
         };
-        let projection = plan.projection.as_deref().map_or(Projection::Keep((0..plan.scan.columns.len()).collect()), Projection::new);
-        Ok(Self { keys: KeyFormat::new(&plan.key)?, aggregation, condition, projection })
+        let projection = plan.projection.as_deref().map_or(
+            Projection::Keep((0..plan.scan.columns.len()).collect()),
+            Projection::new,
+        );
+        Ok(Self {
+            keys: KeyFormat::new(&plan.key)?,
+            aggregation,
+            condition,
+            projection,
+        })
     }
 
     /// The row that the condition and the projection were compiled for.
-    pub(super) fn expand(&self, key: &Key, window: Option<Window>, stored: Row, errors: &ExpressionErrors) -> Row {
+    pub(super) fn expand(
+        &self,
+        key: &Key,
+        window: Option<Window>,
+        stored: Row,
+        errors: &ExpressionErrors,
+    ) -> Row {
         let Some(aggregation) = &self.aggregation else {
             return stored;
         };
-        let mut row: Row = aggregation.calls.iter().map(|call| call.function.result(&stored[call.state.clone()])).collect();
+        let mut row: Row = aggregation
+            .calls
+            .iter()
+            .map(|call| call.function.result(&stored[call.state.clone()]))
+            .collect();
         if let Some(window) = window {
             row.extend([Value::BigInt(window.start), Value::BigInt(window.end)]);
         }
@@ -49,9 +67,19 @@ impl Results {
     }
 
     /// The table's value columns, unless the condition hides the entry.
-    pub(super) fn row(&self, key: &Key, window: Option<Window>, stored: Row, errors: &ExpressionErrors) -> Option<Row> {
+    pub(super) fn row(
+        &self,
+        key: &Key,
+        window: Option<Window>,
+        stored: Row,
+        errors: &ExpressionErrors,
+    ) -> Option<Row> {
         let mut row = self.expand(key, window, stored, errors);
-        if self.condition.as_ref().is_some_and(|condition| !errors.holds(condition, &row)) {
+        if self
+            .condition
+            .as_ref()
+            .is_some_and(|condition| !errors.holds(condition, &row))
+        {
             return None;
         }
         self.projection.apply(&mut row, errors);

@@ -1,8 +1,8 @@
 //! From a topic's records to rows of the columns that a query uses.
 
+use millbeck::log::RecordRef;
 use millbeck::{Codec, DataCodec, Rejection, Window, WindowedCodec};
 use millbeck_formats::{DAY_MS, Decoder, Format, Row, SqlType, Value};
-use millbeck::log::RecordRef;
 
 use super::Result;
 use super::data::Key;
@@ -51,7 +51,8 @@ impl Scanner {
     /// Its rows have room for `spare` more columns.
     pub(super) fn new(scan: &Scan, spare: usize) -> Result<Self> {
         let source = &scan.source;
-        let (mut wanted_keys, mut wanted_values, mut pseudocolumns) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut wanted_keys, mut wanted_values, mut pseudocolumns) =
+            (Vec::new(), Vec::new(), Vec::new());
         for column in &scan.columns {
             match *column {
                 Column::Key(index) => wanted_keys.push(index),
@@ -61,32 +62,48 @@ impl Scanner {
         }
         let key_work = match (source.key.format, source.key.columns.as_slice()) {
             (_, []) => KeyWork::Discard,
-            (Format::Kafka, [only]) if wanted_keys.is_empty() && matches!(only.sql_type, SqlType::String | SqlType::Bytes) => KeyWork::Copy,
+            (Format::Kafka, [only])
+                if wanted_keys.is_empty()
+                    && matches!(only.sql_type, SqlType::String | SqlType::Bytes) =>
+            {
+                KeyWork::Copy
+            }
             (Format::Kafka, _) => KeyWork::Decode,
             _ => KeyWork::Respell,
         };
         let value = &source.value;
         Ok(Self {
-            windows: source.window.map(|window| windowed(DataCodec::default(), window)),
+            windows: source
+                .window
+                .map(|window| windowed(DataCodec::default(), window)),
             keys: KeyFormat::new(&source.key)?,
             key_work,
             wanted_keys,
-            values: Decoder::new(value.format, &value.columns, value.wrapped, &wanted_values).map_err(SqlError::runtime)?,
+            values: Decoder::new(value.format, &value.columns, value.wrapped, &wanted_values)
+                .map_err(SqlError::runtime)?,
             value_count: wanted_values.len(),
             pseudocolumns,
-            time: source.time_column.clone().and_then(|time| Some((time.clone(), scan.columns.binary_search(&time.column).ok()?))),
+            time: source.time_column.clone().and_then(|time| {
+                Some((time.clone(), scan.columns.binary_search(&time.column).ok()?))
+            }),
             is_table: source.kind == SourceKind::Table,
             capacity: scan.columns.len() + spare,
         })
     }
 
     #[inline]
-    pub(super) fn read(&self, partition: u32, record: &RecordRef<'_>) -> std::result::Result<Scanned, Rejection> {
+    pub(super) fn read(
+        &self,
+        partition: u32,
+        record: &RecordRef<'_>,
+    ) -> std::result::Result<Scanned, Rejection> {
         let (mut key, window) = match &self.windows {
             None if self.key_work == KeyWork::Discard => (Key::NULL, None),
             None => (Key::new(record.key), None),
             Some(codec) => {
-                let windowed = codec.decode(record.key).map_err(|cause| Rejection::undecodable("the key", cause))?;
+                let windowed = codec
+                    .decode(record.key)
+                    .map_err(|cause| Rejection::undecodable("the key", cause))?;
                 (windowed.key, Some(windowed.window))
             }
         };
@@ -95,13 +112,18 @@ impl Scanner {
             self.read_key(&mut key, &mut row)?;
         }
         match record.value {
-            Some(bytes) => self.values.decode(bytes, &mut row).map_err(|cause| Rejection::undecodable("the value", cause))?,
+            Some(bytes) => self
+                .values
+                .decode(bytes, &mut row)
+                .map_err(|cause| Rejection::undecodable("the value", cause))?,
             None => row.resize(row.len() + self.value_count, Value::Null),
         }
         let time_ms = match &self.time {
             // A deletion has no columns to take a time from, and must not be lost for that.
             Some(_) if self.is_table && record.value.is_none() => record.timestamp,
-            Some((column, index)) => time_of(column, &row[*index]).map_err(Rejection::bad_timestamp)?,
+            Some((column, index)) => {
+                time_of(column, &row[*index]).map_err(Rejection::bad_timestamp)?
+            }
             None => record.timestamp,
         };
         for column in &self.pseudocolumns {
@@ -112,15 +134,30 @@ impl Scanner {
                 bound => window_bound(*bound, window),
             });
         }
-        Ok(Scanned { key, window, row: record.value.map(|_| row), time_ms })
+        Ok(Scanned {
+            key,
+            window,
+            row: record.value.map(|_| row),
+            time_ms,
+        })
     }
 
     fn read_key(&self, key: &mut Key, row: &mut Row) -> std::result::Result<(), Rejection> {
-        let mut columns = self.keys.decode(key.bytes()).map_err(|cause| Rejection::undecodable("the key", cause))?;
+        let mut columns = self
+            .keys
+            .decode(key.bytes())
+            .map_err(|cause| Rejection::undecodable("the key", cause))?;
         if self.key_work == KeyWork::Respell && key.bytes().is_some() {
-            *key = self.keys.encode(&columns).map_err(|cause| Rejection::undecodable("the key", cause))?;
+            *key = self
+                .keys
+                .encode(&columns)
+                .map_err(|cause| Rejection::undecodable("the key", cause))?;
         }
-        row.extend(self.wanted_keys.iter().map(|index| std::mem::take(&mut columns[*index])));
+        row.extend(
+            self.wanted_keys
+                .iter()
+                .map(|index| std::mem::take(&mut columns[*index])),
+        );
         Ok(())
     }
 
@@ -133,7 +170,13 @@ impl Scanner {
 
 /// `WINDOWSTART` or `WINDOWEND`.
 pub(super) fn window_bound(bound: Column, window: Option<Window>) -> Value {
-    window.map_or(Value::Null, |window| Value::BigInt(if bound == Column::WindowStart { window.start } else { window.end }))
+    window.map_or(Value::Null, |window| {
+        Value::BigInt(if bound == Column::WindowStart {
+            window.start
+        } else {
+            window.end
+        })
+    })
 }
 
 /// The time that a time column's value stands for.
@@ -142,7 +185,9 @@ pub(super) fn time_of(column: &TimeColumn, value: &Value) -> std::result::Result
     match (value, &column.pattern) {
         (Value::BigInt(time_ms) | Value::Timestamp(time_ms), _) => Ok(*time_ms),
         (Value::Date(days), _) => Ok(i64::from(*days) * DAY_MS),
-        (Value::String(text), Some(pattern)) => pattern.parse_utc(text).map_err(|cause| cause.to_string()),
+        (Value::String(text), Some(pattern)) => {
+            pattern.parse_utc(text).map_err(|cause| cause.to_string())
+        }
         _ => Err("the TIMESTAMP column is null".to_owned()),
     }
 }

@@ -229,7 +229,9 @@ pub(super) fn window(
         return Err(refuse("a window cannot advance by more than its size"));
     }
     if length_ms / advance_ms > MAX_OVERLAP {
-        return Err(refuse(&format!("each row would fall into more than {MAX_OVERLAP} windows")));
+        return Err(refuse(&format!(
+            "each row would fall into more than {MAX_OVERLAP} windows"
+        )));
     }
     let default_grace_ms = if emit_final.is_some() {
         0

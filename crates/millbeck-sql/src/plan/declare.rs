@@ -1,31 +1,16 @@
-//! Declarations, and what every new source has: a topic, and perhaps a time column.
+//! `CREATE STREAM|TABLE` with a list of columns.
 
-use millbeck_formats::{DatePattern, Field, SqlType};
+use millbeck_formats::Field;
 
 use super::formats::{Formats, check_key_type};
+use super::outline::Outline;
 use super::properties::{self, Properties};
-use super::resolve::unknown_column;
 use super::{Checked, Planner, both, gather};
 use crate::SqlError;
-use crate::catalog::{Column, KeyWindow, RecordPart, Source, TimeColumn};
+use crate::catalog::{Column, KeyWindow, RecordPart, Source};
 use crate::syntax::ast::{
     Clause, ColumnDefinition, ColumnRole, Create, Ident, SourceKind, TimeUnit,
 };
-use crate::syntax::fold_name;
-
-/// Kafka's own limit on the length of a topic's name.
-const MAX_TOPIC_NAME: usize = 249;
-const MAX_PARTITIONS: u32 = 100_000;
-
-/// A new source's records, and what its topic is like unless the properties say otherwise.
-pub(super) struct Outline {
-    pub key: RecordPart,
-    pub value: RecordPart,
-    pub window: Option<KeyWindow>,
-    pub topic: Option<String>,
-    pub partitions: Option<u32>,
-    pub retention_ms: Option<i64>,
-}
 
 impl Planner<'_> {
     pub(super) fn declare(&self, create: &Create, columns: &[ColumnDefinition]) -> Checked<Source> {
@@ -49,6 +34,8 @@ impl Planner<'_> {
                 .collect::<Vec<_>>()
         };
         let name = &create.name;
+        // The formats come first, since one that is not supported might have supplied the columns.
+        let source = self.declared(create, properties, fields(true), fields(false))?;
         if columns.is_empty() {
             return Err(
                 SqlError::mistake(format!("{name} has no columns"), name.span)
@@ -67,7 +54,7 @@ impl Planner<'_> {
                     .into(),
             );
         }
-        self.declared(create, properties, fields(true), fields(false))
+        Ok(source)
     }
 
     /// The source that a declaration with these columns makes.
@@ -79,13 +66,6 @@ impl Planner<'_> {
         values: Vec<Field>,
     ) -> Checked<Source> {
         let (name, settings) = (&create.name, self.settings);
-        if values.is_empty() {
-            return Err(SqlError::mistake(
-                format!("{name} needs a column besides its key"),
-                name.span,
-            )
-            .into());
-        }
         let formats = Formats {
             properties,
             settings,
@@ -110,107 +90,17 @@ impl Planner<'_> {
         };
         Ok(self.source(create, properties, outline)?)
     }
-
-    pub(super) fn source(
-        &self,
-        create: &Create,
-        properties: Properties<'_>,
-        outline: Outline,
-    ) -> Result<Source, SqlError> {
-        let name = &create.name;
-        let topic = properties
-            .text("KAFKA_TOPIC")
-            .or(outline.topic.map(|value| Clause {
-                value,
-                span: name.span,
-            }));
-        let topic = topic
-            .ok_or_else(|| SqlError::mistake(format!("{name} needs a KAFKA_TOPIC"), name.span))?;
-        check_topic_name(&topic)?;
-        properties.parsed("REPLICAS", "a whole number above 0", |text| {
-            text.parse::<u16>().ok().filter(|count| *count > 0)
-        })?;
-        let retention = properties.parsed(
-            "RETENTION_MS",
-            "a number of milliseconds, or -1 for no limit",
-            |text| text.parse::<i64>().ok().filter(|ms| *ms >= -1),
-        )?;
-        let is_compacted = create.kind.value == SourceKind::Table && outline.window.is_none();
-        if let Some(retention) = retention.as_ref().filter(|_| is_compacted) {
-            return Err(SqlError::mistake(
-                "a table without windows keeps each key's last row, and takes no RETENTION_MS",
-                retention.span,
-            ));
-        }
-        let mut source = Source {
-            name: name.name.clone(),
-            kind: create.kind.value,
-            key: outline.key,
-            value: outline.value,
-            window: outline.window,
-            time_column: None,
-            partitions: self.partitions(properties, &topic, outline.partitions)?,
-            topic: topic.value,
-            retention_ms: retention
-                .map(|ms| ms.value)
-                .or(outline.retention_ms)
-                .filter(|_| !is_compacted),
-            read_only: create.read_only,
-        };
-        source.time_column = time_column(properties, &source)?;
-        Ok(source)
-    }
-
-    fn partitions(
-        &self,
-        properties: Properties<'_>,
-        topic: &Clause<String>,
-        default: Option<u32>,
-    ) -> Result<u32, SqlError> {
-        let asked = properties.parsed(
-            "PARTITIONS",
-            &format!("a whole number from 1 to {MAX_PARTITIONS}"),
-            |text| {
-                text.parse()
-                    .ok()
-                    .filter(|count| (1..=MAX_PARTITIONS).contains(count))
-            },
-        )?;
-        let name = &topic.value;
-        let planned = || {
-            self.catalog
-                .sources()
-                .find(|source| source.topic == *name)
-                .map(|source| source.partitions)
-        };
-        match ((self.topic_partitions)(name).or_else(planned), asked) {
-            (Some(existing), Some(asked)) if existing != asked.value => Err(SqlError::mistake(
-                format!("the topic {name} exists, and its partition count is {existing}"),
-                asked.span,
-            )),
-            (existing, asked) => existing
-                .or(asked.map(|count| count.value))
-                .or(default)
-                .ok_or_else(|| {
-                    SqlError::mistake(format!("there is no topic {name}"), topic.span)
-                        .with_help("give PARTITIONS to create it")
-                }),
-        }
-    }
 }
 
-fn check_topic_name(Clause { value: name, span }: &Clause<String>) -> Result<(), SqlError> {
-    let is_plain = name
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
-    if is_plain && name.len() <= MAX_TOPIC_NAME && !["", ".", ".."].contains(&name.as_str()) {
-        return Ok(());
+/// Refuses a source whose rows, once written, would all be null values.
+pub(super) fn check_has_values(source: &Source, name: &Ident) -> Result<(), SqlError> {
+    if source.value.columns.is_empty() {
+        return Err(SqlError::mistake(
+            format!("{name} needs a column besides its key to hold rows"),
+            name.span,
+        ));
     }
-    Err(
-        SqlError::mistake(format!("'{name}' cannot be a topic's name"), *span).with_help(format!(
-            "use up to {MAX_TOPIC_NAME} ASCII letters, digits, dots, underscores and hyphens"
-        )),
-    )
+    Ok(())
 }
 
 /// Refuses a column that has the name of a pseudocolumn.
@@ -293,65 +183,4 @@ fn declared_window(
             size.span,
         )),
     }
-}
-
-/// The name that a property's value means: an identifier, or else a file's header as it stands.
-pub(super) fn column_name(text: &Clause<String>) -> Ident {
-    let name = fold_name(&text.value).unwrap_or_else(|| text.value.trim().to_uppercase());
-    Ident {
-        name,
-        span: text.span,
-    }
-}
-
-fn time_column(
-    properties: Properties<'_>,
-    source: &Source,
-) -> Result<Option<TimeColumn>, SqlError> {
-    let pattern = properties.text("TIMESTAMP_FORMAT");
-    let Some(name) = properties.text("TIMESTAMP").as_ref().map(column_name) else {
-        return pattern.map_or(Ok(None), |text| {
-            Err(SqlError::mistake(
-                "TIMESTAMP_FORMAT needs a TIMESTAMP column",
-                text.span,
-            ))
-        });
-    };
-    let column = source
-        .column(&name.name)
-        .filter(|column| matches!(column, Column::Key(_) | Column::Value(_)));
-    let column = column.ok_or_else(|| {
-        check_not_pseudo(&name)
-            .err()
-            .unwrap_or_else(|| unknown_column(&name, &[source]))
-    })?;
-    let pattern = match (source.type_of(column), pattern) {
-        (SqlType::BigInt | SqlType::Timestamp | SqlType::Date, None) => None,
-        (SqlType::String, Some(text)) => Some(
-            DatePattern::new(&text.value)
-                .map_err(|error| SqlError::mistake(error.to_string(), text.span))?,
-        ),
-        (SqlType::String, None) => {
-            return Err(SqlError::mistake(
-                format!("{name} is a STRING, so it needs a TIMESTAMP_FORMAT"),
-                name.span,
-            )
-            .with_help("give a pattern such as TIMESTAMP_FORMAT='yyyy-MM-dd HH:mm:ss'"));
-        }
-        (other, Some(text)) => {
-            return Err(SqlError::mistake(
-                format!("TIMESTAMP_FORMAT is for a STRING, and {name} is {other}"),
-                text.span,
-            ));
-        }
-        (other, None) => {
-            return Err(SqlError::mistake(
-                format!(
-                    "a time column is TIMESTAMP, DATE, BIGINT or STRING, and {name} is {other}"
-                ),
-                name.span,
-            ));
-        }
-    };
-    Ok(Some(TimeColumn { column, pattern }))
 }

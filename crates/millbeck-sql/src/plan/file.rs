@@ -5,8 +5,9 @@ use std::sync::Arc;
 use millbeck_formats::files::{FileOptions, OptionError};
 use millbeck_formats::{Field, SqlType};
 
-use super::declare::column_name;
+use super::declare::check_has_values;
 use super::formats::check_key_type;
+use super::outline::column_name;
 use super::properties::{self, Properties};
 use super::{Checked, Plan, Planner, Transfer, in_order, insert};
 use crate::SqlError;
@@ -51,10 +52,15 @@ fn file_options(properties: Properties<'_>) -> Result<FileOptions, SqlError> {
 /// Points at the value of the option that is at fault.
 fn option_error(error: &OptionError, properties: Properties<'_>) -> SqlError {
     let value = match error {
-        OptionError::BadValue { name, .. } | OptionError::ReadingOnly { name } => properties.text(name),
+        OptionError::BadValue { name, .. } | OptionError::ReadingOnly { name } => {
+            properties.text(name)
+        }
         _ => None,
     };
-    SqlError::mistake(error.to_string(), value.map(|value| value.span).unwrap_or_default())
+    SqlError::mistake(
+        error.to_string(),
+        value.map(|value| value.span).unwrap_or_default(),
+    )
 }
 
 impl Planner<'_> {
@@ -62,7 +68,9 @@ impl Planner<'_> {
         let properties = Properties::check(&copy.properties, &[FileOptions::NAMES])?;
         let (path, options) = (copy.path.clone(), file_options(properties)?);
         if copy.direction == CopyDirection::To {
- options.check_for_writing().map_err(|error| option_error(&error, properties))?;
+            options
+                .check_for_writing()
+                .map_err(|error| option_error(&error, properties))?;
             return Ok(Plan::Export {
                 rows: self.all_rows(&copy.source)?,
                 path,
@@ -167,6 +175,7 @@ impl Planner<'_> {
                 .collect()
         };
         let source = self.declared(create, of_topic, fields(&keys), fields(&values))?;
+        check_has_values(&source, &create.name)?;
         let in_file: Vec<Field> = keys
             .into_iter()
             .chain(values)

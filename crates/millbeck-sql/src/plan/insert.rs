@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use millbeck_formats::{Row, Value};
 
+use super::declare::check_has_values;
 use super::resolve::unknown_column;
 use super::{Checked, InsertedRow, Plan, Planner, gather};
 use crate::catalog::{Catalog, Column, Source};
@@ -32,6 +33,7 @@ pub(super) fn loadable<'a>(
     name: &Ident,
 ) -> Result<&'a Arc<Source>, SqlError> {
     let source = writable(catalog, name)?;
+    check_has_values(source, name)?;
     if source.window.is_some() {
         return Err(SqlError::mistake(
             format!("{name} is windowed, so only a query can write to it"),

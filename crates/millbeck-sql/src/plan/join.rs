@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::keys::Key;
 use super::layout::{Layout, RowType};
+use super::resolve::Inputs;
 use super::steps::TableJoin;
 use crate::SqlError;
 use crate::catalog::{Column, Source};
@@ -20,19 +21,8 @@ pub(super) fn plan_joins(
     let inputs = layout.inputs;
     let mut partitions = inputs.leftmost().partitions;
     let mut steps = Vec::new();
-    for (position, join) in joins.iter().enumerate() {
-        let index = position + 1;
+    for (index, join) in (1..).zip(joins) {
         let table = &inputs.0[index].source;
-        check_kind(join, inputs.leftmost(), table)?;
-        if inputs.0[..index]
-            .iter()
-            .any(|earlier| earlier.source.topic == table.topic)
-        {
-            return Err(SqlError::unsupported(
-                "reading one topic twice in a query",
-                join.right.name.span,
-            ));
-        }
         let (stream_side, table_side) = sides(join, index, layout)?;
         let ((compiled, stream_type), (_, table_type)) =
             (layout.typed(stream_side)?, layout.typed(table_side)?);
@@ -76,6 +66,24 @@ pub(super) fn plan_joins(
         partitions = table.partitions;
     }
     Ok(steps)
+}
+
+/// Refuses the kinds of join that cannot run. Their columns would have other rules, so this comes first.
+pub(super) fn check_kinds(joins: &[Join], inputs: &Inputs) -> Result<(), SqlError> {
+    for (index, join) in (1..).zip(joins) {
+        let table = &inputs.0[index].source;
+        check_kind(join, inputs.leftmost(), table)?;
+        if inputs.0[..index]
+            .iter()
+            .any(|earlier| earlier.source.topic == table.topic)
+        {
+            return Err(SqlError::unsupported(
+                "reading one topic twice in a query",
+                join.right.name.span,
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn check_kind(join: &Join, left: &Source, right: &Source) -> Result<(), SqlError> {

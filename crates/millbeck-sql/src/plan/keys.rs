@@ -91,8 +91,14 @@ impl Key {
         let exprs = if is_null(exprs) { &[] } else { exprs };
         let (key, compiled) = Self::computed(exprs, layout)?;
         *self = key;
-        let mut places = exprs.iter().flat_map(|expr| layout.inputs.places(expr));
-        let from_key_alone = places.all(|(_, column)| matches!(column, Column::Key(_)));
+        let reads_key_alone = |expr| {
+            layout
+                .inputs
+                .places(expr)
+                .iter()
+                .all(|(_, column)| matches!(column, Column::Key(_)))
+        };
+        let from_key_alone = exprs.iter().map(reads_key_alone).collect();
         Ok(Regroup::PartitionBy {
             keys: Arc::from(compiled),
             from_key_alone,

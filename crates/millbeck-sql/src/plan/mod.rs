@@ -17,6 +17,7 @@ mod insert;
 mod join;
 mod keys;
 mod layout;
+mod outline;
 mod properties;
 mod pull;
 mod query;

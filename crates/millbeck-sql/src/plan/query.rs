@@ -33,7 +33,7 @@ pub(super) struct Steps {
 
 impl Planner<'_> {
     pub(super) fn analyse(&self, query: &Query, bounds: StarBounds) -> Checked<Analysis> {
-        let (inputs, query) = resolve(query, self.catalog)?;
+        let (inputs, query) = resolve(query, self.catalog, self.functions)?;
         let items = select::items(&inputs, &query, bounds, self.functions)?;
         Ok(Analysis {
             inputs,
@@ -52,26 +52,7 @@ impl Planner<'_> {
         let leftmost = inputs.leftmost();
         let window = aggregate::window(query, leftmost.kind, self.settings)?;
         let mut key = Key::of_source(inputs, query.select.span);
-        // A key that stays as it is need not be decoded.
-        let keeps_key = |keys: &[Expr]| {
-            leftmost.kind == SourceKind::Stream
-                && !inputs.is_join()
-                && key.window.is_none()
-                && key.is_exactly(keys)
-        };
-        let new_keys = query
-            .group_by
-            .iter()
-            .chain(&query.partition_by)
-            .filter(|keys| !keeps_key(&keys.value))
-            .flat_map(|keys| &keys.value);
-        let later: Vec<&Expr> = projected
-            .iter()
-            .map(|item| &item.expr)
-            .chain(&query.filter)
-            .chain(new_keys)
-            .chain(&query.having)
-            .collect();
+        let later = after_joins(analysis, projected, &key);
         let conditions = query.joins.iter().map(|join| &join.condition);
         let layout = Layout::new(
             inputs,
@@ -161,6 +142,31 @@ impl Planner<'_> {
         }
         None
     }
+}
+
+/// The expressions that are evaluated once the joins are done. `key` is the leftmost source's.
+fn after_joins<'a>(analysis: &'a Analysis, projected: &'a [Item], key: &Key) -> Vec<&'a Expr> {
+    let Analysis { inputs, query, .. } = analysis;
+    // A key that stays as it is need not be decoded.
+    let keeps_key = |keys: &[Expr]| {
+        inputs.leftmost().kind == SourceKind::Stream
+            && !inputs.is_join()
+            && key.window.is_none()
+            && key.is_exactly(keys)
+    };
+    let new_keys = query
+        .group_by
+        .iter()
+        .chain(&query.partition_by)
+        .filter(|keys| !keeps_key(&keys.value))
+        .flat_map(|keys| &keys.value);
+    projected
+        .iter()
+        .map(|item| &item.expr)
+        .chain(&query.filter)
+        .chain(new_keys)
+        .chain(&query.having)
+        .collect()
 }
 
 /// Compiles select items for one kind of row.

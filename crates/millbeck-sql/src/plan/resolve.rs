@@ -5,9 +5,10 @@
 
 use std::sync::Arc;
 
-use super::{Checked, gather};
+use super::{Checked, gather, join};
 use crate::SqlError;
 use crate::catalog::{Catalog, Column, Source};
+use crate::functions::Registry;
 use crate::syntax::ast::{Expr, ExprKind, Ident, Query, SelectItem};
 use crate::syntax::{Span, quote_name};
 
@@ -23,10 +24,16 @@ pub(super) struct Input {
 pub(super) type Place = (usize, Column);
 
 /// The query's inputs, and the query with its columns qualified.
-pub(super) fn resolve(written: &Query, catalog: &Catalog) -> Checked<(Inputs, Query)> {
+pub(super) fn resolve(
+    written: &Query,
+    catalog: &Catalog,
+    functions: &Registry,
+) -> Checked<(Inputs, Query)> {
     let inputs = Inputs::new(written, catalog)?;
+    join::check_kinds(&written.joins, &inputs)?;
     let mut resolver = Resolver {
         inputs: &inputs,
+        functions,
         written,
         parameters: Vec::new(),
         errors: Vec::new(),
@@ -200,6 +207,7 @@ pub(super) fn unknown_column(name: &Ident, sources: &[&Source]) -> SqlError {
 
 struct Resolver<'a> {
     inputs: &'a Inputs,
+    functions: &'a Registry,
     written: &'a Query,
     /// Those of the enclosing lambdas.
     parameters: Vec<Ident>,
@@ -219,6 +227,7 @@ impl Resolver<'_> {
                 }
                 Err(error) => self.errors.push(error),
             },
+            ExprKind::Call { name, .. } => self.errors.extend(self.functions.find(name).err()),
             ExprKind::Lambda { parameters, .. } => {
                 for name in parameters
                     .iter()

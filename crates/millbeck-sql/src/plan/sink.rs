@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use millbeck_formats::{Field, Format, SqlType};
 
-use super::declare::{Outline, check_not_pseudo};
+use super::declare::check_not_pseudo;
 use super::formats::Formats;
+use super::outline::Outline;
 use super::properties::{self, Properties};
 use super::query::{Analysis, Steps};
 use super::select::{Item, StarBounds};
 use super::steps::{QueryPlan, Regroup};
 use super::{Checked, PersistentQuery, Plan, Planner, both, gather, insert};
 use crate::SqlError;
-use crate::catalog::Source;
+use crate::catalog::{Column, Source};
 use crate::syntax::ast::{Create, Expr, ExprKind, InsertSelect, Query, SourceKind};
 use crate::syntax::{Span, quote_name};
 
@@ -167,9 +168,25 @@ impl Planner<'_> {
             )
             .into());
         }
-        let names = gather(items.iter().map(|item| {
-            check_not_pseudo(&item.name).map_err(|error| error.with_help("name it with AS"))
-        }));
+        // A pseudocolumn that becomes the key may keep its name.
+        let new_keys = analysis
+            .query
+            .partition_by
+            .as_ref()
+            .map_or(&[][..], |keys| &keys.value);
+        let is_key = |expr| {
+            new_keys.contains(expr)
+                || matches!(analysis.inputs.place(expr), Some((_, Column::Key(_))))
+        };
+        let keeps_name = |item: &Item| matches!(&item.expr.kind, ExprKind::Column { name, .. } if *name == item.name);
+        let names = gather(
+            items
+                .iter()
+                .filter(|item| !(keeps_name(item) && is_key(&item.expr)))
+                .map(|item| {
+                    check_not_pseudo(&item.name).map_err(|error| error.with_help("name it with AS"))
+                }),
+        );
         // The first pass finds the key. The second leaves it out of the row, so it can stay bytes.
         let (whole, _) = both(self.steps(&analysis, items), names)?;
         let positions = whole.key.selected(items, query.select.span)?;

@@ -36,7 +36,10 @@ impl QueryPlan {
     /// The plan that reads a source's value columns, and does nothing more.
     pub(crate) fn whole(source: &Arc<Source>) -> Self {
         Self {
-            scan: Scan { source: Arc::clone(source), columns: source.value_columns().collect() },
+            scan: Scan {
+                source: Arc::clone(source),
+                columns: source.value_columns().collect(),
+            },
             joins: Vec::new(),
             filter: None,
             regroup: Regroup::Keep,
@@ -104,8 +107,8 @@ pub(crate) enum Regroup {
     Keep,
     PartitionBy {
         keys: Arc<[Compiled]>,
-        /// Whether the keys can be computed for a record whose value is null.
-        from_key_alone: bool,
+        /// For each, whether it can be computed for a record whose value is null.
+        from_key_alone: Vec<bool>,
     },
     GroupBy(Arc<Aggregation>),
 }

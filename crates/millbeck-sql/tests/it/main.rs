@@ -2,3 +2,7 @@
 
 mod expressions;
 mod functions;
+mod planner;
+mod queries;
+mod session;
+mod syntax;

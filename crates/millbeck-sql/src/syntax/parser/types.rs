@@ -139,7 +139,9 @@ impl Parser<'_> {
             let units = ["MILLISECONDS", "SECONDS", "MINUTES", "HOURS", "DAYS"];
             self.tried.extend(units.map(|unit| (self.position, unit)));
             let singulars = units.map(|unit| unit.trim_end_matches('S'));
-            return Err(self.none_fits().suggest(&self.peek().to_string(), singulars));
+            return Err(self
+                .none_fits()
+                .suggest(&self.peek().to_string(), singulars));
         };
         self.advance();
         // Leaves room to add a few durations to a timestamp.
