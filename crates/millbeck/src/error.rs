@@ -40,6 +40,18 @@ pub enum Error {
         /// What the function returned.
         cause: Cause,
     },
+    /// A [suppression](crate::Suppress) holds more than it may.
+    #[error(
+        "a suppression holds {held} {unit}, and may hold {limit}; raise its bound, or let it emit sooner"
+    )]
+    BufferFull {
+        /// How much it holds in this task.
+        held: u64,
+        /// Its bound.
+        limit: u64,
+        /// `records` or `bytes`.
+        unit: &'static str,
+    },
     /// A function given to an operator panicked.
     #[error("a task panicked: {0}")]
     Panic(String),

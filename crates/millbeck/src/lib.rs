@@ -61,6 +61,10 @@ mod topology;
 pub use codec::{Codec, Data, DataCodec, Encoded, Json, WindowedCodec};
 pub use consumer::Consumer;
 pub use dsl::{
+    Branches, Cogroup, Printer, SlidingWindows, Suppress, UnlimitedWindows, WindowedCogroup,
+    Windows,
+};
+pub use dsl::{
     Builder, Forward, GroupedStream, GroupedTable, OnError, Outcome, Rejection, SessionWindows,
     Sink, Source, StartAt, Stream, Table, TimeWindows, WindowedStream,
 };

@@ -21,16 +21,19 @@ pub enum DropReason {
     Undecodable,
     /// Its time was missing, unreadable or negative.
     BadTimestamp,
+    /// Its time lies in no window.
+    NoWindow,
 }
 
 impl DropReason {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Late,
         Self::NullKey,
         Self::NullValue,
         Self::NoMatch,
         Self::Undecodable,
         Self::BadTimestamp,
+        Self::NoWindow,
     ];
 }
 
@@ -43,6 +46,7 @@ impl fmt::Display for DropReason {
             Self::NoMatch => "no match",
             Self::Undecodable => "undecodable",
             Self::BadTimestamp => "bad timestamp",
+            Self::NoWindow => "no window",
         })
     }
 }

@@ -4,6 +4,7 @@
 //! topics too unless they are given a [`Codec`].
 
 mod change;
+mod held;
 mod json;
 mod primitives;
 mod windowed;
@@ -11,6 +12,7 @@ mod windowed;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub(crate) use held::Held;
 pub use json::Json;
 use millbeck_state::{BoxError, ValueCodec};
 pub(crate) use windowed::StoredWindowCodec;

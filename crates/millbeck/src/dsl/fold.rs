@@ -6,8 +6,8 @@ use millbeck_state::BoxError;
 
 use crate::operators::{Fold, Merge};
 
-/// What a function that changes an aggregate may return: `()`, or a `Result` whose error stops the
-/// application.
+/// What a function that is called for its effect, such as changing an aggregate, may return: `()`,
+/// or a `Result`.
 pub trait Outcome {
     /// The error, if there is one.
     fn into_result(self) -> Result<(), BoxError>;
@@ -40,5 +40,18 @@ pub(super) fn merging<K, A, R: Outcome>(
 ) -> Merge<K, A> {
     Arc::new(move |key, aggregate, other| {
         merge(key, aggregate.get_or_insert_with(&initial), other).into_result()
+    })
+}
+
+/// The first value is the aggregate as it is.
+pub(super) fn reducing<K, V: Clone, R: Outcome>(
+    reduce: impl Fn(&K, &V, &mut V) -> R + Send + Sync + 'static,
+) -> Fold<K, V, V> {
+    Arc::new(move |key, value, aggregate| match aggregate {
+        Some(aggregate) => reduce(key, value, aggregate).into_result(),
+        None => {
+            *aggregate = Some(value.clone());
+            Ok(())
+        }
     })
 }

@@ -1,25 +1,38 @@
 //! Aggregating a stream by key.
 
-use millbeck_state::Layout;
-
-use super::fold::aggregating;
-use super::sink::NullKeys;
-use super::table::TableKeys;
+use super::aggregation::Aggregation;
+use super::fold::{aggregating, reducing};
 use super::{Outcome, Stream, Table, WindowedStream};
-use crate::operators::{Context, KeyedUpdate, TableWriter};
-use crate::topology::{Node, Role, TableKind};
-use crate::{Data, DropReason, Record, Result};
+use crate::Data;
 
 /// A stream on its way to being aggregated.
 ///
 /// Each aggregation makes one store, and a repartition topic if the key has changed. Records with a
-/// null key are dropped and counted. A result's timestamp is the greatest of its records'.
+/// null key or value are dropped and counted, and an aggregate that becomes null is deleted. A result's
+/// timestamp is the greatest of its records'.
+///
+/// ```
+/// # use millbeck::*;
+/// let bids = Topic::<String, i64>::new("bids");
+/// let builder = Builder::new();
+/// let by_lot = builder.stream(&bids).group_by_key();
+/// let count = by_lot.count().named("count").queryable();
+/// let best = by_lot.reduce(|_, bid, best| *best = *bid.max(best)).named("best").queryable();
+///
+/// let mut driver = TestDriver::new(&builder.build()?)?;
+/// driver.send(&bids, "vase".into(), 70, 0)?;
+/// driver.send(&bids, "vase".into(), 40, 1)?;
+/// assert_eq!(driver.store(&count).get(&"vase".into())?.map(|row| row.value), Some(2));
+/// assert_eq!(driver.store(&best).get(&"vase".into())?.map(|row| row.value), Some(70));
+/// # Ok::<(), Error>(())
+/// ```
 pub struct GroupedStream<K, V> {
     pub(super) stream: Stream<K, V>,
 }
 
 impl<K: Clone + 'static, V: Data> GroupedStream<K, V> {
-    /// Aggregates within [`TimeWindows`](crate::TimeWindows) or [`SessionWindows`](crate::SessionWindows).
+    /// Aggregates within [`SlidingWindows`](crate::SlidingWindows), [`SessionWindows`](crate::SessionWindows),
+    /// or any [`Windows`](crate::Windows), such as [`TimeWindows`](crate::TimeWindows).
     pub fn windowed_by<W>(&self, windows: W) -> WindowedStream<K, V, W> {
         WindowedStream {
             stream: self.stream.clone(),
@@ -28,50 +41,25 @@ impl<K: Clone + 'static, V: Data> GroupedStream<K, V> {
         }
     }
 
-    /// Counts each key's records. Null values are dropped and counted as such.
+    /// Counts each key's records.
     pub fn count(&self) -> Table<K, i64> {
         self.aggregate(|| 0, |_, _, count| *count += 1)
     }
 
-    /// Adds each record to its key's aggregate, in place. Null values are dropped and counted, and an
-    /// aggregate that becomes null is deleted.
+    /// Takes a key's first value as its aggregate, and adds each later one to it, in place.
+    pub fn reduce<R: Outcome>(
+        &self,
+        add: impl Fn(&K, &V, &mut V) -> R + Send + Sync + 'static,
+    ) -> Table<K, V> {
+        Aggregation::of(&self.stream, reducing(add)).by_key()
+    }
+
+    /// Adds each record to its key's aggregate, in place.
     pub fn aggregate<A: Data, R: Outcome>(
         &self,
         initial: impl Fn() -> A + Send + Sync + 'static,
         add: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
     ) -> Table<K, A> {
-        let add = aggregating(initial, add);
-        self.stream
-            .fold_by_key(move |table, context, record: Record<K, V>| {
-                if record.value.is_null() {
-                    return context.drop_record(DropReason::NullValue);
-                }
-                table.fold(context, &record, |aggregate| {
-                    add(&record.key, &record.value, aggregate)
-                })
-            })
-    }
-}
-
-impl<K: Clone + 'static, V: Data> Stream<K, V> {
-    /// Adds the node of an aggregation without windows.
-    pub(super) fn fold_by_key<A: Data>(
-        &self,
-        process: impl Fn(&mut KeyedUpdate<K, A>, &mut Context, Record<K, V>) -> Result<()>
-        + Clone
-        + Send
-        + Sync
-        + 'static,
-    ) -> Table<K, A> {
-        let keys = self.keys.clone();
-        let place = self.add_keyed(keys.clone(), NullKeys::Drop, |parent| {
-            let node = Node::new("aggregate", Role::Stateful, vec![parent], move |wiring| {
-                let table = KeyedUpdate::new(TableWriter::new(wiring, keys.clone())?);
-                wiring.accept_with_hooks(table, process.clone());
-                Ok(())
-            });
-            node.storing(TableKind::Stored, Layout::KeyValue)
-        });
-        Table::in_store(place, TableKeys::plain(&self.keys))
+        Aggregation::of(&self.stream, aggregating(initial, add)).by_key()
     }
 }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use super::fold::aggregating;
+use super::aggregation::Aggregation;
+use super::fold::{aggregating, reducing};
 use super::{Outcome, Stream, Table};
 use crate::codec::encode_key;
+use crate::operators::Fold;
 use crate::record::Change;
 use crate::topology::{Demand, Node, Role};
 use crate::{Data, DataCodec, Record, Result};
@@ -12,7 +14,22 @@ use crate::{Data, DataCodec, Record, Result};
 /// A table on its way to being aggregated.
 ///
 /// Each aggregation makes a repartition topic and a store, and the table above gets a store too. A
-/// group that empties stays, with whatever its aggregate has become.
+/// group that empties stays, with whatever its aggregate has become. A result's timestamp is the
+/// greatest of its updates'.
+///
+/// ```
+/// # use millbeck::*;
+/// let cities = Topic::<String, Option<String>>::new("cities");
+/// let builder = Builder::new();
+/// let by_city = builder.table(&cities).group_by(|_person, city| (city, 1_i64));
+/// let residents = by_city.reduce(|_, one, sum| *sum += one, |_, one, sum| *sum -= one).queryable();
+///
+/// let mut driver = TestDriver::new(&builder.build()?)?;
+/// driver.send(&cities, "Ann".into(), Some("Oslo".into()), 0)?;
+/// driver.send(&cities, "Ann".into(), Some("Rome".into()), 1)?;
+/// assert_eq!(driver.store(&residents).get(&"Oslo".into())?.map(|row| row.value), Some(0));
+/// # Ok::<(), Error>(())
+/// ```
 pub struct GroupedTable<K, V> {
     changes: Stream<K, Change<V>>,
 }
@@ -93,20 +110,33 @@ impl<K: Clone + 'static, V: Data> GroupedTable<K, V> {
         add: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
         subtract: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
     ) -> Table<K, A> {
-        let (add, subtract) = (aggregating(initial, add), Arc::new(subtract));
-        self.changes
-            .fold_by_key(move |table, context, record: Record<K, Change<V>>| {
-                table.fold(context, &record, |aggregate: &mut Option<A>| {
-                    if let (Some(old), Some(aggregate)) = (&record.value.old, &mut *aggregate) {
-                        subtract(&record.key, old, aggregate).into_result()?;
-                    }
-                    aggregate.take_if(|aggregate| aggregate.is_null());
-                    record
-                        .value
-                        .new
-                        .as_ref()
-                        .map_or(Ok(()), |new| add(&record.key, new, aggregate))
-                })
-            })
+        self.fold(aggregating(initial, add), subtract)
+    }
+
+    /// As [`aggregate`](Self::aggregate), with a group's first value as its first aggregate.
+    pub fn reduce<R: Outcome>(
+        &self,
+        add: impl Fn(&K, &V, &mut V) -> R + Send + Sync + 'static,
+        subtract: impl Fn(&K, &V, &mut V) -> R + Send + Sync + 'static,
+    ) -> Table<K, V> {
+        self.fold(reducing(add), subtract)
+    }
+
+    fn fold<A: Data, R: Outcome>(
+        &self,
+        add: Fold<K, V, A>,
+        subtract: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
+    ) -> Table<K, A> {
+        let replace = move |key: &K, change: &Change<V>, aggregate: &mut Option<A>| {
+            if let (Some(old), Some(aggregate)) = (&change.old, &mut *aggregate) {
+                subtract(key, old, aggregate).into_result()?;
+            }
+            aggregate.take_if(|aggregate| aggregate.is_null());
+            change
+                .new
+                .as_ref()
+                .map_or(Ok(()), |new| add(key, new, aggregate))
+        };
+        Aggregation::of(&self.changes, Arc::new(replace)).by_key()
     }
 }

@@ -3,33 +3,44 @@
 //! Each method adds a node to a shared graph and returns a handle to it. A handle can be used any
 //! number of times; each use is a further branch.
 
+mod aggregation;
+mod branches;
 mod builder;
+mod cogroup;
 mod fold;
 mod grouped_stream;
 mod grouped_table;
 mod join;
+mod nulls;
+mod print;
 mod shuffle;
 mod sink;
 mod source;
 mod stream;
+mod suppress;
 mod table;
+mod window_kinds;
 mod windowed_stream;
 mod windows;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
+pub use branches::Branches;
 pub use builder::Builder;
+pub use cogroup::{Cogroup, WindowedCogroup};
 pub use fold::Outcome;
 pub use grouped_stream::GroupedStream;
 pub use grouped_table::GroupedTable;
+pub use print::Printer;
 pub use sink::Sink;
 pub use source::{OnError, Rejection, Source, StartAt};
 pub use stream::{Forward, Stream};
+pub use suppress::Suppress;
 pub use table::Table;
 pub(crate) use table::TableKeys;
 pub use windowed_stream::WindowedStream;
-pub use windows::{SessionWindows, TimeWindows};
+pub use windows::{SessionWindows, SlidingWindows, TimeWindows, UnlimitedWindows, Windows};
 
 use crate::operators::{Context, Inlet};
 use crate::topology::{Graph, Node, NodeId, Role};

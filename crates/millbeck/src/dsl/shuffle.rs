@@ -37,6 +37,20 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
         }
     }
 
+    /// This stream as one of a node's several inputs, shuffled first if its key has changed.
+    pub(super) fn port(&self, keys: Arc<dyn Codec<K>>, null_keys: NullKeys) -> Place {
+        if !self.key_changed {
+            return self.place.clone();
+        }
+        self.shuffle(keys, None, null_keys, |parent| {
+            Node::new("port", Role::Port, vec![parent], |wiring| {
+                let next = wiring.next::<K, V>();
+                wiring.accept(0, next);
+                Ok(())
+            })
+        })
+    }
+
     fn shuffle(
         &self,
         keys: Arc<dyn Codec<K>>,

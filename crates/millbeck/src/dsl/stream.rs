@@ -6,7 +6,7 @@ use std::sync::Arc;
 use millbeck_state::BoxError;
 
 use super::sink::NullKeys;
-use super::{GroupedStream, Place, Sink};
+use super::{GroupedStream, Outcome, Place, Sink};
 use crate::operators::{Context, Inlet};
 use crate::topology::Role;
 use crate::{Codec, Data, DataCodec, DropReason, Error, Record, Result};
@@ -43,7 +43,7 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
         }
     }
 
-    fn with_same_keys<W: Clone + 'static>(&self, place: Place) -> Stream<K, W> {
+    pub(super) fn with_same_keys<W: Clone + 'static>(&self, place: Place) -> Stream<K, W> {
         Stream::new(place, self.keys.clone(), self.key_changed)
     }
 
@@ -54,6 +54,18 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
     }
 
     /// Keeps the records for which `keep` is true.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let (input, output) = (Topic::<i64, i64>::new("input"), Topic::<i64, i64>::new("output"));
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).filter(|_, value| *value > 0).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// driver.send(&input, 1, -5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 5, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn filter(&self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
         self.with_same_keys(self.place.then(
             "filter",
@@ -67,7 +79,23 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
         ))
     }
 
+    /// Keeps the records for which `reject` is false. See [`filter`](Self::filter).
+    pub fn filter_not(&self, reject: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
+        self.filter(move |key, value| !reject(key, value))
+    }
+
     /// Replaces each value. The key stays, so nothing need be shuffled afterwards.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let (input, output) = (Topic::<i64, i64>::new("input"), Topic::<i64, i64>::new("output"));
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).map_values(|_, value| value * 2).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 10, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn map_values<W: Clone + 'static>(
         &self,
         map: impl Fn(&K, V) -> W + Send + Sync + 'static,
@@ -81,6 +109,17 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
     }
 
     /// Replaces each key and value. A later aggregation or join shuffles.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let (input, output) = (Topic::<i64, i64>::new("input"), Topic::<i64, i64>::new("output"));
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).map(|key, value| (value, key)).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(5, 1, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn map<L: Data, W: Clone + 'static>(
         &self,
         map: impl Fn(K, V) -> (L, W) + Send + Sync + 'static,
@@ -103,11 +142,130 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
     }
 
     /// Replaces each key. A later aggregation or join shuffles.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let (input, output) = (Topic::<i64, i64>::new("input"), Topic::<i64, i64>::new("output"));
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).select_key(|_, value| value % 3).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(2, 5, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn select_key<L: Data>(
         &self,
         select: impl Fn(&K, &V) -> L + Send + Sync + 'static,
     ) -> Stream<L, V> {
         self.map(move |key, value| (select(&key, &value), value))
+    }
+
+    /// Replaces each record by any number of keys and values. A later aggregation or join shuffles.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let (input, output) = (Topic::<i64, i64>::new("input"), Topic::<i64, i64>::new("output"));
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).flat_map(|key, value| [(key, value), (value, key)]).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 5, 0), Record::new(5, 1, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn flat_map<L: Data, W: Clone + 'static, I: IntoIterator<Item = (L, W)>>(
+        &self,
+        map: impl Fn(K, V) -> I + Send + Sync + 'static,
+    ) -> Stream<L, W> {
+        Stream::new(
+            self.add_flat_map("flat-map", map),
+            DataCodec::shared(),
+            true,
+        )
+    }
+
+    /// Replaces each value by any number of values, under the same key. As an `Option` is at most one
+    /// value, this is also a filter and a map in one.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let (input, output) = (Topic::<i64, i64>::new("input"), Topic::<i64, i64>::new("output"));
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).flat_map_values(|_, value| 4..=value).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 4, 0), Record::new(1, 5, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn flat_map_values<W: Clone + 'static, I: IntoIterator<Item = W>>(
+        &self,
+        map: impl Fn(&K, V) -> I + Send + Sync + 'static,
+    ) -> Stream<K, W> {
+        self.with_same_keys(self.add_flat_map("flat-map-values", move |key, value| {
+            let values = map(&key, value).into_iter();
+            values.map(move |value| (key.clone(), value))
+        }))
+    }
+
+    fn add_flat_map<L: Clone + 'static, W: Clone + 'static, I: IntoIterator<Item = (L, W)>>(
+        &self,
+        kind: &'static str,
+        map: impl Fn(K, V) -> I + Send + Sync + 'static,
+    ) -> Place {
+        self.place
+            .then(kind, move |context, record: Record<K, V>, next| {
+                map(record.key, record.value)
+                    .into_iter()
+                    .try_for_each(|(key, value)| {
+                        let (timestamp, headers) = (record.timestamp, record.headers.clone());
+                        next(
+                            context,
+                            Record {
+                                key,
+                                value,
+                                timestamp,
+                                headers,
+                            },
+                        )
+                    })
+            })
+    }
+
+    /// Shows each record to a function, and passes it on.
+    ///
+    /// What the function does is outside the transaction: after a crash it sees some records again.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let (input, output) = (Topic::<i64, i64>::new("input"), Topic::<i64, i64>::new("output"));
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).peek(|key, value| println!("{key} is {value}")).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 5, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn peek<R: Outcome>(&self, look: impl Fn(&K, &V) -> R + Send + Sync + 'static) -> Self {
+        self.with_same_keys(
+            self.place
+                .then("peek", move |context, record: Record<K, V>, next| {
+                    look(&record.key, &record.value)
+                        .into_result()
+                        .map_err(Error::function("peek"))?;
+                    next(context, record)
+                }),
+        )
+    }
+
+    /// Gives each record to a function. As with [`peek`](Self::peek), some may come again after a crash.
+    pub fn for_each<R: Outcome>(&self, act: impl Fn(K, V) -> R + Send + Sync + 'static) {
+        self.place.then(
+            "for-each",
+            move |_, record: Record<K, V>, _: &mut Inlet<K, V>| {
+                act(record.key, record.value)
+                    .into_result()
+                    .map_err(Error::function("for-each"))
+            },
+        );
     }
 
     /// Gives each whole record to a function, which may forward any records, count a drop, or fail and

@@ -1,28 +1,36 @@
 //! Aggregating a stream by key and window.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
-use millbeck_state::{Layout, WindowOrder};
-
-use super::fold::{aggregating, merging};
-use super::sink::NullKeys;
-use super::table::TableKeys;
-use super::{Outcome, SessionWindows, Stream, Table, TimeWindows};
-use crate::codec::StoredWindowCodec;
-use crate::operators::{
-    Context, SessionAggregate, TimeWindowAggregate, WindowResults, WindowRules,
-};
-use crate::topology::{Node, Role, StoreSpec, TableKind};
-use crate::{Data, Record, Result, Windowed, WindowedCodec};
-
-type Process<O, K, V, A> =
-    fn(&mut O, &mut WindowResults<K, A>, &mut Context, &Record<K, V>) -> Result<()>;
+use super::aggregation::Aggregation;
+use super::fold::{aggregating, merging, reducing};
+use super::{Outcome, SessionWindows, SlidingWindows, Stream, Table, Windows};
+use crate::operators::Fold;
+use crate::{Data, Windowed};
 
 /// A stream on its way to being aggregated in windows of the kind `W`.
 ///
-/// Null values are aggregated like any others. Records with a null key are dropped and counted, and
-/// so are those that come too late for a window.
+/// Each aggregation makes a store, and a repartition topic if the key has changed. Null values are
+/// aggregated like any others, except in sliding windows. Records with a null key are dropped and
+/// counted, and so are those that come too late for a window. A result's timestamp is the greatest of
+/// its records'.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use millbeck::*;
+/// let (clicks, counts) = (Topic::<String, i64>::new("clicks"), Topic::new("counts"));
+/// let minutes = TimeWindows::tumbling(Duration::from_secs(60), Duration::ZERO);
+/// let builder = Builder::new();
+/// let per_minute = builder.stream(&clicks).group_by_key().windowed_by(minutes).emit_final().count();
+/// per_minute.to_stream().select_key(|key, _| key.window.start).to(&counts);
+///
+/// let mut driver = TestDriver::new(&builder.build()?)?;
+/// for timestamp in [1_000, 2_000, 60_000] {
+///     driver.send(&clicks, "home".into(), 1, timestamp)?;
+/// }
+/// assert_eq!(driver.read(&counts)?, [Record::new(0, Some(2), 2_000)]);
+/// # Ok::<(), Error>(())
+/// ```
 pub struct WindowedStream<K, V, W> {
     pub(super) stream: Stream<K, V>,
     pub(super) windows: W,
@@ -32,7 +40,7 @@ pub struct WindowedStream<K, V, W> {
 impl<K: Clone + 'static, V: Data, W> WindowedStream<K, V, W> {
     /// Emits each window once, when it closes, in place of its updates. Queries see it only from then.
     ///
-    /// This takes a second store, for the windows that are waiting.
+    /// This takes a further store, for the windows that are waiting.
     pub fn emit_final(self) -> Self {
         Self {
             emit_final: true,
@@ -40,69 +48,23 @@ impl<K: Clone + 'static, V: Data, W> WindowedStream<K, V, W> {
         }
     }
 
-    fn add_aggregate<A: Data, O: 'static>(
-        &self,
-        rules: WindowRules,
-        retention_ms: Result<i64, String>,
-        operator: impl Fn() -> O + Send + Sync + 'static,
-        process: Process<O, K, V, A>,
-    ) -> Table<Windowed<K>, A> {
-        let retention_ms = retention_ms
-            .map_err(|mistake| self.stream.place.refuse(mistake))
-            .unwrap_or_default();
-        let (order, inner) = (rules.order, &self.stream.keys);
-        let layout = Layout::Windowed {
-            order,
-            retention_ms,
-        };
-        let (kind, size_ms) = match order {
-            WindowOrder::Start => ("windows", Some(rules.span_ms)),
-            WindowOrder::End => ("sessions", None),
-        };
-        let keys = inner.clone();
-        let place = self
-            .stream
-            .add_keyed(inner.clone(), NullKeys::Drop, |parent| {
-                let node = Node::new(kind, Role::Stateful, vec![parent], move |wiring| {
-                    let (results, operator) = (
-                        WindowResults::new(wiring, keys.clone(), rules)?,
-                        RefCell::new(operator()),
-                    );
-                    wiring.accept_with_hooks(results, move |results, context, record| {
-                        process(&mut operator.borrow_mut(), results, context, &record)
-                    });
-                    Ok(())
-                });
-                let mut node = node.storing(TableKind::Stored, layout);
-                node.stores.extend(rules.emit_final.then_some(StoreSpec {
-                    suffix: "-closing",
-                    layout: Layout::KeyValue,
-                }));
-                node
-            });
-        let on_topics = Arc::new(WindowedCodec {
-            inner: inner.clone(),
-            size_ms,
-        });
-        let in_stores = Arc::new(StoredWindowCodec {
-            inner: inner.clone(),
-            order,
-        });
-        Table::in_store(
-            place,
-            Arc::new(TableKeys {
-                on_topics,
-                in_stores,
-                layout,
-            }),
-        )
+    fn folding<A: Data>(&self, add: Fold<K, V, A>) -> Aggregation<K, A> {
+        Aggregation::of(&self.stream, add).emitting_final(self.emit_final)
     }
 }
 
-impl<K: Clone + 'static, V: Data> WindowedStream<K, V, TimeWindows> {
+impl<K: Clone + 'static, V: Data, W: Windows> WindowedStream<K, V, W> {
     /// Counts the records of each key in each window.
     pub fn count(&self) -> Table<Windowed<K>, i64> {
         self.aggregate(|| 0, |_, _, count| *count += 1)
+    }
+
+    /// As [`aggregate`](Self::aggregate), with a window's first value as its first aggregate.
+    pub fn reduce<R: Outcome>(
+        &self,
+        add: impl Fn(&K, &V, &mut V) -> R + Send + Sync + 'static,
+    ) -> Table<Windowed<K>, V> {
+        self.folding(reducing(add)).in_windows(&self.windows)
     }
 
     /// Adds each record to every open window that it falls into, oldest first.
@@ -111,26 +73,37 @@ impl<K: Clone + 'static, V: Data> WindowedStream<K, V, TimeWindows> {
         initial: impl Fn() -> A + Send + Sync + 'static,
         add: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
     ) -> Table<Windowed<K>, A> {
-        let TimeWindows {
-            size_ms,
-            advance_ms,
-            grace_ms,
-            ..
-        } = self.windows;
-        let rules = WindowRules {
-            order: WindowOrder::Start,
-            closes_after_ms: grace_ms,
-            span_ms: size_ms,
-            emit_final: self.emit_final,
-        };
-        let add = aggregating(initial, add);
-        let operator = move || TimeWindowAggregate::new(size_ms, advance_ms, add.clone());
-        self.add_aggregate(
-            rules,
-            self.windows.checked_retention_ms(),
-            operator,
-            TimeWindowAggregate::process,
-        )
+        self.folding(aggregating(initial, add))
+            .in_windows(&self.windows)
+    }
+}
+
+impl<K: Clone + 'static, V: Data> WindowedStream<K, V, SlidingWindows> {
+    /// Counts the records of each key in each window.
+    pub fn count(&self) -> Table<Windowed<K>, i64> {
+        self.aggregate(|| 0, |_, _, count| *count += 1)
+    }
+
+    /// As [`aggregate`](Self::aggregate), with a window's first value as its first aggregate.
+    pub fn reduce<R: Outcome>(
+        &self,
+        add: impl Fn(&K, &V, &mut V) -> R + Send + Sync + 'static,
+    ) -> Table<Windowed<K>, V> {
+        self.folding(reducing(add))
+            .in_sliding_windows(&self.windows)
+    }
+
+    /// Adds each record to every open window that contains it, and makes the windows that end at it and
+    /// start after it. Null values are dropped and counted.
+    ///
+    /// This takes a further store, which is written only for records that are late for some windows.
+    pub fn aggregate<A: Data, R: Outcome>(
+        &self,
+        initial: impl Fn() -> A + Send + Sync + 'static,
+        add: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
+    ) -> Table<Windowed<K>, A> {
+        self.folding(aggregating(initial, add))
+            .in_sliding_windows(&self.windows)
     }
 }
 
@@ -144,37 +117,32 @@ impl<K: Clone + 'static, V: Data> WindowedStream<K, V, SessionWindows> {
         )
     }
 
+    /// As [`aggregate`](Self::aggregate), with a session's first value as its first aggregate. `add`
+    /// also merges sessions, each into the one before it.
+    pub fn reduce<R: Outcome>(
+        &self,
+        add: impl Fn(&K, &V, &mut V) -> R + Send + Sync + 'static,
+    ) -> Table<Windowed<K>, V> {
+        let add = reducing(add);
+        self.folding(add.clone()).in_sessions(
+            &self.windows,
+            Arc::new(move |key, aggregate, other| add(key, &other, aggregate)),
+        )
+    }
+
     /// Adds each record to a session.
     ///
-    /// The sessions within the gap of the record are deleted and merged, oldest first, into the initial
-    /// aggregate; then the record is added. A result's timestamp is its session's end.
+    /// The open sessions within the gap of the record are deleted and merged, oldest first, into the
+    /// initial aggregate; then the record is added.
     pub fn aggregate<A: Data, R: Outcome>(
         &self,
         initial: impl Fn() -> A + Send + Sync + 'static,
         add: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
         merge: impl Fn(&K, &mut A, A) -> R + Send + Sync + 'static,
     ) -> Table<Windowed<K>, A> {
-        let SessionWindows {
-            gap_ms, grace_ms, ..
-        } = self.windows;
-        let rules = WindowRules {
-            order: WindowOrder::End,
-            closes_after_ms: gap_ms.saturating_add(grace_ms).saturating_add(1),
-            span_ms: 0,
-            emit_final: self.emit_final,
-        };
         let initial = Arc::new(initial);
         let shared = initial.clone();
-        let (add, merge) = (
-            aggregating(move || initial(), add),
-            merging(move || shared(), merge),
-        );
-        let operator = move || SessionAggregate::new(gap_ms, add.clone(), merge.clone());
-        self.add_aggregate(
-            rules,
-            self.windows.checked_retention_ms(),
-            operator,
-            SessionAggregate::process,
-        )
+        self.folding(aggregating(move || initial(), add))
+            .in_sessions(&self.windows, merging(move || shared(), merge))
     }
 }

@@ -2,21 +2,95 @@
 
 use std::time::Duration;
 
+use crate::Window;
 use crate::time::millis;
 
 /// One record may fall into at most this many hopping windows.
 const MAX_OVERLAP: i64 = 100_000;
 
+/// Windows whose bounds follow from a timestamp alone. They include their start and exclude their end.
+///
+/// Implement it for shapes of your own, such as calendar months or trading hours.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use millbeck::*;
+/// const HOUR_MS: i64 = 3_600_000;
+///
+/// /// From nine to five each day.
+/// #[derive(Clone)]
+/// struct OfficeHours;
+///
+/// impl Windows for OfficeHours {
+///     fn windows_of(&self, timestamp: i64) -> impl Iterator<Item = Window> {
+///         let start = timestamp - timestamp % (24 * HOUR_MS) + 9 * HOUR_MS;
+///         let end = start + 8 * HOUR_MS;
+///         (start..end).contains(&timestamp).then_some(Window { start, end }).into_iter()
+///     }
+///
+///     fn size(&self) -> Duration {
+///         Duration::from_hours(8)
+///     }
+///
+///     fn grace(&self) -> Duration {
+///         Duration::from_mins(5)
+///     }
+/// }
+///
+/// let calls = Topic::<String, i64>::new("calls");
+/// let builder = Builder::new();
+/// builder.stream(&calls).group_by_key().windowed_by(OfficeHours).count();
+///
+/// let mut driver = TestDriver::new(&builder.build()?)?;
+/// driver.send(&calls, "desk".into(), 1, 3 * HOUR_MS)?;
+/// assert_eq!(driver.metrics().dropped[&DropReason::NoWindow], 1);
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Windows: Clone + Send + Sync + 'static {
+    /// The windows that contain a timestamp, each once, oldest first.
+    ///
+    /// A window that does not contain it, or has the wrong size, is an error.
+    fn windows_of(&self, timestamp: i64) -> impl Iterator<Item = Window>;
+
+    /// The length of a window, or of the longest if the [size varies](Self::size_varies).
+    fn size(&self) -> Duration;
+
+    /// How long after its end a window still takes records.
+    fn grace(&self) -> Duration;
+
+    /// Whether some windows are shorter than [`size`](Self::size). Their keys are then written to topics
+    /// with both bounds, as [sessions' are](crate::WindowedCodec::session).
+    fn size_varies(&self) -> bool {
+        false
+    }
+
+    /// How long after its start a window can be queried, if longer than size plus grace.
+    fn kept_for(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Says what is wrong with these windows, if anything, for [`build`](crate::Builder::build) to report.
+    fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
+}
+
 /// Windows of one size, aligned to 1970. They include their start and exclude their end.
 ///
 /// A window takes records until the greatest timestamp seen reaches its end plus the grace. Only
 /// records move that time: the wall clock closes nothing.
+///
+/// There is no default grace:
+///
+/// ```compile_fail,E0061
+/// millbeck::TimeWindows::tumbling(std::time::Duration::from_secs(60));
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TimeWindows {
-    pub(super) size_ms: i64,
-    pub(super) advance_ms: i64,
-    pub(super) grace_ms: i64,
-    retention_ms: Option<i64>,
+    size_ms: i64,
+    advance_ms: i64,
+    grace: Duration,
+    retention: Option<Duration>,
 }
 
 impl TimeWindows {
@@ -30,8 +104,8 @@ impl TimeWindows {
         Self {
             size_ms: millis(size),
             advance_ms: millis(advance),
-            grace_ms: millis(grace),
-            retention_ms: None,
+            grace,
+            retention: None,
         }
     }
 
@@ -39,20 +113,45 @@ impl TimeWindows {
     /// [`Duration::MAX`] keeps all.
     pub fn retention(self, retention: Duration) -> Self {
         Self {
-            retention_ms: Some(millis(retention)),
+            retention: Some(retention),
             ..self
         }
     }
+}
 
-    pub(super) fn checked_retention_ms(&self) -> Result<i64, String> {
+impl Windows for TimeWindows {
+    #[inline]
+    fn windows_of(&self, timestamp: i64) -> impl Iterator<Item = Window> {
         let Self {
             size_ms,
             advance_ms,
             ..
         } = *self;
-        if size_ms == 0 {
-            return Err("a window's size must be at least a millisecond".to_owned());
-        }
+        let first = (timestamp - size_ms + advance_ms).max(0) / advance_ms;
+        (first..=timestamp / advance_ms).map(move |index| Window {
+            start: index * advance_ms,
+            end: (index * advance_ms).saturating_add(size_ms),
+        })
+    }
+
+    fn size(&self) -> Duration {
+        Duration::from_millis(self.size_ms.unsigned_abs())
+    }
+
+    fn grace(&self) -> Duration {
+        self.grace
+    }
+
+    fn kept_for(&self) -> Option<Duration> {
+        self.retention
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let Self {
+            size_ms,
+            advance_ms,
+            ..
+        } = *self;
         if advance_ms == 0 || advance_ms > size_ms {
             return Err(format!(
                 "a window of {size_ms} ms must advance by 1 to {size_ms} ms, not {advance_ms}"
@@ -64,11 +163,82 @@ impl TimeWindows {
                 size_ms / advance_ms
             ));
         }
-        checked_retention_ms(
-            self.retention_ms,
-            size_ms.saturating_add(self.grace_ms),
-            "size",
-        )
+        Ok(())
+    }
+}
+
+/// One window for each key, which never closes and so needs no grace. Its end is `i64::MAX`.
+///
+/// Records from before its start are dropped and counted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct UnlimitedWindows {
+    start: i64,
+}
+
+impl UnlimitedWindows {
+    /// From this time on, in milliseconds since 1970.
+    pub fn starting_at(start: i64) -> Self {
+        Self { start }
+    }
+}
+
+impl Windows for UnlimitedWindows {
+    fn windows_of(&self, timestamp: i64) -> impl Iterator<Item = Window> {
+        let window = Window {
+            start: self.start,
+            end: i64::MAX,
+        };
+        (timestamp >= self.start).then_some(window).into_iter()
+    }
+
+    fn size(&self) -> Duration {
+        Duration::MAX
+    }
+
+    fn grace(&self) -> Duration {
+        Duration::MAX
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.start < 0 {
+            return Err(format!(
+                "an unlimited window cannot start before 1970, at {}",
+                self.start
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// A window for each distinct set of a key's records that lie within a time difference of each other.
+///
+/// Both bounds are included. One window ends at each record, and one starts just after each record,
+/// once it holds another. None starts before 1970. A window takes records until the greatest timestamp
+/// seen has passed its end plus the grace.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct SlidingWindows {
+    pub(super) difference_ms: i64,
+    pub(super) grace_ms: i64,
+    pub(super) retention: Option<Duration>,
+}
+
+impl SlidingWindows {
+    /// Windows whose end is `difference` after their start.
+    pub fn new(difference: Duration, grace: Duration) -> Self {
+        Self {
+            difference_ms: millis(difference),
+            grace_ms: millis(grace),
+            retention: None,
+        }
+    }
+
+    /// How long after its start a window can be queried: by default, and at least, twice the difference
+    /// plus the grace. [`Duration::MAX`] keeps all.
+    pub fn retention(self, retention: Duration) -> Self {
+        Self {
+            retention: Some(retention),
+            ..self
+        }
     }
 }
 
@@ -80,7 +250,7 @@ impl TimeWindows {
 pub struct SessionWindows {
     pub(super) gap_ms: i64,
     pub(super) grace_ms: i64,
-    retention_ms: Option<i64>,
+    pub(super) retention: Option<Duration>,
 }
 
 impl SessionWindows {
@@ -89,7 +259,7 @@ impl SessionWindows {
         Self {
             gap_ms: millis(gap),
             grace_ms: millis(grace),
-            retention_ms: None,
+            retention: None,
         }
     }
 
@@ -97,30 +267,8 @@ impl SessionWindows {
     /// [`Duration::MAX`] keeps all.
     pub fn retention(self, retention: Duration) -> Self {
         Self {
-            retention_ms: Some(millis(retention)),
+            retention: Some(retention),
             ..self
         }
-    }
-
-    pub(super) fn checked_retention_ms(&self) -> Result<i64, String> {
-        if self.gap_ms == 0 {
-            return Err("a session's gap must be at least a millisecond".to_owned());
-        }
-        // The end is inclusive, so a session is open for a millisecond more than its retention says.
-        checked_retention_ms(
-            self.retention_ms,
-            self.gap_ms.saturating_add(self.grace_ms),
-            "gap",
-        )
-        .map(|retention_ms| retention_ms.saturating_add(1))
-    }
-}
-
-fn checked_retention_ms(chosen: Option<i64>, least: i64, length: &str) -> Result<i64, String> {
-    match chosen {
-        Some(chosen) if chosen < least => Err(format!(
-            "a retention of {chosen} ms is less than the window's {length} plus grace, {least} ms"
-        )),
-        _ => Ok(chosen.unwrap_or(least)),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use millbeck_log::Headers;
 use millbeck_state::{BoxError, Stamped};
 
 use super::{Context, Hooks, TableWriter};
@@ -16,6 +17,20 @@ pub(crate) type Fold<K, V, A> =
 /// Adds a session's aggregate to that of the session which replaces it.
 pub(crate) type Merge<K, A> =
     Arc<dyn Fn(&K, &mut Option<A>, A) -> Result<(), BoxError> + Send + Sync>;
+
+/// A record on its way into an aggregate. Its value is hidden, so one operator serves inputs of any types.
+pub(crate) struct Addition<'a, K, A> {
+    pub(crate) key: &'a K,
+    pub(crate) timestamp: i64,
+    pub(crate) headers: &'a Headers,
+    pub(crate) is_null: bool,
+    pub(crate) add: &'a dyn Fn(&mut Option<A>) -> Result<(), BoxError>,
+}
+
+/// An operator that keeps aggregates, with or without windows.
+pub(crate) trait Aggregator<K, A>: Hooks {
+    fn add(&mut self, context: &mut Context, record: &Addition<'_, K, A>) -> Result<()>;
+}
 
 /// Changes a row's aggregate. Its time never goes back, and a null deletes it.
 #[inline]
@@ -46,21 +61,6 @@ impl<K: Clone + 'static, A: Data> KeyedUpdate<K, A> {
             table,
             key: Vec::new(),
         }
-    }
-
-    pub(crate) fn fold<V>(
-        &mut self,
-        context: &mut Context,
-        record: &Record<K, V>,
-        fold: impl FnOnce(&mut Option<A>) -> Result<(), BoxError>,
-    ) -> Result<()> {
-        let Some(key) = encode_key(&*self.table.store_keys, &record.key, &mut self.key)? else {
-            return context.drop_record(DropReason::NullKey);
-        };
-        let cause = (record.timestamp, &record.headers);
-        self.table.write(context, key, cause, |row| {
-            fold_row(row, record.timestamp, fold)
-        })
     }
 
     /// Replaces a row, in the order of arrival whatever the timestamps.
@@ -95,6 +95,21 @@ impl<K: Clone + 'static, A: Data> KeyedUpdate<K, A> {
                     .map(|value| Stamped { value, timestamp });
                 Ok(())
             })
+    }
+}
+
+impl<K: Clone + 'static, A: Data> Aggregator<K, A> for KeyedUpdate<K, A> {
+    fn add(&mut self, context: &mut Context, record: &Addition<'_, K, A>) -> Result<()> {
+        if record.is_null {
+            return context.drop_record(DropReason::NullValue);
+        }
+        let Some(key) = encode_key(&*self.table.store_keys, record.key, &mut self.key)? else {
+            return context.drop_record(DropReason::NullKey);
+        };
+        let cause = (record.timestamp, record.headers);
+        self.table.write(context, key, cause, |row| {
+            fold_row(row, record.timestamp, record.add)
+        })
     }
 }
 

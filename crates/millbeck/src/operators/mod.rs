@@ -8,20 +8,26 @@ mod aggregate;
 mod clock;
 mod context;
 mod session_window;
+mod sliding_window;
 mod source;
+mod suppress;
 mod table_writer;
 mod time_queue;
 mod time_window;
 mod window_results;
 
-pub(crate) use aggregate::{Fold, KeyedUpdate, Merge, fold_row};
+pub(crate) use aggregate::{Addition, Aggregator, Fold, KeyedUpdate, Merge, fold_row};
 pub(crate) use context::{CellId, Cells, Context};
 pub(crate) use session_window::SessionAggregate;
+pub(crate) use sliding_window::SlidingAggregate;
 pub(crate) use source::{Decode, Decoding, SourceOperator, Staged};
+pub(crate) use suppress::{Bounds, Suppression, Until};
 pub(crate) use table_writer::TableWriter;
 pub(crate) use time_queue::is_queued;
 pub(crate) use time_window::TimeWindowAggregate;
-pub(crate) use window_results::{CLOSING_STORE, WindowResults, WindowRules};
+pub(crate) use window_results::{
+    CLOSING_STORE, WindowAggregate, WindowResults, WindowRules, Windowing,
+};
 
 use crate::{Record, Result};
 

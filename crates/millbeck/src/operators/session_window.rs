@@ -4,48 +4,42 @@ use std::ops::ControlFlow;
 
 use millbeck_state::{Stamped, Store, Version, Window, WindowOrder};
 
-use super::{Context, Fold, Merge, WindowResults, fold_row};
-use crate::codec::{Data, encode_key};
-use crate::{DropReason, Error, Record, Result};
+use super::{Addition, Context, Merge, WindowResults, Windowing, fold_row};
+use crate::{Data, DropReason, Error, Result};
 
-pub(crate) struct SessionAggregate<K, V, A> {
+pub(crate) struct SessionAggregate<K, A> {
     gap_ms: i64,
-    add: Fold<K, V, A>,
     merge: Merge<K, A>,
-    key: Vec<u8>,
-    stored_key: Vec<u8>,
     /// The sessions that the present record touches.
     touched: Vec<Window>,
 }
 
-impl<K: Clone + 'static, V, A: Data> SessionAggregate<K, V, A> {
-    pub(crate) fn new(gap_ms: i64, add: Fold<K, V, A>, merge: Merge<K, A>) -> Self {
+impl<K, A> SessionAggregate<K, A> {
+    pub(crate) fn new(gap_ms: i64, merge: Merge<K, A>) -> Self {
         Self {
             gap_ms,
-            add,
             merge,
-            key: Vec::new(),
-            stored_key: Vec::new(),
             touched: Vec::new(),
         }
     }
+}
 
-    pub(crate) fn process(
+impl<K: Clone + 'static, A: Data> Windowing<K, A> for SessionAggregate<K, A> {
+    fn add(
         &mut self,
         results: &mut WindowResults<K, A>,
         context: &mut Context,
-        record: &Record<K, V>,
+        key: &[u8],
+        record: &Addition<'_, K, A>,
     ) -> Result<()> {
-        let Some(key) = encode_key(&*results.keys, &record.key, &mut self.key)? else {
-            return context.drop_record(DropReason::NullKey);
-        };
         let closed = results.observe(context, record.timestamp);
         let point = Window {
             start: record.timestamp,
             end: record.timestamp,
         };
+        // A closed session is final, however long the store keeps it.
         let reach = Window {
-            start: point.start - self.gap_ms,
+            start: (point.start - self.gap_ms).max(closed.saturating_add(1)),
             end: point.end.saturating_add(self.gap_ms),
         };
         find_sessions(
@@ -60,43 +54,36 @@ impl<K: Clone + 'static, V, A: Data> SessionAggregate<K, V, A> {
         });
         if session.end <= closed {
             context.drop_record(DropReason::Late)?;
-            return results.finish(context, session.end, &record.headers);
+            return results.finish(context, session.end, record.headers);
         }
 
         let mut merged = None;
         let mut absorb = |row: &mut Option<Stamped<A>>| {
             let absorbed = row
                 .take()
-                .map(|row| (self.merge)(&record.key, &mut merged, row.value));
+                .map(|row| (self.merge)(record.key, &mut merged, row.value));
             absorbed.unwrap_or(Ok(())).map_err(Error::function("merge"))
         };
         // A session that stays a single point is updated where it is, without a tombstone.
         for &old in self.touched.iter().filter(|_| session != point) {
-            results.write(
-                context,
-                (key, old),
-                &mut self.stored_key,
-                (old.end, &record.headers),
-                &mut absorb,
-            )?;
+            results.write(context, (key, old), (old.end, record.headers), &mut absorb)?;
         }
         results.write(
             context,
             (key, session),
-            &mut self.stored_key,
-            (session.end, &record.headers),
+            (session.end, record.headers),
             |row| {
                 if let Some(row) = row.take() {
-                    (self.merge)(&record.key, &mut merged, row.value)
+                    (self.merge)(record.key, &mut merged, row.value)
                         .map_err(Error::function("merge"))?;
                 }
                 fold_row(row, session.end, |aggregate| {
                     *aggregate = merged;
-                    (self.add)(&record.key, &record.value, aggregate)
+                    (record.add)(aggregate)
                 })
             },
         )?;
-        results.finish(context, session.end, &record.headers)
+        results.finish(context, session.end, record.headers)
     }
 }
 
@@ -118,7 +105,7 @@ fn find_sessions<A: Clone>(
                     found.push(session);
                     return ControlFlow::Continue(());
                 }
-                // One key's sessions do not overlap, so all further ones start later still.
+                // One key's open sessions do not overlap, so all further ones start later still.
                 Ok(_) => {}
                 Err(error) => damage = Some(error),
             }

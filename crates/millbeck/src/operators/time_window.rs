@@ -1,68 +1,75 @@
-//! Aggregation in tumbling and hopping windows.
+//! Aggregation in windows that follow from a timestamp: tumbling, hopping, unlimited and users' own.
 
 use millbeck_state::Window;
 
-use super::{Context, Fold, WindowResults, fold_row};
-use crate::codec::{Data, encode_key};
-use crate::{DropReason, Record, Result};
+use super::{Addition, Context, WindowResults, Windowing, fold_row};
+use crate::time::millis;
+use crate::{Data, DropReason, Error, Result, Windows};
 
-pub(crate) struct TimeWindowAggregate<K, V, A> {
+pub(crate) struct TimeWindowAggregate<W> {
+    windows: W,
     size_ms: i64,
-    advance_ms: i64,
-    add: Fold<K, V, A>,
-    key: Vec<u8>,
-    stored_key: Vec<u8>,
+    size_varies: bool,
 }
 
-impl<K: Clone + 'static, V, A: Data> TimeWindowAggregate<K, V, A> {
-    pub(crate) fn new(size_ms: i64, advance_ms: i64, add: Fold<K, V, A>) -> Self {
+impl<W: Windows> TimeWindowAggregate<W> {
+    pub(crate) fn new(windows: W) -> Self {
         Self {
-            size_ms,
-            advance_ms,
-            add,
-            key: Vec::new(),
-            stored_key: Vec::new(),
+            size_ms: millis(windows.size()),
+            size_varies: windows.size_varies(),
+            windows,
         }
     }
 
-    pub(crate) fn process(
+    /// Retention and keys both rest on the size, so a window that breaks the contract would be lost.
+    #[inline]
+    fn check(&self, Window { start, end }: Window, timestamp: i64) -> Result<()> {
+        let full_end = start.saturating_add(self.size_ms);
+        let fault = if start > timestamp || (end <= timestamp && end != i64::MAX) {
+            format!("does not contain the timestamp {timestamp}")
+        } else if end > full_end || (end < full_end && !self.size_varies) {
+            format!("does not have the size {} ms", self.size_ms)
+        } else {
+            return Ok(());
+        };
+        Err(Error::function("windows")(
+            format!("the window from {start} to {end} {fault}").into(),
+        ))
+    }
+}
+
+impl<K: Clone + 'static, A: Data, W: Windows> Windowing<K, A> for TimeWindowAggregate<W> {
+    fn add(
         &mut self,
         results: &mut WindowResults<K, A>,
         context: &mut Context,
-        record: &Record<K, V>,
+        key: &[u8],
+        record: &Addition<'_, K, A>,
     ) -> Result<()> {
-        let Some(key) = encode_key(&*results.keys, &record.key, &mut self.key)? else {
-            return context.drop_record(DropReason::NullKey);
-        };
-        let timestamp = record.timestamp;
+        let Addition {
+            timestamp,
+            headers,
+            add,
+            ..
+        } = *record;
         let closed = results.observe(context, timestamp);
-        let first = (timestamp - self.size_ms + self.advance_ms).max(0) / self.advance_ms;
-        let last = timestamp / self.advance_ms;
-        let mut is_late = false;
-        for start in (first..=last).map(|index| index * self.advance_ms) {
-            let window = Window {
-                start,
-                end: start.saturating_add(self.size_ms),
-            };
+        let (mut newest, mut is_late) = (None, false);
+        for window in self.windows.windows_of(timestamp) {
+            self.check(window, timestamp)?;
+            newest = newest.max(Some(window.start));
             if window.end <= closed {
                 is_late = true;
-                continue;
+            } else {
+                results.write(context, (key, window), (timestamp, headers), |row| {
+                    fold_row(row, timestamp, add)
+                })?;
             }
-            results.write(
-                context,
-                (key, window),
-                &mut self.stored_key,
-                (timestamp, &record.headers),
-                |row| {
-                    fold_row(row, timestamp, |aggregate| {
-                        (self.add)(&record.key, &record.value, aggregate)
-                    })
-                },
-            )?;
         }
         if is_late {
             context.drop_record(DropReason::Late)?;
+        } else if newest.is_none() {
+            context.drop_record(DropReason::NoWindow)?;
         }
-        results.finish(context, last * self.advance_ms, &record.headers)
+        results.finish(context, newest.unwrap_or(i64::MIN), headers)
     }
 }

@@ -7,11 +7,11 @@ use millbeck_state::{Stamped, Window, WindowOrder};
 
 use super::clock::OperatorClock;
 use super::time_queue::{BURST_ENTRIES, TimeQueue};
-use super::{Context, Hooks, TableWriter};
-use crate::codec::{Codec, Data, StoredWindowCodec, decode_key};
+use super::{Addition, Aggregator, Context, Hooks, TableWriter};
+use crate::codec::{Codec, Data, StoredWindowCodec, decode_key, encode_key};
 use crate::record::Change;
 use crate::topology::Wiring;
-use crate::{Record, Result, Windowed};
+use crate::{DropReason, Record, Result, Windowed};
 
 /// The place of the closing queue among the stores of a node that emits final results.
 pub(crate) const CLOSING_STORE: usize = 1;
@@ -27,22 +27,18 @@ pub(crate) struct WindowRules {
 }
 
 pub(crate) struct WindowResults<K, A> {
-    pub(super) keys: Arc<dyn Codec<K>>,
     pub(super) table: TableWriter<Windowed<K>, A>,
     rules: WindowRules,
     /// The windows that have yet to be emitted, by their ends, if only final results are.
     closing: Option<TimeQueue<()>>,
     clock: OperatorClock,
+    stored_key: Vec<u8>,
 }
 
 impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
-    pub(crate) fn new(
-        wiring: &mut Wiring<'_>,
-        keys: Arc<dyn Codec<K>>,
-        rules: WindowRules,
-    ) -> Result<Self> {
+    fn new(wiring: &mut Wiring<'_>, keys: Arc<dyn Codec<K>>, rules: WindowRules) -> Result<Self> {
         let store_keys = Arc::new(StoredWindowCodec {
-            inner: keys.clone(),
+            inner: keys,
             order: rules.order,
         });
         let mut table = TableWriter::new(wiring, store_keys)?;
@@ -52,11 +48,11 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             closing = Some(TimeQueue::new(wiring.store(wiring.id(), CLOSING_STORE)?));
         }
         Ok(Self {
-            keys,
             table,
             rules,
             closing,
             clock: OperatorClock::new(wiring, "windows"),
+            stored_key: Vec::new(),
         })
     }
 
@@ -67,18 +63,16 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             .saturating_sub(self.rules.closes_after_ms)
     }
 
-    /// Changes the row of a window. `key` is the encoded plain key, and `stored` a buffer to reuse.
+    /// Changes the row of a window. `key` is the encoded plain key.
     pub(super) fn write(
         &mut self,
         context: &mut Context,
         (key, window): (&[u8], Window),
-        stored: &mut Vec<u8>,
         cause: (i64, &Headers),
         change: impl FnOnce(&mut Option<Stamped<A>>) -> Result<()>,
     ) -> Result<()> {
-        stored.clear();
-        stored.extend_from_slice(key);
-        self.rules.order.encode_key(stored, 0, window);
+        let stored = &mut self.stored_key;
+        write_stored_key(stored, self.rules.order, (key, window));
         let (mut existed, mut exists) = (false, false);
         self.table.write(context, stored, cause, |row| {
             existed = row.is_some();
@@ -90,6 +84,11 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
                 .map(drop),
             _ => Ok(()),
         }
+    }
+
+    /// The aggregation's time.
+    pub(super) fn now(&self, context: &mut Context) -> i64 {
+        self.clock.now(context)
     }
 
     /// Emits the windows that have closed, and then lets those before `newest` age in the store.
@@ -104,7 +103,7 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             self.table
                 .store
                 .borrow_mut()
-                .advance_clock(newest.min(self.clock.now(context)));
+                .advance_clock(newest.min(self.now(context)));
         }
         Ok(())
     }
@@ -145,21 +144,75 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
     }
 }
 
-impl<K: Clone + 'static, A: Data> Hooks for WindowResults<K, A> {
+pub(super) fn write_stored_key(
+    stored: &mut Vec<u8>,
+    order: WindowOrder,
+    (key, window): (&[u8], Window),
+) {
+    stored.clear();
+    stored.extend_from_slice(key);
+    order.encode_key(stored, 0, window);
+}
+
+/// The part of an aggregation that differs between kinds of windows.
+pub(crate) trait Windowing<K, A> {
+    /// Adds a record, whose key is `key` when encoded, to its windows.
+    fn add(
+        &mut self,
+        results: &mut WindowResults<K, A>,
+        context: &mut Context,
+        key: &[u8],
+        record: &Addition<'_, K, A>,
+    ) -> Result<()>;
+}
+
+pub(crate) struct WindowAggregate<K, A, W> {
+    windowing: W,
+    results: WindowResults<K, A>,
+    keys: Arc<dyn Codec<K>>,
+    key: Vec<u8>,
+}
+
+impl<K: Clone + 'static, A: Data, W> WindowAggregate<K, A, W> {
+    pub(crate) fn new(
+        wiring: &mut Wiring<'_>,
+        keys: Arc<dyn Codec<K>>,
+        rules: WindowRules,
+        windowing: W,
+    ) -> Result<Self> {
+        Ok(Self {
+            windowing,
+            results: WindowResults::new(wiring, keys.clone(), rules)?,
+            keys,
+            key: Vec::new(),
+        })
+    }
+}
+
+impl<K: Clone + 'static, A: Data, W: Windowing<K, A>> Aggregator<K, A>
+    for WindowAggregate<K, A, W>
+{
+    fn add(&mut self, context: &mut Context, record: &Addition<'_, K, A>) -> Result<()> {
+        match encode_key(&*self.keys, record.key, &mut self.key)? {
+            Some(key) => self.windowing.add(&mut self.results, context, key, record),
+            None => context.drop_record(DropReason::NullKey),
+        }
+    }
+}
+
+impl<K: Clone + 'static, A: Data, W> Hooks for WindowAggregate<K, A, W> {
     fn on_time(&mut self, context: &mut Context) -> Result<()> {
-        self.emit_closed(context, &Headers::default()).map(drop)
+        self.results
+            .emit_closed(context, &Headers::default())
+            .map(drop)
     }
 
     fn before_commit(&mut self, context: &mut Context) -> Result<()> {
-        self.table.flush(context)
+        self.results.table.flush(context)
     }
 
     fn held_timestamp(&self) -> Option<i64> {
-        Some(
-            self.closing
-                .as_ref()?
-                .least_time()?
-                .saturating_sub(self.rules.span_ms),
-        )
+        let least_end = self.results.closing.as_ref()?.least_time()?;
+        Some(least_end.saturating_sub(self.results.rules.span_ms))
     }
 }

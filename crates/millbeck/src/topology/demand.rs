@@ -20,7 +20,7 @@ pub(super) fn settle(nodes: &mut [Node]) -> Vec<bool> {
             if looked_up[id] || old_values[id] == Demand::Yes {
                 node.table = Some(TableKind::Stored);
             } else {
-                node.stores.clear();
+                node.stores.remove(0);
             }
         }
     }

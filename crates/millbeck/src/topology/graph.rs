@@ -5,6 +5,7 @@ use std::sync::Arc;
 use millbeck_state::Layout;
 
 use super::Wiring;
+use crate::operators::WindowRules;
 use crate::{Result, StartAt};
 
 pub(crate) type NodeId = usize;
@@ -33,6 +34,8 @@ pub(crate) struct Node {
     pub(crate) table: Option<TableKind>,
     /// Whether it wants old values from its parents.
     pub(crate) old_values: Demand,
+    /// Set if it aggregates in windows.
+    pub(crate) windows: Option<WindowRules>,
     pub(crate) build: Box<Build>,
 }
 
@@ -49,6 +52,8 @@ pub(crate) enum Role {
     },
     /// Reads the topic that its one parent writes.
     ShuffleIn,
+    /// Owns the shuffle before one of a node's several inputs, and is named after that node and input.
+    Port,
     Stateless,
     /// Adds its kind to the names of all that is below it.
     Stateful,
@@ -104,6 +109,7 @@ impl Node {
             stores: Vec::new(),
             table: None,
             old_values: Demand::No,
+            windows: None,
             build: Box::new(build),
         }
     }

@@ -27,7 +27,13 @@ pub(super) fn derive(nodes: &[Node]) -> Result<Vec<String>> {
             (None, Role::Stateful) => format!("{}-{}", above.join("-"), node.kind),
             (None, _) => above.join("-"),
         };
-        names.push(shorten(name));
+        let name = shorten(name);
+        for (port, &parent) in node.parents.iter().enumerate() {
+            if matches!(nodes[parent].role, Role::Port) {
+                names[parent] = format!("{name}-{port}");
+            }
+        }
+        names.push(name);
     }
     check_distinct(nodes, &names)?;
     Ok(names)

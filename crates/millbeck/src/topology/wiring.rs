@@ -89,17 +89,17 @@ impl<'a> Wiring<'a> {
 
     /// Where this node's records go.
     pub(crate) fn next<K: Clone + 'static, V: Clone + 'static>(&mut self) -> Inlet<K, V> {
-        let children = self
-            .inlets
-            .remove(&self.node)
-            .unwrap_or_default()
+        fan_out(self.children())
+    }
+
+    /// The inlets of this node's children, in the order in which they were added.
+    pub(crate) fn children<K: 'static, V: 'static>(&mut self) -> Vec<Inlet<K, V>> {
+        let children = self.inlets.remove(&self.node).unwrap_or_default();
+        children
             .into_iter()
-            .rev();
-        fan_out(
-            children
-                .map(|inlet| *inlet.downcast().expect("the DSL's types match"))
-                .collect(),
-        )
+            .rev()
+            .map(|inlet| *inlet.downcast().expect("the DSL's types match"))
+            .collect()
     }
 
     /// Takes the records of the parent at `port`. Call it for the last port first.

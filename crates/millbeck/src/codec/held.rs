@@ -1,0 +1,96 @@
+//! An update that waits in a suppression's buffer.
+//!
+//! It is written as a version, two numbers, the count of headers, and then fields: each header's name
+//! and value, and last the update's value. A field follows its big-endian length, which is -1 for null.
+
+use millbeck_log::Headers;
+use millbeck_state::BoxError;
+
+use super::Data;
+
+const VERSION: u8 = 0;
+const DAMAGED: &str = "a held update is damaged, or was written by a newer release";
+
+#[derive(Clone)]
+pub(crate) struct Held<V> {
+    /// The time by which it is queued.
+    pub(crate) since: i64,
+    /// What it counts towards a bound on bytes.
+    pub(crate) bytes: i64,
+    /// `None` for a deletion.
+    pub(crate) value: Option<V>,
+    pub(crate) headers: Headers,
+}
+
+impl<V: Data> Held<V> {
+    /// The bytes of its value and headers.
+    pub(crate) fn measure(&self, buffer: &mut Vec<u8>) -> Result<usize, BoxError> {
+        buffer.clear();
+        self.value
+            .iter()
+            .try_for_each(|value| value.encode(buffer))?;
+        let headers = self
+            .headers
+            .iter()
+            .map(|(name, value)| name.len() + value.map_or(0, <[u8]>::len));
+        Ok(buffer.len() + headers.sum::<usize>())
+    }
+}
+
+impl<V: Data> Data for Held<V> {
+    fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        out.push(VERSION);
+        for number in [
+            self.since,
+            self.bytes,
+            i64::try_from(self.headers.iter().count())?,
+        ] {
+            out.extend_from_slice(&number.to_be_bytes());
+        }
+        for (name, value) in self.headers.iter() {
+            write_field(out, Some(name.as_bytes()))?;
+            write_field(out, value)?;
+        }
+        let mut value = Vec::new();
+        self.value
+            .iter()
+            .try_for_each(|present| present.encode(&mut value))?;
+        write_field(out, self.value.is_some().then_some(&value))
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
+        let rest = &mut bytes.strip_prefix(&[VERSION]).ok_or(DAMAGED)?;
+        let mut number = || take(rest).map(i64::from_be_bytes);
+        let (since, bytes, header_count) = (number()?, number()?, number()?);
+        let mut headers = Headers::default();
+        for _ in 0..header_count {
+            let name = str::from_utf8(read_field(rest)?.ok_or(DAMAGED)?)?;
+            headers.push(name, read_field(rest)?);
+        }
+        let value = read_field(rest)?.map(V::decode).transpose()?;
+        Ok(Self {
+            since,
+            bytes,
+            value,
+            headers,
+        })
+    }
+}
+
+fn write_field(out: &mut Vec<u8>, field: Option<&[u8]>) -> Result<(), BoxError> {
+    let length = field.map_or(Ok(-1), |field| i32::try_from(field.len()))?;
+    out.extend_from_slice(&length.to_be_bytes());
+    out.extend_from_slice(field.unwrap_or_default());
+    Ok(())
+}
+
+fn read_field<'a>(rest: &mut &'a [u8]) -> Result<Option<&'a [u8]>, BoxError> {
+    match usize::try_from(i32::from_be_bytes(take(rest)?)) {
+        Ok(length) => Ok(Some(rest.split_off(..length).ok_or(DAMAGED)?)),
+        Err(_) => Ok(None),
+    }
+}
+
+fn take<const N: usize>(rest: &mut &[u8]) -> Result<[u8; N], BoxError> {
+    Ok(rest.split_off(..N).ok_or(DAMAGED)?.try_into()?)
+}

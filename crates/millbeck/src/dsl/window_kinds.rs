@@ -1,0 +1,175 @@
+//! What each kind of window means for an aggregation's stores, keys and operator.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use millbeck_state::{Layout, WindowOrder};
+
+use super::aggregation::Aggregation;
+use super::table::TableKeys;
+use super::{SessionWindows, SlidingWindows, Table, Windows};
+use crate::codec::StoredWindowCodec;
+use crate::operators::{
+    Merge, SessionAggregate, SlidingAggregate, TimeWindowAggregate, WindowAggregate, WindowRules,
+    Windowing,
+};
+use crate::time::millis;
+use crate::topology::{StoreSpec, Wiring};
+use crate::{Data, Result, Windowed, WindowedCodec};
+
+struct Shape {
+    kind: &'static str,
+    rules: WindowRules,
+    /// Set if a window's end follows from its start, and so is left out of its key on topics.
+    size_ms: Option<i64>,
+    /// The store's retention, or what is wrong with the windows.
+    retention_ms: Result<i64, String>,
+}
+
+impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
+    pub(super) fn in_windows(self, windows: &impl Windows) -> Table<Windowed<K>, A> {
+        let (size_ms, grace_ms) = (millis(windows.size()), millis(windows.grace()));
+        let shape = Shape {
+            kind: "windows",
+            rules: self.rules(WindowOrder::Start, grace_ms, size_ms),
+            size_ms: (!windows.size_varies()).then_some(size_ms),
+            retention_ms: at_least_a_millisecond("a window's size", size_ms)
+                .and_then(|()| windows.check())
+                .and_then(|()| {
+                    retention_ms(
+                        windows.kept_for(),
+                        size_ms.saturating_add(grace_ms),
+                        "the window's size",
+                    )
+                }),
+        };
+        let windows = windows.clone();
+        self.windowed(shape, move |_| {
+            Ok(TimeWindowAggregate::new(windows.clone()))
+        })
+    }
+
+    pub(super) fn in_sliding_windows(self, windows: &SlidingWindows) -> Table<Windowed<K>, A> {
+        let SlidingWindows {
+            difference_ms,
+            grace_ms,
+            retention,
+        } = *windows;
+        let least_ms = difference_ms.saturating_mul(2).saturating_add(grace_ms);
+        let shape = Shape {
+            kind: "sliding",
+            rules: self.rules(
+                WindowOrder::Start,
+                grace_ms.saturating_add(1),
+                difference_ms,
+            ),
+            size_ms: Some(difference_ms),
+            // The oldest open window, and the one that it may be made from, each include their end.
+            retention_ms: retention_ms(retention, least_ms, "twice the window's time difference")
+                .map(|retention_ms| retention_ms.saturating_add(2)),
+        };
+        let table = self.windowed(shape, move |wiring| {
+            SlidingAggregate::new(wiring, difference_ms)
+        });
+        let layout = table.keys.layout;
+        table.place.edit(|node| {
+            node.stores.push(StoreSpec {
+                suffix: "-hidden",
+                layout,
+            })
+        });
+        table
+    }
+
+    pub(super) fn in_sessions(
+        self,
+        windows: &SessionWindows,
+        merge: Merge<K, A>,
+    ) -> Table<Windowed<K>, A> {
+        let gap_ms = windows.gap_ms;
+        let open_ms = gap_ms.saturating_add(windows.grace_ms);
+        let shape = Shape {
+            kind: "sessions",
+            rules: self.rules(WindowOrder::End, open_ms.saturating_add(1), 0),
+            size_ms: None,
+            // The end is inclusive, so a session is open for a millisecond more than its retention says.
+            retention_ms: at_least_a_millisecond("a session's gap", gap_ms)
+                .and_then(|()| retention_ms(windows.retention, open_ms, "the window's gap"))
+                .map(|retention_ms| retention_ms.saturating_add(1)),
+        };
+        self.windowed(shape, move |_| {
+            Ok(SessionAggregate::new(gap_ms, merge.clone()))
+        })
+    }
+
+    fn rules(&self, order: WindowOrder, closes_after_ms: i64, span_ms: i64) -> WindowRules {
+        WindowRules {
+            order,
+            closes_after_ms,
+            span_ms,
+            emit_final: self.emit_final,
+        }
+    }
+
+    fn windowed<W: Windowing<K, A> + 'static>(
+        self,
+        Shape {
+            kind,
+            rules,
+            size_ms,
+            retention_ms,
+        }: Shape,
+        windowing: impl Fn(&mut Wiring<'_>) -> Result<W> + Send + Sync + 'static,
+    ) -> Table<Windowed<K>, A> {
+        let (order, keys) = (rules.order, self.keys.clone());
+        let layout = Layout::Windowed {
+            order,
+            retention_ms: retention_ms.clone().unwrap_or_default(),
+        };
+        let place = self.add_node(kind, layout, move |wiring| {
+            let windowing = windowing(wiring)?;
+            WindowAggregate::new(wiring, keys.clone(), rules, windowing)
+        });
+        if let Err(mistake) = retention_ms {
+            place.refuse(mistake);
+        }
+        if rules.emit_final && rules.closes_after_ms == i64::MAX {
+            place.refuse("these windows never close, so they have no final results to emit");
+        }
+        place.edit(|node| {
+            node.windows = Some(rules);
+            node.stores.extend(rules.emit_final.then_some(StoreSpec {
+                suffix: "-closing",
+                layout: Layout::KeyValue,
+            }));
+        });
+        let keys = TableKeys {
+            on_topics: Arc::new(WindowedCodec {
+                inner: self.keys.clone(),
+                size_ms,
+            }),
+            in_stores: Arc::new(StoredWindowCodec {
+                inner: self.keys,
+                order,
+            }),
+            layout,
+        };
+        Table::in_store(place, Arc::new(keys))
+    }
+}
+
+fn at_least_a_millisecond(what: &str, length_ms: i64) -> Result<(), String> {
+    match length_ms {
+        0 => Err(format!("{what} must be at least a millisecond")),
+        _ => Ok(()),
+    }
+}
+
+fn retention_ms(chosen: Option<Duration>, least: i64, length: &str) -> Result<i64, String> {
+    match chosen.map_or(least, millis) {
+        chosen if chosen < least => Err(format!(
+            "a retention of {chosen} ms is less than {length} plus grace, {least} ms"
+        )),
+        chosen => Ok(chosen),
+    }
+}
