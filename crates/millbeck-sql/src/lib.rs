@@ -7,10 +7,15 @@
 
 pub mod build;
 pub mod catalog;
+mod engine;
 mod error;
 pub mod expr;
 pub mod functions;
 pub mod plan;
 pub mod syntax;
 
+pub use engine::{
+    Engine, EngineOptions, Listener, LoadProgress, Notice, Outcome, QueryReport, RowSink, Script,
+    counted, grouped,
+};
 pub use error::{ErrorKind, SqlError};

@@ -44,7 +44,18 @@ pub struct Rejection {
     pub(crate) cause: Box<Error>,
 }
 
+impl Display for Rejection {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.cause.fmt(formatter)
+    }
+}
+
 impl Rejection {
+    /// What the record is counted as, if it is skipped.
+    pub fn reason(&self) -> DropReason {
+        self.reason
+    }
+
     /// `part`, such as "the value", could not be decoded.
     pub fn undecodable(part: &str, cause: impl Display) -> Self {
         Self {

@@ -1,0 +1,133 @@
+//! `millbeck run`.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use millbeck_sql::{Engine, EngineOptions, Listener, Notice, Outcome, Script, SqlError, counted};
+
+use crate::arguments::RunArguments;
+use crate::console::{self, Console};
+use crate::{logging, report};
+
+const FAILED: u8 = 1;
+const BAD_USAGE: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+pub(crate) fn run(arguments: &RunArguments) -> ExitCode {
+    let (script, options) =
+        match script(arguments).and_then(|script| Ok((script, options(arguments)?))) {
+            Ok(both) => both,
+            Err(error) => {
+                console::say(error.render("", None, console::has_colour()));
+                return BAD_USAGE.into();
+            }
+        };
+    let mut console = Console::new(arguments.format);
+    logging::start(arguments.follow);
+    if let Err(error) = heed_signals(&options.interrupt) {
+        console.notice(Notice::Warning(format!(
+            "Ctrl-C will not stop this run cleanly: {error}"
+        )));
+    }
+    let outcome = if arguments.check {
+        check(arguments, &script, &options, &mut console)
+    } else {
+        execute(&script, &options, &mut console)
+    };
+    match outcome {
+        Ok(Outcome::Finished) => ExitCode::SUCCESS,
+        Ok(Outcome::Interrupted) if arguments.follow => ExitCode::SUCCESS,
+        Ok(Outcome::Interrupted) => {
+            console::say(match arguments.data_dir {
+                Some(_) => "interrupted; the same command will go on from here",
+                None => "interrupted",
+            });
+            INTERRUPTED.into()
+        }
+        Err(errors) => {
+            let path = arguments.script.as_ref().map(|path| path.to_string_lossy());
+            for error in &errors {
+                console::say(
+                    error.render(script.text(), path.as_deref(), console::has_colour()) + "\n",
+                );
+            }
+            if errors.len() > 1 {
+                console::say(format!("found {}", counted(errors.len() as u64, "problem")));
+            }
+            FAILED.into()
+        }
+    }
+}
+
+fn script(arguments: &RunArguments) -> Result<Script, SqlError> {
+    let Some(path) = &arguments.script else {
+        return Ok(Script::new(
+            arguments.execute.as_deref().unwrap_or_default(),
+        ));
+    };
+    Script::read(path)
+        .map_err(|error| SqlError::runtime(format_args!("cannot read {}: {error}", path.display())))
+}
+
+fn options(arguments: &RunArguments) -> Result<EngineOptions, SqlError> {
+    let mut options = EngineOptions::default();
+    options.data_directory.clone_from(&arguments.data_dir);
+    options.threads = arguments.threads;
+    options.memory_bytes = arguments.memory;
+    options.follows = arguments.follow;
+    for (name, value) in &arguments.define {
+        options.variables.define(name, value);
+    }
+    for (name, value) in &arguments.set {
+        options.set(name, value)?;
+    }
+    Ok(options)
+}
+
+/// The first signal asks the engine to stop. A second does not wait, which is as safe as a crash.
+fn heed_signals(interrupt: &Arc<AtomicBool>) -> Result<(), ctrlc::Error> {
+    let interrupt = Arc::clone(interrupt);
+    ctrlc::set_handler(move || {
+        if interrupt.swap(true, Ordering::Relaxed) {
+            std::process::exit(INTERRUPTED.into());
+        }
+    })
+}
+
+fn check(
+    arguments: &RunArguments,
+    script: &Script,
+    options: &EngineOptions,
+    console: &mut Console,
+) -> Result<Outcome, Vec<SqlError>> {
+    if arguments.data_dir.is_some() {
+        console.notice(Notice::Note(
+            "--check takes the script by itself, and does not open the data directory".to_owned(),
+        ));
+    }
+    let outcome = Engine::check(script, options, console)?;
+    if outcome == Outcome::Finished {
+        console::say("found no problems");
+    }
+    Ok(outcome)
+}
+
+fn execute(
+    script: &Script,
+    options: &EngineOptions,
+    console: &mut Console,
+) -> Result<Outcome, Vec<SqlError>> {
+    let mut engine = Engine::open(options)?;
+    let outcome = engine.run(script, console);
+    let stopped = engine.stop();
+    let reports = engine.reports();
+    // After `| head`, only what was lost is worth a word.
+    if !console::is_output_closed() || reports.iter().any(|report| report.has_losses()) {
+        report::print(&reports);
+    }
+    match (outcome, stopped) {
+        (outcome, Ok(())) => outcome,
+        (outcome, Err(error)) => Err(outcome.err().into_iter().flatten().chain([error]).collect()),
+    }
+}

@@ -1,0 +1,177 @@
+//! Rows in aligned columns, for people.
+
+use std::borrow::Cow;
+use std::io::{self, BufWriter, Write};
+use std::time::{Duration, Instant};
+
+use millbeck_formats::{Field, SqlType, Value};
+use millbeck_sql::{RowSink, counted};
+use unicode_width::UnicodeWidthStr;
+
+/// The columns are sized for the first rows: this many, or this much text, or those that come in
+/// this time. A wider value later widens its column from there on.
+const SAMPLE_ROWS: usize = 2000;
+const SAMPLE_BYTES: usize = 4 << 20;
+const SAMPLE_TIME: Duration = Duration::from_millis(100);
+/// A longer value is shown whole, but does not widen its column for other rows.
+const WIDEST_COLUMN: usize = 80;
+
+struct Column {
+    sql_type: SqlType,
+    /// Whether it holds a window's bound, which is a number in SQL but a time to a reader.
+    is_bound: bool,
+    is_right_aligned: bool,
+    width: usize,
+}
+
+pub(crate) struct Table<W: Write> {
+    output: BufWriter<W>,
+    columns: Vec<Column>,
+    /// The header and the first rows, until they are printed.
+    sample: Option<Vec<Vec<String>>>,
+    sample_bytes: usize,
+    first_row: Option<Instant>,
+    is_first: bool,
+    rows: u64,
+}
+
+impl<W: Write> Table<W> {
+    /// Any but the first table begins with an empty line.
+    pub(crate) fn new(output: W, fields: &[Field], is_first: bool) -> Self {
+        let header: Vec<String> = fields
+            .iter()
+            .map(|field| escape(&field.name).into_owned())
+            .collect();
+        let column = |(field, name): (&Field, &String)| {
+            let is_bound = field.sql_type == SqlType::BigInt
+                && (name.ends_with("WINDOWSTART") || name.ends_with("WINDOWEND"));
+            let is_number = matches!(
+                field.sql_type,
+                SqlType::Int | SqlType::BigInt | SqlType::Double | SqlType::Decimal { .. }
+            );
+            Column {
+                sql_type: field.sql_type.clone(),
+                is_bound,
+                is_right_aligned: is_number && !is_bound,
+                width: name.width(),
+            }
+        };
+        Self {
+            output: BufWriter::with_capacity(1 << 16, output),
+            columns: fields.iter().zip(&header).map(column).collect(),
+            sample: Some(vec![header]),
+            sample_bytes: 0,
+            first_row: None,
+            is_first,
+            rows: 0,
+        }
+    }
+
+    fn add(&mut self, values: &[Value], null: &str) -> io::Result<()> {
+        let cell = |(column, value): (&mut Column, &Value)| {
+            let text = match value {
+                Value::Null => null.to_owned(),
+                Value::BigInt(time_ms) if column.is_bound => Value::Timestamp(*time_ms)
+                    .text(&SqlType::Timestamp)
+                    .to_string(),
+                _ => escape(&value.text(&column.sql_type).to_string()).into_owned(),
+            };
+            column.width = column.width.max(text.width().min(WIDEST_COLUMN));
+            text
+        };
+        let cells: Vec<String> = self.columns.iter_mut().zip(values).map(cell).collect();
+        self.rows += 1;
+        let Some(sample) = &mut self.sample else {
+            return self.print(&cells);
+        };
+        self.first_row.get_or_insert_with(Instant::now);
+        self.sample_bytes += cells.iter().map(String::len).sum::<usize>();
+        sample.push(cells);
+        if sample.len() > SAMPLE_ROWS || self.sample_bytes > SAMPLE_BYTES {
+            self.print_sample()?;
+        }
+        Ok(())
+    }
+
+    fn print_sample(&mut self) -> io::Result<()> {
+        let Some(sample) = self.sample.take() else {
+            return Ok(());
+        };
+        if !self.is_first {
+            writeln!(self.output)?;
+        }
+        self.print(&sample[0])?;
+        let rules: Vec<String> = self
+            .columns
+            .iter()
+            .map(|column| "─".repeat(column.width + 2))
+            .collect();
+        writeln!(self.output, "{}", rules.join("┼"))?;
+        sample[1..].iter().try_for_each(|cells| self.print(cells))
+    }
+
+    fn print(&mut self, cells: &[String]) -> io::Result<()> {
+        for (index, (column, cell)) in self.columns.iter().zip(cells).enumerate() {
+            let padding = column.width.saturating_sub(cell.width());
+            let (before, after) = match (column.is_right_aligned, index + 1 == cells.len()) {
+                (true, _) => (padding, 0),
+                (false, true) => (0, 0),
+                (false, false) => (0, padding),
+            };
+            let rule = if index == 0 { "" } else { " │" };
+            write!(
+                self.output,
+                "{rule} {}{cell}{}",
+                " ".repeat(before),
+                " ".repeat(after)
+            )?;
+        }
+        writeln!(self.output)
+    }
+}
+
+impl<W: Write> RowSink for Table<W> {
+    fn row(&mut self, values: &[Value]) -> io::Result<()> {
+        self.add(values, "null")
+    }
+
+    fn deletion(&mut self, values: &[Value]) -> io::Result<()> {
+        self.add(values, "<deleted>")
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if self
+            .first_row
+            .is_some_and(|then| then.elapsed() >= SAMPLE_TIME)
+        {
+            self.print_sample()?;
+        }
+        self.output.flush()
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.print_sample()?;
+        writeln!(self.output, "({})", counted(self.rows, "row"))?;
+        self.output.flush()
+    }
+}
+
+/// Spells out the characters that would move a terminal's cursor, or turn its text around.
+pub(crate) fn escape(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if is_unsafe(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
+}

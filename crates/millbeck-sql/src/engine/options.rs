@@ -1,0 +1,126 @@
+//! What an engine is opened with, and what it is given to run.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use millbeck::RuntimeOptions;
+use millbeck_formats::files::SortSpace;
+
+use super::Place;
+use super::settings::Settings;
+use crate::SqlError;
+use crate::syntax::{self, Span, Variables};
+
+const DEFAULT_SORT_BYTES: usize = 64 << 20;
+
+/// How to open an [`Engine`](super::Engine).
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct EngineOptions {
+    /// Where the log and the stores are kept. With `None` they are temporary.
+    pub data_directory: Option<PathBuf>,
+    /// The worker threads. The default is `num.stream.threads`, or else one a core.
+    pub threads: Option<NonZero<usize>>,
+    /// The budget for caches and buffers. A sort may take a quarter as much again.
+    pub memory_bytes: Option<usize>,
+    /// Whether a script goes on until it is interrupted. Its push queries and pipes then hold up
+    /// no later statement, and new windows have their usual retention.
+    pub follows: bool,
+    /// The variables that are defined from the start.
+    pub variables: Variables,
+    /// Set this, from any thread, to make a script commit what it has done and return.
+    pub interrupt: Arc<AtomicBool>,
+    pub(super) settings: Settings,
+}
+
+impl EngineOptions {
+    /// Gives a setting the value that holds until a `SET`, and again after an `UNSET`.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), SqlError> {
+        self.settings.set_initial(name, value)?;
+        // One of the settings is the parser's, which learns of it from a statement.
+        let [name, value] = [name, value].map(|text| text.replace('\'', "''"));
+        syntax::parse(&format!("SET '{name}' = '{value}'"), &mut self.variables);
+        Ok(())
+    }
+
+    pub(super) fn runtime(&self) -> RuntimeOptions {
+        let mut options = RuntimeOptions::default();
+        if let Some(threads) = self.threads.or(self.settings.threads) {
+            options = options.threads(threads);
+        }
+        if let Some(memory_bytes) = self.memory_bytes {
+            options = options.memory_bytes(memory_bytes);
+        }
+        options
+    }
+
+    pub(super) fn sort_space(&self) -> SortSpace {
+        SortSpace {
+            memory_bytes: self
+                .memory_bytes
+                .map_or(DEFAULT_SORT_BYTES, |bytes| bytes / 4),
+            directory: self
+                .data_directory
+                .clone()
+                .unwrap_or_else(std::env::temp_dir),
+        }
+    }
+}
+
+/// Statements, and the file that they came from.
+#[derive(Debug, Clone)]
+pub struct Script {
+    pub(super) text: String,
+    path: Option<PathBuf>,
+}
+
+impl Script {
+    /// Statements whose relative paths start from the working directory.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            path: None,
+        }
+    }
+
+    /// Reads a script in UTF-8. Its relative paths start from its folder.
+    pub fn read(path: &Path) -> std::io::Result<Self> {
+        let text = std::fs::read_to_string(path)?;
+        Ok(Self {
+            text: text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned(),
+            // A pipe's name says nothing of where the data is, or of which script this is.
+            path: path.is_file().then(|| path.to_owned()),
+        })
+    }
+
+    /// The text that errors point into.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// A name that stays the same whatever the working directory.
+    pub(super) fn identity(&self) -> Option<String> {
+        Some(
+            self.path
+                .as_ref()?
+                .canonicalize()
+                .ok()?
+                .display()
+                .to_string(),
+        )
+    }
+
+    pub(super) fn place(&self, path: &str) -> Place {
+        let folder = self.path.as_deref().and_then(Path::parent);
+        match path {
+            "-" => Place::Standard,
+            _ => Place::Path(folder.unwrap_or(Path::new("")).join(path)),
+        }
+    }
+
+    pub(super) fn line_of(&self, span: Span) -> usize {
+        1 + memchr::memchr_iter(b'\n', &self.text.as_bytes()[..span.start]).count()
+    }
+}

@@ -1,0 +1,185 @@
+//! Pull queries and `COPY ... TO`, whose rows pass through one at a time.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering;
+
+use millbeck::log::{RawHeaders, RecordRef};
+use millbeck::{Consumer, DataCodec, Metrics, Record, Source};
+use millbeck_formats::files::{FileOptions, RowWriter};
+use millbeck_formats::{Row, Value};
+
+use super::report::{QueryReport, counted};
+use super::run::Run;
+use super::{Notice, Place, Result, RowSink};
+use crate::SqlError;
+use crate::build::PullReader;
+use crate::plan::{PullFrom, PullQuery};
+use crate::syntax::ast::Clause;
+use crate::syntax::quote_name;
+
+impl RowSink for RowWriter<'_> {
+    fn row(&mut self, values: &[Value]) -> io::Result<()> {
+        self.write(values)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        RowWriter::flush(self)
+    }
+
+    fn finish(self: Box<Self>) -> io::Result<()> {
+        RowWriter::finish(*self)
+    }
+}
+
+impl Run<'_> {
+    pub(super) fn pull(&mut self, query: &PullQuery, name: String) -> Result<()> {
+        let written = match self.listener.open_result(&query.columns) {
+            Ok(sink) => self.write_rows(query, name, sink)?,
+            Err(error) => Err(error),
+        };
+        self.unless_closed(written).map(drop)
+    }
+
+    pub(super) fn export(
+        &mut self,
+        query: &PullQuery,
+        name: String,
+        path: &Clause<String>,
+        options: &FileOptions,
+    ) -> Result<()> {
+        let place = self.script.place(&path.value);
+        let writer = match &place {
+            Place::Standard if self.is_output_closed => return Ok(()),
+            Place::Standard => self
+                .listener
+                .standard_output()
+                .and_then(|output| RowWriter::new(output, &query.columns, options)),
+            Place::Path(path) => RowWriter::create(path, &query.columns, options),
+        };
+        let written = match writer {
+            Ok(writer) => self.write_rows(query, name, Box::new(writer))?,
+            Err(error) => Err(error),
+        };
+        if place == Place::Standard {
+            return self.unless_closed(written).map(drop);
+        }
+        let rows = written.map_err(|error| {
+            SqlError::runtime(format_args!("cannot write {place}: {error}")).or_at(path.span)
+        })?;
+        let (rows, source) = (counted(rows, "row"), quote_name(&query.source().name));
+        self.listener
+            .notice(Notice::Note(format!("wrote {rows} of {source} to {place}")));
+        Ok(())
+    }
+
+    /// Gives the number of rows, or the sink's error.
+    fn write_rows(
+        &mut self,
+        query: &PullQuery,
+        name: String,
+        mut sink: Box<dyn RowSink>,
+    ) -> Result<io::Result<u64>> {
+        let keeper = match &query.from {
+            PullFrom::Topic => None,
+            PullFrom::Query(keeper) => Some(keeper.id.clone()),
+            PullFrom::Materialised => {
+                let id = self
+                    .engine
+                    .queries
+                    .materialise(query.source(), &self.engine.session.settings)?;
+                self.settle()?;
+                Some(id)
+            }
+        };
+        let (mut rows, mut written) = (0, Ok(()));
+        let interrupt = &self.engine.interrupt;
+        let mut each = |row: Option<Row>| {
+            if let Some(row) = row.filter(|_| query.limit != Some(0)) {
+                written = sink.row(&row);
+                rows += 1;
+            }
+            let is_over =
+                written.is_err() || query.limit == Some(rows) || interrupt.load(Ordering::Relaxed);
+            if is_over {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
+        let (reader, mut metrics) = (PullReader::new(query)?, Metrics::default());
+        match keeper {
+            Some(id) => {
+                let (application, table) = self.engine.queries.table(&id)?;
+                for row in reader.read_table(application, table)? {
+                    if each(Some(row?)).is_break() {
+                        break;
+                    }
+                }
+                metrics.records_in = rows;
+            }
+            None => self.read_topic(query, &reader, &mut metrics, &mut each)?,
+        }
+        metrics.records_out = rows;
+        let report = QueryReport {
+            name,
+            ..QueryReport::default()
+        }
+        .with_figures(metrics, reader.errors());
+        if report.has_losses() {
+            self.engine.queries.add_report(report);
+        }
+        // Half a file must not take the place of a whole one.
+        self.check_interrupt()?;
+        Ok(written.and_then(|()| sink.finish()).map(|()| rows))
+    }
+
+    /// Calls `each` for every record, with its row if it gives one.
+    fn read_topic(
+        &self,
+        query: &PullQuery,
+        reader: &PullReader<'_>,
+        metrics: &mut Metrics,
+        each: &mut dyn FnMut(Option<Row>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let topic = &query.source().topic;
+        let source = Source::decoded_by(topic, DataCodec::default(), |partition, raw| {
+            let value = (partition, raw.offset, raw.value.map(<[u8]>::to_vec));
+            Ok(Record::new(
+                raw.key.map(<[u8]>::to_vec),
+                value,
+                raw.timestamp,
+            ))
+        });
+        let mut consumer = Consumer::new(&**self.engine.runtime.log(), source)?;
+        while let Some(Record {
+            key,
+            value: (partition, offset, value),
+            timestamp,
+            ..
+        }) = consumer.poll()?
+        {
+            let raw = RecordRef {
+                offset,
+                timestamp,
+                key: key.as_deref(),
+                value: value.as_deref(),
+                headers: RawHeaders::NONE,
+            };
+            metrics.records_in += 1;
+            let row = reader
+                .read_record(partition, &raw)
+                .unwrap_or_else(|rejection| {
+                    *metrics.dropped.entry(rejection.reason()).or_default() += 1;
+                    metrics.first_skipped.get_or_insert_with(|| {
+                        format!("at offset {offset} of {topic}-{partition}: {rejection}")
+                    });
+                    None
+                });
+            if each(row).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! The settings that `SET` and `--set` take.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::time::Duration;
+
+use millbeck::log::{Log, MemoryLog, TopicSpec};
+use millbeck::{Emission, StartAt};
+
+use crate::syntax::Span;
+use crate::syntax::ast::Clause;
+use crate::{SqlError, plan};
+
+/// Stands, or not, before the names that ksqlDB passes on to Kafka Streams.
+const STREAMS_PREFIX: &str = "ksql.streams.";
+const TOPIC_PREFIX: &str = "topic.";
+const THREADS: &str = "num.stream.threads";
+
+/// When a setting's value is taken.
+#[derive(PartialEq)]
+enum Taken {
+    /// When a statement is first applied, for good.
+    Once,
+    /// In each process.
+    EachRun,
+}
+
+/// Takes a value in lower case, or says what was expected.
+type Take = fn(&mut Settings, &str) -> Result<(), &'static str>;
+
+/// All settings but the [planner's](plan::Settings::NAMES) and those of topics.
+const DECLARED: &[(&str, Taken, Take)] = &[
+    ("auto.offset.reset", Taken::Once, |settings, value| {
+        settings.starts_at_end = choose(value, "earliest", "latest").ok_or("earliest or latest")?;
+        Ok(())
+    }),
+    ("cache.max.bytes.buffering", Taken::EachRun, take_cache_size),
+    (
+        "statestore.cache.max.bytes",
+        Taken::EachRun,
+        take_cache_size,
+    ),
+    ("commit.interval.ms", Taken::EachRun, |settings, value| {
+        let interval_ms: u32 = value.parse().or(Err("a whole number of milliseconds"))?;
+        settings.commit_interval = Some(Duration::from_millis(interval_ms.into()));
+        Ok(())
+    }),
+    (THREADS, Taken::EachRun, |settings, value| {
+        settings.threads = Some(value.parse().or(Err("a whole number above 0"))?);
+        Ok(())
+    }),
+    // Exactly once keeps the weaker promise too.
+    (
+        "processing.guarantee",
+        Taken::EachRun,
+        |_, value| match value {
+            "exactly_once" | "exactly_once_v2" | "at_least_once" => Ok(()),
+            _ => Err("exactly_once_v2, exactly_once or at_least_once"),
+        },
+    ),
+    ("millbeck.pipe.resume", Taken::EachRun, |settings, value| {
+        settings.appends_pipes = choose(value, "verify", "append").ok_or("verify or append")?;
+        Ok(())
+    }),
+];
+
+fn choose(value: &str, no: &str, yes: &str) -> Option<bool> {
+    (value == no || value == yes).then_some(value == yes)
+}
+
+fn take_cache_size(settings: &mut Settings, value: &str) -> Result<(), &'static str> {
+    settings.emission = Some(match value.parse::<u64>() {
+        Ok(0) => Emission::EveryUpdate,
+        Ok(_) => Emission::Coalesced,
+        Err(_) => return Err("a whole number of bytes"),
+    });
+    Ok(())
+}
+
+/// Values by their settings' names, without the prefix that may be left out.
+pub(super) type Given = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Settings {
+    /// What `UNSET` goes back to.
+    initial: Given,
+    pub given: Given,
+    pub planner: plan::Settings,
+    pub topic_config: Given,
+    pub threads: Option<NonZero<usize>>,
+    /// Whether the rows of a pipe are new even though its statement has run before.
+    pub appends_pipes: bool,
+    starts_at_end: bool,
+    emission: Option<Emission>,
+    commit_interval: Option<Duration>,
+}
+
+impl Settings {
+    pub(super) fn set_initial(&mut self, name: &str, value: &str) -> Result<(), SqlError> {
+        let nowhere = Span {
+            start: usize::MAX,
+            end: usize::MAX,
+        };
+        self.take(plain(name), value, nowhere, nowhere)?;
+        self.initial = self.given.clone();
+        Ok(())
+    }
+
+    /// Carries out `SET` or `UNSET`. Returns a warning if it comes too late to have an effect.
+    pub(super) fn set(
+        &mut self,
+        name: &Clause<String>,
+        value: Option<&Clause<String>>,
+    ) -> Result<Option<String>, SqlError> {
+        let plain = plain(&name.value);
+        let Some(value) = value else {
+            if !names().any(|known| known == plain) && !plain.starts_with(TOPIC_PREFIX) {
+                return Err(unknown(plain, name.span));
+            }
+            let mut given = self.given.clone();
+            given.remove(plain);
+            *self = self.with(&given)?;
+            return Ok(None);
+        };
+        self.take(plain, &value.value, name.span, value.span)?;
+        Ok((plain == THREADS).then(|| {
+            format!("SET cannot change {THREADS}, as the threads have started; use --threads")
+        }))
+    }
+
+    /// The settings of a statement that was applied under `then`, perhaps by another process.
+    pub(super) fn as_applied(&self, then: &Given, keeps_windows: bool) -> Result<Self, SqlError> {
+        let mut given = then.clone();
+        given.extend(
+            self.initial
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| !lasts(name) && !then.contains_key(name)),
+        );
+        let mut settings = Self::default().with(&given)?;
+        settings.planner.keeps_windows = keeps_windows;
+        Ok(settings)
+    }
+
+    /// A setting that is taken once, and had another value under `then`.
+    pub(super) fn differs_from<'a>(&'a self, then: &'a Given) -> Option<&'a String> {
+        let mut names = self.given.keys().chain(then.keys());
+        names.find(|name| lasts(name) && self.given.get(*name) != then.get(*name))
+    }
+
+    pub(super) fn start_at(&self) -> StartAt {
+        if self.starts_at_end {
+            StartAt::Latest
+        } else {
+            StartAt::Earliest
+        }
+    }
+
+    pub(super) fn application(&self, id: &str, default_emission: Emission) -> millbeck::Settings {
+        // On the embedded log every producer is ours, and commits all partitions together.
+        let settings = millbeck::Settings::new(id)
+            .idle_writer_delay(Duration::ZERO)
+            .emission(self.emission.unwrap_or(default_emission));
+        match self.commit_interval {
+            Some(interval) => settings.commit_interval(interval),
+            None => settings,
+        }
+    }
+
+    /// The initial settings, and then these.
+    fn with(&self, given: &Given) -> Result<Self, SqlError> {
+        let mut settings = Self {
+            initial: self.initial.clone(),
+            ..Self::default()
+        };
+        settings.planner.keeps_windows = self.planner.keeps_windows;
+        for (name, value) in self.initial.iter().chain(given) {
+            settings.take(name, value, Span::default(), Span::default())?;
+        }
+        Ok(settings)
+    }
+
+    fn take(
+        &mut self,
+        name: &str,
+        value: &str,
+        name_span: Span,
+        span: Span,
+    ) -> Result<(), SqlError> {
+        if let Some((_, _, take)) = DECLARED.iter().find(|(known, ..)| *known == name) {
+            take(self, &value.trim().to_lowercase()).map_err(|expected| {
+                SqlError::mistake(format!("{name} must be {expected}"), span)
+            })?;
+        } else if let Some(key) = name.strip_prefix(TOPIC_PREFIX) {
+            let trial = MemoryLog::new().create_topic("trial", &TopicSpec::new(1).set(key, value));
+            trial.map_err(|error| SqlError::mistake(error.to_string(), name_span.to(span)))?;
+            self.topic_config.insert(key.to_owned(), value.to_owned());
+        } else if !self.planner.set(name, Some(value), span)? {
+            return Err(unknown(name, name_span));
+        }
+        self.given.insert(name.to_owned(), value.to_owned());
+        Ok(())
+    }
+}
+
+fn plain(name: &str) -> &str {
+    name.strip_prefix(STREAMS_PREFIX).unwrap_or(name)
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    let declared = DECLARED.iter().map(|(name, ..)| *name);
+    declared.chain(plan::Settings::NAMES.iter().copied())
+}
+
+fn lasts(name: &str) -> bool {
+    !DECLARED
+        .iter()
+        .any(|(known, taken, _)| *known == name && *taken == Taken::EachRun)
+}
+
+fn unknown(name: &str, span: Span) -> SqlError {
+    let error =
+        SqlError::mistake(format!("there is no setting {name}"), span).suggest(name, names());
+    if error.label().is_some() {
+        return error;
+    }
+    let names: Vec<_> = names().collect();
+    error.with_help(format!(
+        "the settings are {} and {TOPIC_PREFIX}*",
+        names.join(", ")
+    ))
+}

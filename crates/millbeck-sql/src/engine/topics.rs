@@ -1,0 +1,81 @@
+//! Making sources' topics, and clearing away those of queries that do not last.
+
+use millbeck::Runtime;
+use millbeck::log::{Log, TopicSpec};
+
+use super::settings::Settings;
+use crate::SqlError;
+use crate::catalog::Source;
+
+const RESERVED_PREFIX: &str = "_millbeck-";
+const TRANSIENT_PREFIX: &str = "_millbeck-transient-";
+
+/// Makes a source's topic unless it exists, and says whether it did so.
+pub(super) fn ensure(
+    log: &dyn Log,
+    source: &Source,
+    settings: &Settings,
+) -> Result<bool, SqlError> {
+    if source.topic.starts_with(RESERVED_PREFIX) {
+        let message = format!("topics whose names begin with {RESERVED_PREFIX} are Millbeck's own");
+        return Err(SqlError::runtime(message));
+    }
+    if log
+        .topic(&source.topic)
+        .map_err(SqlError::runtime)?
+        .is_some()
+    {
+        return Ok(false);
+    }
+    // Loaded rows have no other copy, so they do not expire unless someone asks for that.
+    let mut spec = TopicSpec::new(source.partitions)
+        .set("cleanup.policy", source.cleanup_policy())
+        .set("retention.ms", -1);
+    spec.config.extend(settings.topic_config.clone());
+    if let Some(retention_ms) = source.retention_ms.filter(|ms| *ms >= 0) {
+        spec = spec.set("retention.ms", retention_ms);
+    }
+    log.create_topic(&source.topic, &spec)
+        .map_err(SqlError::runtime)?;
+    Ok(true)
+}
+
+/// Makes the topic of a query that is to leave nothing behind, and gives the name that they share.
+///
+/// The topic comes first and goes last, so after a crash it shows what there is to remove.
+pub(super) fn create_transient(log: &dyn Log, number: usize) -> millbeck::Result<String> {
+    let name = format!("{TRANSIENT_PREFIX}{number}");
+    let spec = TopicSpec::new(1)
+        .set("retention.ms", -1)
+        .set("segment.bytes", 8 << 20);
+    log.create_topic(&name, &spec)?;
+    Ok(name)
+}
+
+pub(super) fn remove_transient(runtime: &Runtime, name: &str) -> millbeck::Result<()> {
+    runtime.delete_application(name)?;
+    // It may have been killed before it had committed the positions that list its topics.
+    let prefix = format!("{name}-");
+    for topic in runtime
+        .log()
+        .topic_names()?
+        .iter()
+        .filter(|topic| topic.starts_with(&prefix))
+    {
+        runtime.delete_topic(topic)?;
+    }
+    runtime.delete_topic(name)
+}
+
+/// Removes the transient queries of a process that was killed.
+pub(super) fn remove_leftovers(runtime: &Runtime) -> millbeck::Result<()> {
+    let is_transient = |name: &&String| {
+        name.strip_prefix(TRANSIENT_PREFIX)
+            .is_some_and(|number| number.parse::<usize>().is_ok())
+    };
+    let names = runtime.log().topic_names()?;
+    names
+        .iter()
+        .filter(is_transient)
+        .try_for_each(|name| remove_transient(runtime, name))
+}
