@@ -247,6 +247,14 @@ impl TestDriver {
         self.restart(Arc::new(MemoryDisk::default()))
     }
 
+    /// Closes the application in good order, which checkpoints its stores, and starts it again.
+    pub fn close_and_reopen(&mut self) -> Result<()> {
+        let close = Command::Close(self.instance.clone(), mpsc::channel().0);
+        self.worker.get_mut().obey(close);
+        self.instance.check()?;
+        self.crash_and_recover()
+    }
+
     fn restart(&mut self, disk: Arc<dyn Disk>) -> Result<()> {
         let (environment, instance, worker) =
             self.options

@@ -1,0 +1,32 @@
+//! Replays recorded cases from other engines against Millbeck's public API.
+
+mod streams;
+mod suite;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Replays recorded cases against Millbeck. Exits with 1 if any fails, and with 2 if none can be read.
+#[derive(Parser)]
+enum Command {
+    /// Replays traces of Kafka Streams on the library's test driver.
+    Streams {
+        /// A directory of traces in `.json` files, or one such file.
+        path: PathBuf,
+        /// Crashes and recovers after every step.
+        #[arg(long)]
+        crash: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Streams { path, crash } => suite::run(&path, |text| streams::check(text, crash)),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::from(2)
+    })
+}
