@@ -1,8 +1,9 @@
 //! Millbeck's state stores: typed caches over an LSM tree, under one memory budget.
 //!
 //! A [`Store`] maps byte keys to decoded values. Its [`Layout`] makes it a key-value, a window or a
-//! session store. This crate knows nothing of logs: it hands changes to its owner as bytes, and is
-//! told when they have been committed. [`Durable`] describes that exchange.
+//! session store, and two together make a [`VersionedStore`]. This crate knows nothing of logs: it
+//! hands changes to its owner as bytes, and is told when they have been committed. [`Durable`]
+//! describes that exchange.
 
 mod budget;
 mod cache;
@@ -10,6 +11,7 @@ mod disk;
 mod error;
 mod layout;
 mod store;
+mod versioned;
 
 pub use budget::{Budget, Share};
 pub use disk::{Disk, FjallDisk, MemoryDisk, Tree, TreeRows};
@@ -19,3 +21,4 @@ pub use store::{
     ChangeRef, ChangelogRecord, Direction, Durable, KeyRange, Stamped, Store, StoreConfig,
     ValueCodec, Version, remove_store,
 };
+pub use versioned::{PastVersion, Placement, VersionedStore};

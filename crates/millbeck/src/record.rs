@@ -54,13 +54,26 @@ pub(crate) struct Change<V> {
     pub(crate) new: Option<V>,
     /// The last value emitted for the key. It is filled in only if an operator below asks for it.
     pub(crate) old: Option<V>,
+    /// False for an update that a versioned table has put behind a later one.
+    pub(crate) is_latest: bool,
 }
 
 impl<V> Change<V> {
+    /// A change of the current row.
+    #[inline]
+    pub(crate) fn between(old: Option<V>, new: Option<V>) -> Self {
+        Self {
+            new,
+            old,
+            is_latest: true,
+        }
+    }
+
     pub(crate) fn and_then<W>(self, mut map: impl FnMut(V) -> Option<W>) -> Change<W> {
         Change {
             new: self.new.and_then(&mut map),
             old: self.old.and_then(map),
+            is_latest: self.is_latest,
         }
     }
 }

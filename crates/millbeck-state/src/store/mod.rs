@@ -240,7 +240,7 @@ impl<V: Clone> Store<V> {
         })
     }
 
-    fn oldest_visible(&self, version: Version) -> i64 {
+    pub(crate) fn oldest_visible(&self, version: Version) -> i64 {
         self.config.layout.oldest_visible(match version {
             Version::Current => self.clocks.current,
             Version::Committed => self.clocks.committed,

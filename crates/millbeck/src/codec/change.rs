@@ -43,9 +43,9 @@ impl<V: Data> Data for Change<V> {
             _ => None,
         };
         let (old, new) = halves.ok_or("a change is damaged, or was written by a newer release")?;
-        Ok(Self {
-            old: old.map(V::decode).transpose()?,
-            new: new.map(V::decode).transpose()?,
-        })
+        Ok(Self::between(
+            old.map(V::decode).transpose()?,
+            new.map(V::decode).transpose()?,
+        ))
     }
 }

@@ -7,6 +7,7 @@ mod change;
 mod held;
 mod json;
 mod primitives;
+mod versions;
 mod windowed;
 
 use std::marker::PhantomData;

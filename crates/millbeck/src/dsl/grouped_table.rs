@@ -9,7 +9,7 @@ use crate::codec::encode_key;
 use crate::operators::Fold;
 use crate::record::Change;
 use crate::topology::{Demand, Node, Role};
-use crate::{Data, DataCodec, Record, Result};
+use crate::{Data, DataCodec, DropReason, Record, Result};
 
 /// A table on its way to being aggregated.
 ///
@@ -50,6 +50,9 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
                 let (select, mut next) = (select.clone(), wiring.next());
                 let mut buffers = (Vec::new(), Vec::new());
                 wiring.accept(0, move |context, record: Record<K, Change<V>>| {
+                    if !record.value.is_latest {
+                        return context.drop_record(DropReason::Late);
+                    }
                     let Record {
                         key,
                         value,
@@ -64,7 +67,7 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
                             context,
                             Record {
                                 key,
-                                value: Change::<W> { old, new },
+                                value: Change::<W>::between(old, new),
                                 timestamp,
                                 headers: headers.clone(),
                             },

@@ -61,7 +61,7 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
                         headers,
                     } = record;
                     let (mut value, mut joined) = (Some(value), None);
-                    lookup(&key, &mut |row| {
+                    lookup(&key, timestamp, &mut |row| {
                         joined = value
                             .take()
                             .and_then(|value| join(&key, value, row.map(|row| &row.value)));

@@ -19,6 +19,7 @@ mod source;
 mod stream;
 mod suppress;
 mod table;
+mod versioned;
 mod window_kinds;
 mod windowed_stream;
 mod windows;

@@ -7,15 +7,11 @@ use millbeck_state::{Layout, Stamped};
 use super::sink::NullKeys;
 use super::{Place, Stream};
 use crate::codec::encode_key;
-use crate::operators::{Inlet, KeyedUpdate, TableWriter};
+use crate::operators::{Inlet, KeyedUpdate, Lookup, TableWriter};
 use crate::query::StoreRef;
 use crate::record::Change;
 use crate::topology::{Demand, Node, NodeId, Role, TableKind, Wiring};
 use crate::{Codec, Data, DropReason, Record, Result};
-
-/// Shows a key's current row, if it has one, to a function. So the row need not be cloned.
-pub(super) type Lookup<K, V> =
-    Box<dyn FnMut(&K, &mut dyn FnMut(Option<&Stamped<V>>)) -> Result<()>>;
 
 type BuildLookup<K, V> = dyn Fn(&mut Wiring<'_>) -> Result<Lookup<K, V>> + Send + Sync;
 
@@ -55,6 +51,13 @@ impl<K, V> Clone for Table<K, V> {
     }
 }
 
+impl<K, V> Table<K, V> {
+    /// How far back its rows can be looked up, if it is versioned.
+    pub(super) fn history_ms(&self) -> Option<i64> {
+        self.place.edit(|node| node.history_ms)
+    }
+}
+
 impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
     /// Names the last operator, and so its store and internal topics.
     ///
@@ -78,14 +81,38 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
 
     /// A view with the rows for which `keep` is true. A row that stops passing is deleted.
     ///
-    /// If the table above has a store, a row that did not pass before either gives nothing. Otherwise
-    /// every update that does not pass is a deletion.
+    /// A row that did not pass before either gives nothing, if that is known: when the table above is
+    /// [stored](Self::stored), an aggregation or a join, or when a table join or aggregation lies below.
+    /// Otherwise, and on a [versioned](Self::versioned) table, every update that does not pass is a
+    /// deletion. `keep` is not called for deletions.
+    ///
+    /// ```
+    /// # use millbeck::{Builder, TestDriver, Topic};
+    /// let [stock, low] = ["stock", "low"].map(Topic::<String, Option<i64>>::new);
+    /// let builder = Builder::new();
+    /// builder.table(&stock).stored().filter(|_, left| *left < 5).to_stream().to(&low);
+    ///
+    /// let mut driver = TestDriver::new(&builder.build()?)?;
+    /// for left in [9, 4, 20] {
+    ///     driver.send(&stock, "nails".into(), Some(left), 0)?;
+    /// }
+    /// let updates: Vec<_> = driver.read(&low)?.into_iter().map(|update| update.value).collect();
+    /// assert_eq!(updates, [Some(4), None]);
+    /// # Ok::<(), millbeck::Error>(())
+    /// ```
     pub fn filter(&self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
-        let view = self.view("filter", true, move |key, value| {
+        let old_values = match self.history_ms() {
+            Some(_) => Demand::No,
+            None => Demand::IfStored,
+        };
+        self.view("filter", old_values, move |key, value| {
             keep(key, &value).then_some(value)
-        });
-        view.place.edit(|node| node.old_values = Demand::IfStored);
-        view
+        })
+    }
+
+    /// A [filter](Self::filter) that keeps the rows for which `reject` is false.
+    pub fn filter_not(&self, reject: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
+        self.filter(move |key, value| !reject(key, value))
     }
 
     /// A view with each value replaced. `map` runs again whenever a row is looked up.
@@ -93,20 +120,30 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
         &self,
         map: impl Fn(&K, V) -> W + Send + Sync + 'static,
     ) -> Table<K, W> {
-        self.view("map-values", false, move |key, value| Some(map(key, value)))
+        self.filter_map_values(move |key, value| Some(map(key, value)))
     }
 
+    /// As [`map_values`](Self::map_values), but a `None` deletes the row. Unlike a
+    /// [filter](Self::filter), it emits that deletion even if there was no row.
+    pub fn filter_map_values<W: Clone + 'static>(
+        &self,
+        map: impl Fn(&K, V) -> Option<W> + Send + Sync + 'static,
+    ) -> Table<K, W> {
+        self.view("map-values", Demand::No, map)
+    }
+
+    /// A view that asks for old values uses them to skip deletions of rows that it did not have.
     fn view<W: Clone + 'static>(
         &self,
         kind: &'static str,
-        skips_absent: bool,
+        old_values: Demand,
         map: impl Fn(&K, V) -> Option<W> + Send + Sync + 'static,
     ) -> Table<K, W> {
         let (map, parent) = (Arc::new(map), self.lookup.clone());
         let map_update = map.clone();
         let mut node = Node::new(kind, Role::Stateless, vec![self.place.id], move |wiring| {
             let (map, mut next) = (map_update.clone(), wiring.next());
-            let skips_absent = skips_absent && wiring.sends_old();
+            let skips_absent = old_values != Demand::No && wiring.sends_old();
             wiring.accept(0, move |context, record: Record<K, Change<V>>| {
                 let record =
                     record.map_value(|key, change| change.and_then(|value| map(key, value)));
@@ -120,16 +157,17 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
             Ok(())
         });
         node.table = Some(TableKind::View);
+        (node.old_values, node.history_ms) = (old_values, self.history_ms());
         let lookup = move |wiring: &mut Wiring<'_>| -> Result<Lookup<K, W>> {
             let (map, mut parent) = (map.clone(), parent(wiring)?);
-            Ok(Box::new(move |key, show| {
+            Ok(Box::new(move |key, time, show| {
                 let view = |row: &Stamped<V>| {
                     Some(Stamped {
                         value: map(key, row.value.clone())?,
                         timestamp: row.timestamp,
                     })
                 };
-                parent(key, &mut |row| show(row.and_then(view).as_ref()))
+                parent(key, time, &mut |row| show(row.and_then(view).as_ref()))
             }))
         };
         Table {
@@ -147,7 +185,7 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
         let lookup = move |wiring: &mut Wiring<'_>| -> Result<Lookup<K, V>> {
             let (store, codec, mut buffer) =
                 (wiring.store::<V>(node, 0)?, codec.clone(), Vec::new());
-            Ok(Box::new(move |key, show| {
+            Ok(Box::new(move |key, _, show| {
                 match encode_key(&*codec, key, &mut buffer)? {
                     Some(key) => show(store.borrow_mut().get(key)?),
                     None => show(None),
@@ -165,7 +203,9 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// The same table, kept in a store with a changelog if it is not already.
     pub fn stored(&self) -> Self {
         let table = if self.place.edit(|node| node.table == Some(TableKind::View)) {
-            let node = upserts::<K, V, _>(self.place.id, self.keys.clone(), |change| change);
+            let is_filter = self.place.edit(|node| node.old_values == Demand::IfStored);
+            let keys = self.keys.clone();
+            let node = upserts::<K, V, _>(self.place.id, keys, is_filter, |change| change);
             Self::in_store(self.place.add(node), self.keys.clone())
         } else {
             self.clone()
@@ -190,9 +230,8 @@ impl<K: Clone + 'static, V: Data> Stream<K, Option<V>> {
     pub fn to_table(&self) -> Table<K, V> {
         let keys = TableKeys::plain(&self.keys);
         let node = |parent| {
-            upserts(parent, keys.clone(), |new: Option<V>| Change {
-                new,
-                old: None,
+            upserts(parent, keys.clone(), false, |new: Option<V>| {
+                Change::between(None, new)
             })
         };
         Table::in_store(
@@ -203,9 +242,12 @@ impl<K: Clone + 'static, V: Data> Stream<K, Option<V>> {
 }
 
 /// A node that applies changes to a store, or passes them on if it turns out to need none.
+///
+/// The store of a filter tells it of old values too, if anything below asks for them.
 fn upserts<K: Clone + 'static, V: Data, I: 'static>(
     parent: NodeId,
     keys: Arc<TableKeys<K>>,
+    is_filter: bool,
     to_change: fn(I) -> Change<V>,
 ) -> Node {
     let layout = keys.layout;
@@ -221,8 +263,13 @@ fn upserts<K: Clone + 'static, V: Data, I: 'static>(
             });
         } else {
             let table = KeyedUpdate::new(TableWriter::new(wiring, codec)?);
+            let skips_absent = is_filter && wiring.sends_old();
             wiring.accept_with_hooks(table, move |table, context, record: Record<K, I>| {
-                table.upsert(context, record.map_value(|_, value| to_change(value)))
+                let record = record.map_value(|_, value| to_change(value));
+                if skips_absent && record.value.new.is_none() && !table.has_row(&record.key)? {
+                    return Ok(());
+                }
+                table.upsert(context, record)
             });
         }
         Ok(())

@@ -63,6 +63,13 @@ impl<K: Clone + 'static, A: Data> KeyedUpdate<K, A> {
         }
     }
 
+    pub(crate) fn has_row(&mut self, key: &K) -> Result<bool> {
+        match encode_key(&*self.table.store_keys, key, &mut self.key)? {
+            Some(key) => Ok(self.table.store.borrow_mut().get(key)?.is_some()),
+            None => Ok(false),
+        }
+    }
+
     /// Replaces a row, in the order of arrival whatever the timestamps.
     pub(crate) fn upsert(
         &mut self,

@@ -29,9 +29,15 @@ pub(crate) use window_results::{
     CLOSING_STORE, WindowAggregate, WindowResults, WindowRules, Windowing,
 };
 
-use crate::{Record, Result};
+use crate::{Record, Result, Stamped};
 
 pub(crate) type Inlet<K, V> = Box<dyn FnMut(&mut Context, Record<K, V>) -> Result<()>>;
+
+/// Shows a key's row, if it has one, to a function. So the row need not be cloned.
+///
+/// A versioned table shows the row that held at the given time, and any other its current one.
+pub(crate) type Lookup<K, V> =
+    Box<dyn FnMut(&K, i64, &mut dyn FnMut(Option<&Stamped<V>>)) -> Result<()>>;
 
 /// The moments, other than a record's arrival, at which an operator can act.
 pub(crate) trait Hooks {

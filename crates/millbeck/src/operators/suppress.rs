@@ -211,10 +211,7 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
             }
             let record = Record {
                 key: decode_key(&*self.keys, &stored)?,
-                value: Change {
-                    new: held.value,
-                    old: None,
-                },
+                value: Change::between(None, held.value),
                 timestamp,
                 headers: held.headers,
             };

@@ -58,10 +58,7 @@ impl<K: Clone + 'static, V: Data> TableWriter<K, V> {
                 change(row).map(|()| (old, row.clone()))
             })??;
             let timestamp = new.as_ref().map_or(timestamp, |row| row.timestamp);
-            let value = Change {
-                new: new.map(|row| row.value),
-                old,
-            };
+            let value = Change::between(old, new.map(|row| row.value));
             let key = decode_key(&*self.store_keys, stored_key)?;
             return (self.next)(
                 context,
@@ -117,10 +114,10 @@ impl<K: Clone + 'static, V: Data> TableWriter<K, V> {
         let value = |row: &Stamped<V>| row.value.clone();
         Ok(Some(Record {
             key: decode_key(&*self.store_keys, change.key)?,
-            value: Change {
-                new: change.new.map(value),
-                old: change.old.filter(|_| self.sends_old).map(value),
-            },
+            value: Change::between(
+                change.old.filter(|_| self.sends_old).map(value),
+                change.new.map(value),
+            ),
             timestamp: change
                 .new
                 .map(|row| row.timestamp)

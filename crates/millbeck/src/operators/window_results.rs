@@ -123,10 +123,7 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             let Stamped { value, timestamp } =
                 row.expect("a window is kept until it has been emitted");
             let key = decode_key(&*self.table.store_keys, &stored)?;
-            let value = Change {
-                new: Some(value),
-                old: None,
-            };
+            let value = Change::between(None, Some(value));
             (self.table.next)(
                 context,
                 Record {

@@ -4,8 +4,10 @@ use super::{Demand, Node, TableKind};
 
 /// Takes away the stores that nothing needs, and returns which nodes send old values.
 pub(super) fn settle(nodes: &mut [Node]) -> Vec<bool> {
+    let at_hand = old_values_at_hand(nodes);
     let mut old_values = vec![Demand::No; nodes.len()];
     let mut looked_up = vec![false; nodes.len()];
+    let mut sends_old = vec![false; nodes.len()];
     for (id, node) in nodes.iter_mut().enumerate().rev() {
         node.lookups
             .iter()
@@ -23,15 +25,24 @@ pub(super) fn settle(nodes: &mut [Node]) -> Vec<bool> {
                 node.stores.remove(0);
             }
         }
-    }
-
-    let mut sends_old = vec![false; nodes.len()];
-    for (id, node) in nodes.iter().enumerate() {
-        sends_old[id] = match node.table {
-            Some(TableKind::Stored) => old_values[id] != Demand::No,
-            Some(TableKind::View) => node.parents.iter().all(|&parent| sends_old[parent]),
-            Some(TableKind::StoredOnDemand) | None => false,
-        };
+        let is_wanted = [old_values[id], node.old_values].contains(&Demand::IfStored);
+        sends_old[id] = old_values[id] == Demand::Yes || is_wanted && at_hand[id];
     }
     sends_old
+}
+
+/// Which tables have old values whatever else uses them. A store that was made for another branch's
+/// sake does not count, so adding a join there never changes what a filter here emits.
+fn old_values_at_hand(nodes: &[Node]) -> Vec<bool> {
+    let mut at_hand: Vec<bool> = Vec::with_capacity(nodes.len());
+    for node in nodes {
+        at_hand.push(match node.table {
+            Some(TableKind::Stored) => true,
+            Some(TableKind::View) => {
+                node.old_values == Demand::Yes || node.parents.iter().all(|&parent| at_hand[parent])
+            }
+            Some(TableKind::StoredOnDemand) | None => false,
+        });
+    }
+    at_hand
 }

@@ -36,6 +36,8 @@ pub(crate) struct Node {
     pub(crate) old_values: Demand,
     /// Set if it aggregates in windows.
     pub(crate) windows: Option<WindowRules>,
+    /// Set if it is a versioned table or a view of one: how far back its rows can be looked up.
+    pub(crate) history_ms: Option<i64>,
     pub(crate) build: Box<Build>,
 }
 
@@ -110,6 +112,7 @@ impl Node {
             table: None,
             old_values: Demand::No,
             windows: None,
+            history_ms: None,
             build: Box::new(build),
         }
     }
