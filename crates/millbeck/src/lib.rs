@@ -65,8 +65,9 @@ pub use dsl::{
     Windows,
 };
 pub use dsl::{
-    Builder, Forward, GroupedStream, GroupedTable, OnError, Outcome, Rejection, SessionWindows,
-    Sink, Source, StartAt, Stream, Table, TimeWindows, WindowedStream,
+    Builder, Forward, GroupedStream, GroupedTable, JoinWindows, OnError, Outcome, Rejection,
+    SessionWindows, Sink, Source, StartAt, Stream, Table, TimeWindows, WaitingStream,
+    WindowedStream,
 };
 pub use error::{Error, Result};
 pub use metrics::{DropReason, Metrics};

@@ -1,7 +1,8 @@
-//! An update that waits in a suppression's buffer.
+//! Records that wait in an operator's buffer.
 //!
-//! It is written as a version, two numbers, the count of headers, and then fields: each header's name
-//! and value, and last the update's value. A field follows its big-endian length, which is -1 for null.
+//! An update is written as a version, two numbers, the count of headers, and then fields: each
+//! header's name and value, and last the update's value. A field follows its big-endian length, which
+//! is -1 for null.
 
 use millbeck_log::Headers;
 use millbeck_state::BoxError;
@@ -9,8 +10,9 @@ use millbeck_state::BoxError;
 use super::Data;
 
 const VERSION: u8 = 0;
-const DAMAGED: &str = "a held update is damaged, or was written by a newer release";
+const DAMAGED: &str = "a held record is damaged, or was written by a newer release";
 
+/// An update in a suppression's buffer.
 #[derive(Clone)]
 pub(crate) struct Held<V> {
     /// The time by which it is queued.
@@ -40,17 +42,10 @@ impl<V: Data> Held<V> {
 impl<V: Data> Data for Held<V> {
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         out.push(VERSION);
-        for number in [
-            self.since,
-            self.bytes,
-            i64::try_from(self.headers.iter().count())?,
-        ] {
+        for number in [self.since, self.bytes] {
             out.extend_from_slice(&number.to_be_bytes());
         }
-        for (name, value) in self.headers.iter() {
-            write_field(out, Some(name.as_bytes()))?;
-            write_field(out, value)?;
-        }
+        write_headers(out, &self.headers)?;
         let mut value = Vec::new();
         self.value
             .iter()
@@ -61,12 +56,8 @@ impl<V: Data> Data for Held<V> {
     fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
         let rest = &mut bytes.strip_prefix(&[VERSION]).ok_or(DAMAGED)?;
         let mut number = || take(rest).map(i64::from_be_bytes);
-        let (since, bytes, header_count) = (number()?, number()?, number()?);
-        let mut headers = Headers::default();
-        for _ in 0..header_count {
-            let name = str::from_utf8(read_field(rest)?.ok_or(DAMAGED)?)?;
-            headers.push(name, read_field(rest)?);
-        }
+        let (since, bytes) = (number()?, number()?);
+        let headers = read_headers(rest)?;
         let value = read_field(rest)?.map(V::decode).transpose()?;
         Ok(Self {
             since,
@@ -75,6 +66,49 @@ impl<V: Data> Data for Held<V> {
             headers,
         })
     }
+}
+
+/// A record in a join's queue, which has its key and timestamp. It is written as a version, the
+/// headers, and then the value.
+#[derive(Clone)]
+pub(crate) struct Waiting<V> {
+    pub(crate) value: V,
+    pub(crate) headers: Headers,
+}
+
+impl<V: Data> Data for Waiting<V> {
+    fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        out.push(VERSION);
+        write_headers(out, &self.headers)?;
+        self.value.encode(out)
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
+        let rest = &mut bytes.strip_prefix(&[VERSION]).ok_or(DAMAGED)?;
+        let headers = read_headers(rest)?;
+        V::decode(rest).map(|value| Self { value, headers })
+    }
+
+    fn heap_bytes(&self) -> Option<usize> {
+        self.value.heap_bytes().filter(|_| self.headers.is_empty())
+    }
+}
+
+fn write_headers(out: &mut Vec<u8>, headers: &Headers) -> Result<(), BoxError> {
+    out.extend_from_slice(&u32::try_from(headers.iter().count())?.to_be_bytes());
+    headers.iter().try_for_each(|(name, value)| {
+        write_field(out, Some(name.as_bytes()))?;
+        write_field(out, value)
+    })
+}
+
+fn read_headers(rest: &mut &[u8]) -> Result<Headers, BoxError> {
+    let mut headers = Headers::default();
+    for _ in 0..u32::from_be_bytes(take(rest)?) {
+        let name = str::from_utf8(read_field(rest)?.ok_or(DAMAGED)?)?;
+        headers.push(name, read_field(rest)?);
+    }
+    Ok(headers)
 }
 
 fn write_field(out: &mut Vec<u8>, field: Option<&[u8]>) -> Result<(), BoxError> {

@@ -4,6 +4,7 @@
 //! topics too unless they are given a [`Codec`].
 
 mod change;
+mod foreign_key;
 mod held;
 mod json;
 mod primitives;
@@ -13,7 +14,8 @@ mod windowed;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub(crate) use held::Held;
+pub(crate) use foreign_key::{Numbered, Request, Subscription, renumber};
+pub(crate) use held::{Held, Waiting};
 pub use json::Json;
 use millbeck_state::{BoxError, ValueCodec};
 pub(crate) use windowed::StoredWindowCodec;

@@ -11,6 +11,9 @@ mod fold;
 mod grouped_stream;
 mod grouped_table;
 mod join;
+mod join_foreign;
+mod join_streams;
+mod join_tables;
 mod nulls;
 mod print;
 mod shuffle;
@@ -33,6 +36,8 @@ pub use cogroup::{Cogroup, WindowedCogroup};
 pub use fold::Outcome;
 pub use grouped_stream::GroupedStream;
 pub use grouped_table::GroupedTable;
+pub use join::WaitingStream;
+pub use join_streams::JoinWindows;
 pub use print::Printer;
 pub use sink::Sink;
 pub use source::{OnError, Rejection, Source, StartAt};
@@ -97,6 +102,11 @@ impl Place {
                 .get_mut(self.id)
                 .expect("a stream or table is not used after `build`"),
         )
+    }
+
+    /// Makes this node a part of a later one, whose name it takes with a suffix.
+    fn name_after(&self, whole: &Self, suffix: &'static str) {
+        self.edit(|node| node.part_of = Some((whole.id, suffix)));
     }
 
     fn refuse(&self, mistake: impl Into<String>) {

@@ -7,6 +7,7 @@
 mod aggregate;
 mod clock;
 mod context;
+mod join;
 mod session_window;
 mod sliding_window;
 mod source;
@@ -18,6 +19,10 @@ mod window_results;
 
 pub(crate) use aggregate::{Addition, Aggregator, Fold, KeyedUpdate, Merge, fold_row};
 pub(crate) use context::{CellId, Cells, Context};
+pub(crate) use join::{
+    ForeignKey, GraceBuffer, Join, Publisher, Resolver, StreamJoin, StreamJoinRules, Subscriber,
+    TableJoin, TableProbe, joined_lookup,
+};
 pub(crate) use session_window::SessionAggregate;
 pub(crate) use sliding_window::SlidingAggregate;
 pub(crate) use source::{Decode, Decoding, SourceOperator, Staged};
@@ -47,7 +52,9 @@ pub(crate) trait Hooks {
     }
 
     /// The task is about to seal. Whatever is held outside a store must be forwarded now.
-    fn before_commit(&mut self, context: &mut Context) -> Result<()>;
+    fn before_commit(&mut self, _context: &mut Context) -> Result<()> {
+        Ok(())
+    }
 
     /// The least timestamp that a result still to come from earlier records can have.
     fn held_timestamp(&self) -> Option<i64> {

@@ -29,6 +29,8 @@ pub(crate) struct Node {
     pub(crate) copartitions: bool,
     /// The name that the user gave it.
     pub(crate) name: Option<String>,
+    /// Set if the user sees it as a part of a later node: that node, and what to add to its name.
+    pub(crate) part_of: Option<(NodeId, &'static str)>,
     pub(crate) stores: Vec<StoreSpec>,
     /// Set if what it emits are a table's changes.
     pub(crate) table: Option<TableKind>,
@@ -108,6 +110,7 @@ impl Node {
             lookups: Vec::new(),
             copartitions: false,
             name: None,
+            part_of: None,
             stores: Vec::new(),
             table: None,
             old_values: Demand::No,

@@ -35,6 +35,11 @@ pub(super) fn derive(nodes: &[Node]) -> Result<Vec<String>> {
         }
         names.push(name);
     }
+    for (id, node) in nodes.iter().enumerate() {
+        if let Some((whole, suffix)) = node.part_of {
+            names[id] = format!("{}{suffix}", names[whole]);
+        }
+    }
     check_distinct(nodes, &names)?;
     Ok(names)
 }
