@@ -123,6 +123,48 @@ fn time_is_held_across_the_sink_of_an_earlier_application() {
 }
 
 #[test]
+fn a_writer_whose_last_mark_says_idle_is_waited_for_once_it_has_input() {
+    let runtime = with_topics(
+        Runtime::temporary(&options()),
+        &[("fast", 1), ("slow", 1), ("input", 1)],
+    );
+    let start_writer = |name: &str| {
+        let builder = Builder::new();
+        builder
+            .stream(name)
+            .to(Sink::from(input()).with_time_marks());
+        runtime
+            .start(&builder.build().unwrap(), quick(name))
+            .unwrap()
+    };
+    let builder = Builder::new();
+    let stream = builder.stream(Source::from(input()).written_by("fast").written_by("slow"));
+    stream
+        .group_by_key()
+        .windowed_by(TimeWindows::tumbling(ms(10), ms(0)))
+        .count();
+    let reader = runtime
+        .start(&builder.build().unwrap(), quick("reader"))
+        .unwrap();
+    let (_fast, slow) = (start_writer("fast"), start_writer("slow"));
+    runtime.settle().unwrap();
+    slow.close().unwrap();
+
+    let mut producer = Producer::new(runtime.log(), "producer").unwrap();
+    for (topic, time) in [("slow", 1), ("fast", 50)] {
+        producer
+            .send(&Topic::<i64, i64>::new(topic), &Record::new(0, 0, time))
+            .unwrap();
+    }
+    producer.commit().unwrap();
+    runtime.settle().unwrap();
+    let _slow = start_writer("slow");
+    runtime.settle().unwrap();
+    let metrics = reader.metrics();
+    assert_eq!((metrics.records_in, metrics.dropped.len()), (2, 0));
+}
+
+#[test]
 fn a_panic_stops_its_own_application_and_no_other() {
     let runtime = with_topics(Runtime::temporary(&options()), &[("input", 2)]);
     let builder = Builder::new();

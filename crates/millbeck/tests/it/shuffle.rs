@@ -113,34 +113,6 @@ fn an_idle_writer_holds_time_for_its_delay_and_then_lets_go() {
 }
 
 #[test]
-fn a_writer_whose_last_mark_says_idle_is_waited_for_once_it_has_input() {
-    // Partition 1's task is far ahead in time, so it gets its turn last.
-    let builder = Builder::new();
-    let stream = builder
-        .stream(input())
-        .transform_values(|record: Record<i64, i64>, forward| {
-            (record.value > 0).then(|| forward.send(record));
-            Ok(())
-        });
-    count(&stream);
-    let mut driver = TestDriver::options(&builder.build().unwrap())
-        .partitions(2)
-        .start()
-        .unwrap();
-    driver.send(&input(), key_in(1), 0, 5).unwrap();
-    for (partition, time) in [(0, 1), (0, 50), (1, 6)] {
-        driver
-            .enqueue(&input(), &Record::new(key_in(partition), 1, time))
-            .unwrap();
-    }
-    for _ in 0..100 {
-        driver.advance_wall_clock(ms(100));
-        driver.step().unwrap();
-    }
-    assert_eq!(counts(&mut driver), [(0, 2)]);
-}
-
-#[test]
 fn a_record_that_is_late_in_its_own_partition_is_still_dropped() {
     let mut driver = two_writers().start().unwrap();
     for time in [1, 25, 2] {
