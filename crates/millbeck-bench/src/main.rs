@@ -1,0 +1,83 @@
+//! Runs SQL workloads on the embedded log, exactly once, and prints what a record costs.
+
+mod digest;
+mod measure;
+mod orders;
+mod workload;
+
+use std::num::NonZero;
+use std::process::ExitCode;
+
+use clap::{Parser, ValueEnum};
+use measure::{Setup, measure};
+use millbeck::BoxError;
+use workload::Workload;
+
+/// Runs SQL workloads on the embedded log, exactly once, and prints records per CPU second.
+///
+/// CPU time is that of the whole process, from the first statement until all output is durable. Each
+/// run's output is checked against a plain recomputation.
+#[derive(Parser)]
+struct Arguments {
+    /// What to run
+    #[arg(value_enum, default_values = ["filter", "aggregate"])]
+    workloads: Vec<Workload>,
+    /// Input records [default: 2,000,000; 5,000,000 for distinct-keys]
+    #[arg(long, value_parser = clap::value_parser!(i32).range(1..))]
+    orders: Option<i32>,
+    /// Runs of each workload, of which the median is printed
+    #[arg(long, default_value = "3")]
+    runs: NonZero<usize>,
+    /// Worker threads
+    #[arg(long, default_value = "1")]
+    threads: NonZero<usize>,
+    /// The memory budget, in MiB
+    #[arg(long, default_value_t = 128)]
+    memory_mib: u16,
+}
+
+fn run(arguments: &Arguments) -> Result<(), BoxError> {
+    println!(
+        "{:<14} {:>9} {:>8} {:>8} {:>14} {:>9} {:>9}  digest",
+        "workload", "input", "seconds", "cpu", "per cpu second", "peak MiB", "rows"
+    );
+    for &workload in &arguments.workloads {
+        let setup = Setup {
+            workload,
+            orders: arguments.orders.unwrap_or(workload.default_orders()),
+            threads: arguments.threads,
+            memory_bytes: usize::from(arguments.memory_mib) << 20,
+        };
+        let mut runs = (0..arguments.runs.get())
+            .map(|_| measure(&setup))
+            .collect::<Result<Vec<_>, _>>()?;
+        // The first, since checking an output leaves memory behind that a later run would be charged for.
+        let peak = runs[0]
+            .peak_mib
+            .map_or("-".to_owned(), |peak| peak.to_string());
+        runs.sort_by_key(|run| run.cpu);
+        let median = &runs[runs.len() / 2];
+        let name = workload
+            .to_possible_value()
+            .map(|value| value.get_name().to_owned())
+            .unwrap_or_default();
+        let (seconds, cpu) = (median.elapsed.as_secs_f64(), median.cpu.as_secs_f64());
+        let rate = f64::from(setup.orders) / cpu;
+        let digest = &median.digest;
+        println!(
+            "{name:<14} {:>9} {seconds:>8.2} {cpu:>8.2} {rate:>14.0} {peak:>9} {:>9}  {:x}",
+            setup.orders, digest.rows, digest.sum
+        );
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    match run(&Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
