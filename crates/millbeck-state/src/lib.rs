@@ -14,11 +14,15 @@ mod store;
 mod versioned;
 
 pub use budget::{Budget, Share};
-pub use disk::{Disk, FjallDisk, MemoryDisk, Tree, TreeRows};
+#[cfg(feature = "rocksdb")]
+pub use disk::RocksDisk;
+pub use disk::{Compression, Disk, FjallDisk, MemoryDisk, Tree, TreeRows};
 pub use error::{BoxError, Error, Result};
 pub use layout::{Layout, MAX_KEY_BYTES, Window, WindowOrder};
+#[cfg(feature = "rocksdb")]
+pub use rocksdb;
 pub use store::{
     ChangeRef, ChangelogRecord, Direction, Durable, KeyRange, Stamped, Store, StoreConfig,
-    ValueCodec, Version, remove_store,
+    StoreStats, ValueCodec, Version, remove_store,
 };
 pub use versioned::{PastVersion, Placement, VersionedStore};

@@ -44,6 +44,16 @@ impl Cursor {
         self.buffered_bytes
     }
 
+    /// The partition's end, as the last fetch knew it.
+    pub(crate) fn end(&self) -> Option<Offset> {
+        self.end
+    }
+
+    /// The first batch of a fetch, until its records are handed out.
+    pub(crate) fn peek(&self) -> Option<&Batch> {
+        self.waiting.front()
+    }
+
     /// Whether every record that the last fetch knew of has been handed out.
     #[inline]
     pub(crate) fn is_caught_up(&self) -> bool {

@@ -70,14 +70,16 @@ pub use dsl::{
     WindowedStream,
 };
 pub use error::{Error, Result};
-pub use metrics::{DropReason, Metrics};
+pub use metrics::{DropReason, Latency, Metrics, Restore, RestoreStage, StoreMetrics, Warning};
 pub use millbeck_log as log;
 pub use millbeck_log::Headers;
-pub use millbeck_state::{BoxError, Stamped, Window};
+#[cfg(feature = "rocksdb")]
+pub use millbeck_state::rocksdb;
+pub use millbeck_state::{BoxError, Compression, Stamped, Window};
 pub use producer::Producer;
 pub use query::{StoreReader, StoreRef};
 pub use record::{Record, Windowed};
-pub use runtime::{Application, Emission, Runtime, RuntimeOptions, Settings};
+pub use runtime::{Application, Emission, Guarantee, Runtime, RuntimeOptions, Settings, State};
 pub use test_driver::{TestDriver, TestOptions};
 pub use topic::Topic;
 pub use topology::Topology;

@@ -10,7 +10,7 @@ use millbeck_log::{Log, ManualClock, MemoryLog, TaskId, TopicSpec};
 use millbeck_state::{Disk, MemoryDisk};
 
 use crate::query::Host;
-use crate::runtime::{Command, Environment, Instance, Job, Worker};
+use crate::runtime::{Command, Environment, Event, Instance, Job, Worker};
 use crate::time::millis;
 use crate::topology::Role;
 use crate::{
@@ -52,6 +52,11 @@ impl TestOptions {
     pub fn topic(mut self, name: &str, partitions: u32) -> Self {
         self.topics.insert(name.to_owned(), partitions);
         self
+    }
+
+    /// Replaces all of the application's settings, the driver's own defaults included.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
     }
 
     /// When tables emit. As in production, updates are coalesced by default.
@@ -134,6 +139,7 @@ impl TestOptions {
             instance.member.owned_tasks(),
             mpsc::channel().0,
         ));
+        instance.lifecycle.note(Event::Started);
         instance.check().map(|()| (environment, instance, worker))
     }
 }

@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use fjall::config::{
-    BloomConstructionPolicy, FilterPolicy, FilterPolicyEntry, PartitioningPolicy, PinningPolicy,
+    BloomConstructionPolicy, CompressionPolicy, FilterPolicy, FilterPolicyEntry,
+    PartitioningPolicy, PinningPolicy,
 };
-use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode};
+use fjall::{CompressionType, Database, Keyspace, KeyspaceCreateOptions, PersistMode};
 use smallvec::SmallVec;
 
 use super::{Disk, Tree, TreeRows};
@@ -18,10 +19,25 @@ use crate::{Direction, Error, Result};
 
 const NOTES: &str = "notes";
 
+/// Which rows a [`FjallDisk`] compresses, with LZ4.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compression {
+    /// None: the least CPU.
+    None,
+    /// Those in the lower levels of a tree, which are seldom rewritten.
+    #[default]
+    Cold,
+    /// All: the least space.
+    All,
+}
+
 /// A [`Disk`] in a directory, which is not made until there is something to write.
 pub struct FjallDisk {
     directory: PathBuf,
     cache_bytes: u64,
+    compression: Compression,
+    bloom_bits_per_key: u8,
     opened: Mutex<Option<Opened>>,
 }
 
@@ -42,12 +58,33 @@ fn failed(error: fjall::Error) -> Error {
 }
 
 impl FjallDisk {
+    /// About one in a hundred reads of a missing key gets past a filter of this size.
+    pub const DEFAULT_BLOOM_BITS_PER_KEY: u8 = 10;
+
     /// A disk in `directory`, which it takes for its own, with a block cache of this size.
     pub fn new(directory: impl Into<PathBuf>, cache_bytes: usize) -> Self {
         Self {
             directory: directory.into(),
             cache_bytes: cache_bytes as u64,
+            compression: Compression::default(),
+            bloom_bits_per_key: Self::DEFAULT_BLOOM_BITS_PER_KEY,
             opened: Mutex::new(None),
+        }
+    }
+
+    /// Sets the compression of the trees that are made from now on.
+    pub fn compression(self, compression: Compression) -> Self {
+        Self {
+            compression,
+            ..self
+        }
+    }
+
+    /// Sets the size of the Bloom filters of the trees that are made from now on. Zero makes none.
+    pub fn bloom_bits_per_key(self, bloom_bits_per_key: u8) -> Self {
+        Self {
+            bloom_bits_per_key,
+            ..self
         }
     }
 
@@ -90,18 +127,28 @@ impl FjallDisk {
         })?;
         Ok(Opened { database, notes })
     }
-}
 
-/// Filters and indexes of the lower levels go through the block cache in small pieces, so that their
-/// memory does not grow with the state.
-fn tree_options() -> KeyspaceCreateOptions {
-    let bloom = FilterPolicyEntry::Bloom(BloomConstructionPolicy::BitsPerKey(10.0));
-    KeyspaceCreateOptions::default()
-        .filter_policy(FilterPolicy::all(bloom))
-        .filter_block_pinning_policy(PinningPolicy::new([true, false]))
-        .index_block_pinning_policy(PinningPolicy::new([true, false]))
-        .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
-        .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+    /// Filters and indexes of the lower levels go through the block cache in small pieces, so that their
+    /// memory does not grow with the state.
+    fn tree_options(&self) -> KeyspaceCreateOptions {
+        let bloom = match self.bloom_bits_per_key {
+            0 => FilterPolicyEntry::None,
+            bits => FilterPolicyEntry::Bloom(BloomConstructionPolicy::BitsPerKey(bits.into())),
+        };
+        let (plain, packed) = (CompressionType::None, CompressionType::Lz4);
+        let by_level = match self.compression {
+            Compression::None => vec![plain],
+            Compression::Cold => vec![plain, plain, packed],
+            Compression::All => vec![packed],
+        };
+        KeyspaceCreateOptions::default()
+            .data_block_compression_policy(CompressionPolicy::new(by_level))
+            .filter_policy(FilterPolicy::all(bloom))
+            .filter_block_pinning_policy(PinningPolicy::new([true, false]))
+            .index_block_pinning_policy(PinningPolicy::new([true, false]))
+            .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+            .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+    }
 }
 
 impl Disk for FjallDisk {
@@ -117,7 +164,7 @@ impl Disk for FjallDisk {
         let keyspace = self
             .open()?
             .database
-            .keyspace(name, tree_options)
+            .keyspace(name, || self.tree_options())
             .map_err(failed)?;
         Ok(Box::new(FjallTree(keyspace)))
     }
@@ -126,7 +173,9 @@ impl Disk for FjallDisk {
         // Never `Keyspace::clear`: recovery replays it, and so erases what was ingested afterwards.
         match self.open_if_present()? {
             Some(Opened { database, .. }) if database.keyspace_exists(name) => {
-                let keyspace = database.keyspace(name, tree_options).map_err(failed)?;
+                let keyspace = database
+                    .keyspace(name, || self.tree_options())
+                    .map_err(failed)?;
                 database.delete_keyspace(keyspace).map_err(failed)
             }
             _ => Ok(()),

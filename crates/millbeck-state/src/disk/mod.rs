@@ -2,11 +2,15 @@
 
 mod fjall;
 mod memory;
+#[cfg(feature = "rocksdb")]
+mod rocks;
 
 use std::ops::Bound;
 
-pub use self::fjall::FjallDisk;
+pub use self::fjall::{Compression, FjallDisk};
 pub use memory::MemoryDisk;
+#[cfg(feature = "rocksdb")]
+pub use rocks::RocksDisk;
 
 use crate::{Direction, Result};
 

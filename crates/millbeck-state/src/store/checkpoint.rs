@@ -35,8 +35,8 @@ pub fn remove_store(disk: &dyn Disk, name: &str) -> Result<()> {
 }
 
 impl<V: Clone> Store<V> {
-    /// A note is big-endian numbers: its version, the offset, the clock, and then each segment's id
-    /// and first offset.
+    /// A note is big-endian numbers: its version, the offset, the clock, and then each segment's id,
+    /// first offset and count of rows.
     pub(super) fn load_checkpoint(&mut self) -> Result<()> {
         let disk = &self.config.disk;
         let Some(note) = disk.note(&self.config.name)? else {
@@ -49,7 +49,7 @@ impl<V: Clone> Store<V> {
             .copied()
             .map(i64::from_be_bytes)
             .collect();
-        let [NOTE_VERSION, offset, clock, ref firsts @ ..] = numbers[..] else {
+        let [NOTE_VERSION, offset, clock, ref saved @ ..] = numbers[..] else {
             return Err(Error::Unreadable("a store's checkpoint"));
         };
         for id in disk
@@ -57,12 +57,14 @@ impl<V: Clone> Store<V> {
             .iter()
             .filter_map(|tree| segment_of_tree(&self.config.name, tree))
         {
-            let first = firsts
+            let saved = saved
                 .as_chunks()
                 .0
                 .iter()
-                .find(|[segment, _]| *segment == id);
-            let mut segment = Segment::new(first.map_or(offset, |[_, first]| *first));
+                .find(|[segment, _, _]| *segment == id);
+            let &[_, first_offset, rows] = saved.unwrap_or(&[id, offset, 0]);
+            let mut segment = Segment::new(first_offset);
+            (segment.reopened, segment.rows) = (true, rows.cast_unsigned());
             segment.tree = Some(disk.tree(&self.config.tree_name(id))?);
             segment.complete = false;
             self.segments.insert(id, segment);
@@ -83,7 +85,8 @@ impl<V: Clone> Store<V> {
         let mut note = vec![NOTE_VERSION, self.committed_offset, self.clocks.committed];
         for id in self.segments.keys().copied().collect::<Vec<_>>() {
             self.save_segment(id)?;
-            note.extend([id, self.segments[&id].first_offset]);
+            let segment = &self.segments[&id];
+            note.extend([id, segment.first_offset, segment.rows.cast_signed()]);
         }
         let note: Vec<u8> = note.into_iter().flat_map(i64::to_be_bytes).collect();
         self.config.disk.set_note(&self.config.name, Some(&note))?;
@@ -108,16 +111,18 @@ impl<V: Clone> Store<V> {
                 .then_with(|| cache[left.1].key.cmp(&cache[right.1].key))
         });
         let tree = self.config.disk.tree(&self.config.tree_name(id))?;
+        let mut bytes_written = 0;
         tree.write_sorted(&mut unsaved.iter().map(|&(_, slot)| {
             let row = self.row(id, slot, &cache[slot], Version::Committed);
-            Ok((
-                &*cache[slot].key,
-                row.map(|row| encode_row(row, &*self.codec)).transpose()?,
-            ))
+            let stored = row.map(|row| encode_row(row, &*self.codec)).transpose()?;
+            let key = &*cache[slot].key;
+            bytes_written += (key.len() + stored.as_ref().map_or(0, Vec::len)) as u64;
+            Ok((key, stored))
         }))?;
 
         let segment = self.segments.get_mut(&id).expect("it was just read");
         segment.tree = Some(tree);
+        segment.bytes_written += bytes_written;
         for (_, slot) in unsaved {
             let entry = &mut segment.cache[slot];
             (entry.unsaved, entry.on_disk) = (false, true);

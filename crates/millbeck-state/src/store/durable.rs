@@ -4,7 +4,7 @@
 //! its version.
 
 use super::segment::Segment;
-use super::{Change, Clocks, Stamped, Store, Version, remove_store, value_bytes};
+use super::{Change, Clocks, Stamped, Store, StoreStats, Version, remove_store, value_bytes};
 use crate::cache::NO_CHANGE;
 use crate::{Error, Result};
 
@@ -59,6 +59,12 @@ pub trait Durable {
 
     /// The memory in use.
     fn memory_bytes(&self) -> usize;
+
+    /// The part of that memory which is taken by changes that wait for the next seal.
+    fn unsealed_bytes(&self) -> usize;
+
+    /// Its size, and its traffic since the last call.
+    fn take_stats(&mut self) -> StoreStats;
 }
 
 impl<V: Clone> Durable for Store<V> {
@@ -102,9 +108,9 @@ impl<V: Clone> Durable for Store<V> {
         for (index, change) in self.sealed.iter().enumerate() {
             let Some(slot) = change.slot else { continue };
             let segment = self.segments.get_mut(&change.segment);
-            let cache = &mut segment
-                .expect("a segment with changes is not dropped")
-                .cache;
+            let segment = segment.expect("a segment with changes is not dropped");
+            segment.count_change(change.before.is_some(), segment.cache[slot].row.is_some());
+            let cache = &mut segment.cache;
             let entry = &mut cache[slot];
             (entry.open_change, entry.sealed_change, entry.unsaved) =
                 (NO_CHANGE, index as u32, true);
@@ -199,11 +205,23 @@ impl<V: Clone> Durable for Store<V> {
             .segments
             .values()
             .map(|segment| segment.cache.memory_bytes());
-        cached.sum::<usize>() + changes * (size_of::<Change<V>>() + self.typical_value_bytes)
+        cached.sum::<usize>() + changes * self.change_bytes()
+    }
+
+    fn unsealed_bytes(&self) -> usize {
+        self.open.len() * self.change_bytes()
+    }
+
+    fn take_stats(&mut self) -> StoreStats {
+        self.sum_stats()
     }
 }
 
 impl<V: Clone> Store<V> {
+    fn change_bytes(&self) -> usize {
+        size_of::<Change<V>>() + self.typical_value_bytes
+    }
+
     fn restore_row(&mut self, offset: i64, key: &[u8], record: ChangelogRecord<'_>) -> Result<()> {
         let Some(id) = self.visible_segment(key, Version::Current)? else {
             return Ok(());
@@ -212,7 +230,9 @@ impl<V: Clone> Store<V> {
             .segments
             .entry(id)
             .or_insert_with(|| Segment::new(offset));
-        let slot = segment.cache.find(key).unwrap_or_else(|| {
+        let slot = segment.cache.find(key);
+        segment.count_restored(key, slot, record.value.is_some())?;
+        let slot = slot.unwrap_or_else(|| {
             let slot = segment.cache.insert(key);
             segment.cache[slot].on_disk = !segment.complete;
             slot

@@ -9,6 +9,7 @@ mod checkpoint;
 mod durable;
 mod scan;
 mod segment;
+mod stats;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ pub use checkpoint::remove_store;
 pub use durable::{ChangelogRecord, Durable};
 pub use scan::{Direction, KeyRange};
 use segment::Segment;
+pub use stats::StoreStats;
 
 use crate::cache::{ALLOCATION_BYTES, Entry, NO_CHANGE, Slot};
 use crate::{BoxError, Disk, Error, Layout, MAX_KEY_BYTES, Result};

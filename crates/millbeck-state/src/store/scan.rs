@@ -190,7 +190,10 @@ impl<V: Clone> Store<V> {
                     self.row(id, slot, entry, version)
                         .map(|row| visit(&entry.key, row))
                 }
-                (None, Some((key, row))) => Some(visit(key, &decode_row(row, &*self.codec)?)),
+                (None, Some((key, row))) => {
+                    segment.count_read(key, row);
+                    Some(visit(key, &decode_row(row, &*self.codec)?))
+                }
                 (None, None) => None,
             };
             if flow.transpose()?.is_some_and(|flow| flow.is_break()) {

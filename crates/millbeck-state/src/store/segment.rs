@@ -1,5 +1,7 @@
 //! The rows of a store that expire together. A key-value store has one segment.
 
+use std::cell::Cell;
+
 use super::{Stamped, ValueCodec, value_bytes};
 use crate::cache::{Cache, Slot};
 use crate::{Error, MAX_KEY_BYTES, Result, Tree};
@@ -13,6 +15,13 @@ pub(super) struct Segment<V> {
     pub(super) complete: bool,
     /// None of its rows is in the changelog before this.
     pub(super) first_offset: i64,
+    /// It was opened at a checkpoint, so what is restored into it is a short tail.
+    pub(super) reopened: bool,
+    pub(super) rows: u64,
+    pub(super) accesses: u64,
+    pub(super) misses: u64,
+    pub(super) bytes_read: Cell<u64>,
+    pub(super) bytes_written: u64,
 }
 
 impl<V> Segment<V> {
@@ -22,7 +31,39 @@ impl<V> Segment<V> {
             tree: None,
             complete: true,
             first_offset,
+            reopened: false,
+            rows: 0,
+            accesses: 0,
+            misses: 0,
+            bytes_read: Cell::new(0),
+            bytes_written: 0,
         }
+    }
+
+    pub(super) fn count_change(&mut self, had_row: bool, has_row: bool) {
+        self.rows = (self.rows + u64::from(has_row)).saturating_sub(had_row.into());
+    }
+
+    pub(super) fn count_read(&self, key: &[u8], stored: &[u8]) {
+        self.bytes_read
+            .update(|bytes| bytes + (key.len() + stored.len()) as u64);
+    }
+
+    /// Counts a record that is about to be restored. A rebuild does not read the disk for this, and
+    /// guesses: most keys are in a compacted changelog once.
+    pub(super) fn count_restored(
+        &mut self,
+        key: &[u8],
+        slot: Option<Slot>,
+        has_row: bool,
+    ) -> Result<()> {
+        let had_row = match (slot, self.uncached()) {
+            (Some(slot), _) => self.cache[slot].row.is_some(),
+            (None, Some(tree)) if self.reopened => tree.get(key)?.is_some(),
+            (None, tree) => tree.is_some() && !has_row,
+        };
+        self.count_change(had_row, has_row);
+        Ok(())
     }
 
     /// The tree, if it may have rows that the cache lacks.
@@ -34,6 +75,7 @@ impl<V> Segment<V> {
     /// Finds a key's entry, going to the disk if need be. A miss there is remembered too.
     #[inline]
     pub(super) fn load(&mut self, key: &[u8], codec: &dyn ValueCodec<V>) -> Result<Option<Slot>> {
+        self.accesses += 1;
         if let Some(slot) = self.cache.find(key) {
             self.cache[slot].reused = true;
             return Ok(Some(slot));
@@ -42,12 +84,14 @@ impl<V> Segment<V> {
             return Ok(None);
         };
         let stored = tree.get(key)?;
+        self.misses += 1;
         let row = stored
             .as_deref()
             .map(|stored| decode_row(stored, codec))
             .transpose()?;
         let slot = self.cache.insert(key);
         if let (Some(row), Some(stored)) = (row, stored) {
+            self.count_read(key, &stored);
             self.cache
                 .charge(slot, value_bytes(codec, &row.value, stored.len()));
             self.cache[slot].row = Some(row);

@@ -1,6 +1,7 @@
 //! A store with a changelog in a vector.
 
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::Arc;
 
 use millbeck_state::*;
@@ -128,3 +129,16 @@ pub(crate) fn window_key(order: WindowOrder, key: &[u8], time: i64) -> Vec<u8> {
     );
     stored
 }
+
+type OpenDisk = fn(&Path) -> Arc<dyn Disk>;
+
+/// A way to open each kind of disk that is in files.
+pub(crate) const DISKS: &[OpenDisk] = &[
+    |directory| Arc::new(FjallDisk::new(directory, 1 << 20)),
+    |directory| {
+        let disk = FjallDisk::new(directory, 1 << 20);
+        Arc::new(disk.compression(Compression::All).bloom_bits_per_key(0))
+    },
+    #[cfg(feature = "rocksdb")]
+    |directory| Arc::new(RocksDisk::open(directory, 1 << 20, |_, _| {}).unwrap()),
+];

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use millbeck_state::*;
 
-use crate::harness::{Harness, window_key};
+use crate::harness::{DISKS, Harness, window_key};
 
 const RETENTION_MS: i64 = 150_000;
 const STEP_MS: i64 = 20_000;
@@ -183,12 +183,10 @@ fn every_kind_of_store_matches_the_model_in_memory() {
 
 #[test]
 fn every_kind_of_store_matches_the_model_on_disk() {
-    for (seed, order) in (100..).zip(KINDS) {
-        let directory = tempfile::tempdir().unwrap();
-        run(
-            seed,
-            order,
-            Arc::new(FjallDisk::new(directory.path().join("state"), 1 << 20)),
-        );
+    for open in DISKS {
+        for (seed, order) in (100..).zip(KINDS) {
+            let directory = tempfile::tempdir().unwrap();
+            run(seed, order, open(&directory.path().join("state")));
+        }
     }
 }

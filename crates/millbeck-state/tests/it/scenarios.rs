@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use millbeck_state::*;
 
-use crate::harness::{Harness, stamped, window_key};
+use crate::harness::{DISKS, Harness, stamped, window_key};
 
 fn in_memory(layout: Layout) -> Harness {
     Harness::new(layout, Arc::new(MemoryDisk::default()))
@@ -29,27 +29,54 @@ fn a_commit_logs_each_key_once_and_nothing_for_a_row_that_came_and_went() {
 
 #[test]
 fn a_checkpoint_survives_reopening_the_disk_and_only_the_tail_is_replayed() {
-    let directory = tempfile::tempdir().unwrap();
-    let open = || {
-        Harness::new(
-            Layout::KeyValue,
-            Arc::new(FjallDisk::new(directory.path(), 1 << 20)),
-        )
-    };
-    let mut harness = open();
-    (0..50u8).for_each(|key| harness.put(&[key], Some(key.into())));
-    commit(&mut harness);
-    harness.store.checkpoint().unwrap();
-    harness.put(&[7], None);
-    commit(&mut harness);
-    let changelog = std::mem::take(&mut harness.changelog);
-    drop(harness);
+    for open in DISKS {
+        let directory = tempfile::tempdir().unwrap();
+        let mut harness = Harness::new(Layout::KeyValue, open(directory.path()));
+        (0..50u8).for_each(|key| harness.put(&[key], Some(key.into())));
+        commit(&mut harness);
+        harness.store.checkpoint().unwrap();
+        harness.put(&[7], None);
+        harness.put(&[8], Some(80));
+        commit(&mut harness);
+        let changelog = std::mem::take(&mut harness.changelog);
+        drop(harness);
 
-    let mut harness = open();
-    harness.changelog = changelog;
-    assert_eq!(harness.crash_and_restore(false), 1);
-    assert_eq!(harness.store.get(&[6]).unwrap(), Some(&stamped(6)));
-    assert_eq!(harness.store.get(&[7]).unwrap(), None);
+        let mut harness = Harness::new(Layout::KeyValue, open(directory.path()));
+        harness.changelog = changelog;
+        assert_eq!(harness.crash_and_restore(false), 2);
+        assert_eq!(harness.store.get(&[6]).unwrap(), Some(&stamped(6)));
+        assert_eq!(harness.store.get(&[7]).unwrap(), None);
+        assert_eq!(harness.store.take_stats().keys, 49);
+    }
+}
+
+#[test]
+fn statistics_count_rows_and_what_went_to_the_disk() {
+    let mut harness = in_memory(Layout::KeyValue);
+    (0..10u8).for_each(|key| harness.put(&[key], Some(1)));
+    commit(&mut harness);
+    harness.store.evict().unwrap();
+    harness.put(&[3], None);
+    harness.put(&[4], Some(2));
+    harness.put(&[4], Some(3));
+    commit(&mut harness);
+    // A key of one byte, a timestamp and a value.
+    let row_bytes = 17;
+    let expected = StoreStats {
+        keys: 9,
+        cache_hits: 11,
+        cache_misses: 2,
+        bytes_read: 2 * row_bytes,
+        bytes_written: 10 * row_bytes,
+    };
+    assert_eq!(harness.store.take_stats(), expected);
+    assert_eq!(
+        harness.store.take_stats(),
+        StoreStats {
+            keys: 9,
+            ..StoreStats::default()
+        }
+    );
 }
 
 #[test]

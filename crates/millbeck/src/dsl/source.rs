@@ -86,7 +86,9 @@ impl<K: 'static, V: 'static> Source<K, V> {
     }
 
     fn with_decoder(topic: Arc<str>, keys: Arc<dyn Codec<K>>, decode: Arc<Decode<K, V>>) -> Self {
+        let codec = keys.clone();
         let spec = SourceSpec {
+            partitioning_bytes: Arc::new(move |key| codec.partitioning_bytes(key)),
             topic,
             is_table: false,
             start_at: StartAt::Earliest,

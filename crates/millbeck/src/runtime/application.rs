@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
 
 use millbeck_log::TaskId;
 
-use super::{Command, Instance, Job, Shared};
+use super::{Command, Event, Instance, Job, Shared, State};
 use crate::query::Host;
 use crate::{Metrics, Result, StoreReader, StoreRef};
 
@@ -21,6 +22,26 @@ impl Application {
     /// The id that it was started under.
     pub fn id(&self) -> &str {
         self.instance.id()
+    }
+
+    /// What it is doing. [`Settings::on_state_change`](crate::Settings::on_state_change) tells of changes.
+    pub fn state(&self) -> State {
+        self.instance.lifecycle.state()
+    }
+
+    /// Stops processing and punctuating, and returns once all that was processed is committed.
+    ///
+    /// Stores are still restored and can still be queried, and the lag is still measured.
+    pub fn pause(&self) -> Result<()> {
+        self.instance.lifecycle.note(Event::Paused);
+        self.ask_workers(Command::Commit);
+        self.check()
+    }
+
+    /// Goes on after a [pause](Self::pause).
+    pub fn resume(&self) {
+        self.instance.lifecycle.note(Event::Resumed);
+        self.runtime.environment.wake_workers();
     }
 
     /// The error that has stopped it, if one has.
@@ -44,17 +65,23 @@ impl Application {
         self.check().map(|()| self.metrics())
     }
 
-    fn stop(&mut self) {
-        let workers = std::mem::take(&mut self.workers);
+    fn ask_workers(&self, command: fn(Arc<Instance>, Sender<()>) -> Command) {
         self.runtime.pool.ask_all(|worker, reply| {
-            workers
+            self.workers
                 .values()
                 .any(|&owner| owner == worker)
-                .then(|| Command::Close(self.instance.clone(), reply))
+                .then(|| command(self.instance.clone(), reply))
         });
+    }
+
+    fn stop(&mut self) {
+        self.instance.lifecycle.note(Event::Closing);
+        self.ask_workers(Command::Close);
+        self.workers.clear();
         self.runtime
             .running()
             .retain(|other| !Arc::ptr_eq(other, &self.instance));
+        self.instance.lifecycle.note(Event::Closed);
     }
 }
 

@@ -10,7 +10,7 @@ use std::task::{Poll, Waker};
 use millbeck_log::{PendingCommit, Receipt, TaskId, Transaction};
 use millbeck_state::Share;
 
-use super::{Environment, Instance};
+use super::{Environment, Event, Instance};
 use crate::Result;
 use crate::metrics::Tally;
 use crate::task::Task;
@@ -20,6 +20,8 @@ use crate::time::millis;
 const DRAINED_COMMIT_MS: i64 = 5;
 /// A task that is ahead in time still gets a turn after being passed over this often.
 const MAX_TURNS_MISSED: u32 = 16;
+/// How often a paused application asks the log how far behind it is.
+const PAUSED_LAG_INTERVAL_MS: i64 = 1000;
 
 struct InFlight {
     pending: Box<dyn PendingCommit>,
@@ -35,6 +37,10 @@ pub(super) struct Crew {
     turns_missed: Vec<u32>,
     in_flight: Option<InFlight>,
     sealed_ms: i64,
+    is_restoring: bool,
+    /// Its part of the limit on changes that wait to be emitted.
+    max_coalesced_bytes: Option<usize>,
+    lag_measured_ms: i64,
 }
 
 impl Crew {
@@ -44,14 +50,38 @@ impl Crew {
         tasks: &[TaskId],
     ) -> Result<Self> {
         let open = |&id| Task::open(environment, &instance.deployment, id, &instance.positions);
-        Ok(Self {
+        let deployment = &instance.deployment;
+        let share = |bytes: usize| bytes / deployment.tasks().len() * tasks.len();
+        let mut crew = Self {
+            max_coalesced_bytes: deployment.settings.max_coalesced_bytes.map(share),
+            is_restoring: false,
+            lag_measured_ms: i64::MIN,
             environment: environment.clone(),
             tasks: tasks.iter().map(open).collect::<Result<_>>()?,
             instance,
             turns_missed: vec![0; tasks.len()],
             in_flight: None,
             sealed_ms: environment.clock.now_ms(),
-        })
+        };
+        crew.tasks.iter().try_for_each(Task::measure_lag)?;
+        crew.note_restoring();
+        Ok(crew)
+    }
+
+    fn note_restoring(&mut self) {
+        let is_restoring = self.tasks.iter().any(Task::is_restoring);
+        match (
+            std::mem::replace(&mut self.is_restoring, is_restoring),
+            is_restoring,
+        ) {
+            (false, true) => self.instance.lifecycle.note(Event::RestoreBegan),
+            (true, false) => self.instance.lifecycle.note(Event::RestoreEnded),
+            _ => {}
+        }
+    }
+
+    fn is_paused(&self) -> bool {
+        self.instance.lifecycle.is_paused()
     }
 
     pub(super) fn task(&mut self, id: TaskId) -> Option<&mut Task> {
@@ -63,19 +93,30 @@ impl Crew {
     }
 
     pub(super) fn is_quiet(&self) -> bool {
-        self.in_flight.is_none() && self.tasks.iter().all(Task::is_quiet)
+        self.in_flight.is_none()
+            && match self.is_paused() {
+                true => !self.is_restoring && !self.has_changes(),
+                false => self.tasks.iter().all(Task::is_quiet),
+            }
     }
 
     /// When to step again, if nothing wakes the worker before.
     pub(super) fn deadline_ms(&self) -> Option<i64> {
         let commit = (self.in_flight.is_none() && self.has_changes())
             .then_some(self.sealed_ms + DRAINED_COMMIT_MS);
-        let may_run = !self.is_full();
+        let lag = self
+            .is_paused()
+            .then_some(self.lag_measured_ms.saturating_add(PAUSED_LAG_INTERVAL_MS));
+        let may_run = !self.is_full() && lag.is_none();
         let running = self
             .tasks
             .iter()
             .filter(|task| may_run && !task.must_shrink());
-        running.filter_map(Task::deadline_ms).chain(commit).min()
+        running
+            .filter_map(Task::deadline_ms)
+            .chain(commit)
+            .chain(lag)
+            .min()
     }
 
     /// Does a bounded amount of work, and returns whether there was any. With `hurry`, somebody is
@@ -95,9 +136,18 @@ impl Crew {
                 worked |= task.try_shrink()?;
             }
         }
+        if self.is_paused()
+            && now_ms.abs_diff(self.lag_measured_ms) >= PAUSED_LAG_INTERVAL_MS.unsigned_abs()
+        {
+            self.lag_measured_ms = now_ms;
+            self.tasks.iter().try_for_each(Task::measure_lag)?;
+        }
         let turn = self.next_turn(now_ms);
         if let Some(index) = turn {
             self.tasks[index].run(now_ms)?;
+            if self.is_restoring {
+                self.note_restoring();
+            }
             worked = true;
             // Whoever has to make room may be asleep.
             if self.environment.budget.is_exceeded() {
@@ -119,9 +169,10 @@ impl Crew {
         if self.is_full() {
             return None;
         }
-        let mut next = None;
+        let (mut next, is_paused) = (None, self.is_paused());
         for (index, (task, missed)) in self.tasks.iter().zip(&mut self.turns_missed).enumerate() {
-            if task.is_runnable(now_ms) && !task.must_shrink() {
+            let may_run = !task.must_shrink() && (!is_paused || task.is_restoring());
+            if may_run && task.is_runnable(now_ms) {
                 *missed = missed.saturating_add(1);
                 let overdue = missed.saturating_sub(MAX_TURNS_MISSED);
                 let rank = (std::cmp::Reverse(overdue), task.time(), index);
@@ -148,6 +199,9 @@ impl Crew {
             || is_drained && (hurry || waited_ms >= DRAINED_COMMIT_MS)
             || self.is_full()
             || self.tasks.iter().any(Task::must_shrink)
+            || self.max_coalesced_bytes.is_some_and(|limit| {
+                self.tasks.iter().map(Task::unsealed_bytes).sum::<usize>() > limit
+            })
     }
 
     fn seal(&mut self, now_ms: i64) -> Result<()> {
@@ -183,26 +237,32 @@ impl Crew {
         for (index, tally) in tallies.into_iter().flatten() {
             let task = &mut self.tasks[index];
             task.committed(receipt, now_ms)?;
-            let mut metrics = self.instance.metrics();
-            tally.add_to(&mut metrics);
-            match task.time_held_by() {
-                Some(writer) => metrics.time_held_by.insert(task.id, writer),
-                None => metrics.time_held_by.remove(&task.id),
-            };
+            task.report(tally, now_ms);
+        }
+        self.instance
+            .deployment
+            .monitor
+            .commit_landed(now_ms.saturating_sub(self.sealed_ms));
+        Ok(())
+    }
+
+    /// Commits what has been processed, and waits for that.
+    pub(super) fn commit_all(&mut self) -> Result<()> {
+        self.await_commit()?;
+        if self.has_changes() {
+            self.seal(self.environment.clock.now_ms())?;
+            self.await_commit()?;
         }
         Ok(())
     }
 
-    /// Commits what has been processed, and checkpoints so that the next start replays nothing.
+    /// Commits, and checkpoints so that the next start replays nothing.
     pub(super) fn close(&mut self) -> Result<()> {
-        self.await_commit()?;
-        if self.has_changes() {
-            self.seal(self.sealed_ms)?;
-            self.await_commit()?;
-        }
+        self.commit_all()?;
         if self.environment.keeps_state {
             self.tasks.iter_mut().try_for_each(Task::checkpoint)?;
         }
+        self.tasks.iter_mut().for_each(Task::report_stores);
         Ok(())
     }
 
@@ -212,7 +272,7 @@ impl Crew {
             .as_mut()
             .map(|in_flight| in_flight.pending.wait())
         {
-            Some(receipt) => self.land(&receipt?, self.sealed_ms),
+            Some(receipt) => self.land(&receipt?, self.environment.clock.now_ms()),
             None => Ok(()),
         }
     }

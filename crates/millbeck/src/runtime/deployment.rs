@@ -7,12 +7,14 @@ use millbeck_log::{Log, Position, TaskId, TopicPartition};
 
 use super::internal_topics::{self, FoundTopic};
 use super::partition_counts::{self, task_count};
+use crate::metrics::Monitor;
 use crate::topology::{NodeId, Role};
-use crate::{Result, Settings, StartAt, Topology};
+use crate::{Result, Settings, StartAt, Topology, Warning};
 
 pub(crate) struct Deployment {
     pub(crate) topology: Topology,
     pub(crate) settings: Settings,
+    pub(crate) monitor: Arc<Monitor>,
     /// The topic of each node that reads or writes one.
     pub(crate) topics: BTreeMap<NodeId, FoundTopic>,
     /// By node, and by place among the node's stores.
@@ -24,7 +26,8 @@ pub(crate) struct Deployment {
 impl Deployment {
     /// Checks the source and sink topics, and makes the internal ones that are missing.
     pub(crate) fn new(log: &dyn Log, topology: Topology, settings: Settings) -> Result<Self> {
-        let (graph, application) = (&*topology.0, &*settings.application_id);
+        let graph = &*topology.0;
+        internal_topics::check_config(&settings)?;
         let (mut topics, mut counts) = (BTreeMap::new(), BTreeMap::new());
         for (id, node) in graph.nodes.iter().enumerate() {
             let topic = match &node.role {
@@ -45,27 +48,24 @@ impl Deployment {
             if let (Role::ShuffleIn, &[writer]) = (&node.role, &node.parents[..])
                 && let Role::ShuffleOut { owner, .. } = graph.nodes[writer].role
             {
-                let topic = internal_topics::repartition(
-                    log,
-                    application,
-                    &graph.names[owner],
-                    counts[&id],
-                )?;
+                let topic =
+                    internal_topics::repartition(log, &settings, &graph.names[owner], counts[&id])?;
                 topics.extend([(writer, topic.clone()), (id, topic)]);
             }
             for (index, store) in node.stores.iter().enumerate() {
                 let (name, tasks) = (
-                    format!("{}{}", graph.names[id], store.suffix),
+                    graph.store_name((id, index)),
                     task_counts[graph.subtopology_of[id]],
                 );
                 changelogs.insert(
                     (id, index),
-                    internal_topics::changelog(log, application, &name, store.layout, tasks)?,
+                    internal_topics::changelog(log, &settings, &name, store.layout, tasks)?,
                 );
             }
         }
 
         let deployment = Self {
+            monitor: Arc::new(Monitor::new(&settings)),
             topology,
             settings,
             topics,
@@ -75,6 +75,13 @@ impl Deployment {
         for (&node, topic) in &deployment.topics {
             if deployment.marks_time(node) || !deployment.followed_writers(node).is_empty() {
                 internal_topics::marks(log, topic)?;
+            }
+            let role = &deployment.topology.0.nodes[node].role;
+            if matches!(role, Role::Source(source) if source.is_table) && !topic.keeps_every_key {
+                let topic = topic.name.to_string();
+                deployment
+                    .monitor
+                    .warn(Warning::TableNotCompacted { topic });
             }
         }
         Ok(deployment)

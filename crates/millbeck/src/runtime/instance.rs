@@ -1,11 +1,12 @@
 //! What the workers of one running application share.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{MutexGuard, OnceLock};
 
 use millbeck_log::{Log, Member, Position, TopicPartition, Transaction};
 
-use super::Deployment;
+use super::lifecycle::Lifecycle;
+use super::{Deployment, Event};
 use crate::{Error, Metrics, Result, Settings, Topology};
 
 pub(crate) struct Instance {
@@ -13,7 +14,7 @@ pub(crate) struct Instance {
     pub(crate) member: Box<dyn Member>,
     /// The group's positions at the start.
     pub(crate) positions: BTreeMap<TopicPartition, Position>,
-    metrics: Mutex<Metrics>,
+    pub(crate) lifecycle: Lifecycle,
     failure: OnceLock<Error>,
 }
 
@@ -33,11 +34,12 @@ impl Instance {
                 .wait()?;
         }
         let positions = log.positions(id)?;
+        tracing::info!(application = &**id, guarantee = ?deployment.settings.guarantee, "starting");
         Ok(Self {
+            lifecycle: Lifecycle::new(&deployment.settings, deployment.monitor.clone()),
             deployment,
             member,
             positions,
-            metrics: Mutex::default(),
             failure: OnceLock::new(),
         })
     }
@@ -47,7 +49,7 @@ impl Instance {
     }
 
     pub(crate) fn metrics(&self) -> MutexGuard<'_, Metrics> {
-        self.metrics.lock().unwrap_or_else(PoisonError::into_inner)
+        self.deployment.monitor.metrics()
     }
 
     /// Stops the application on every worker. The first cause is the one that is reported.
@@ -57,6 +59,7 @@ impl Instance {
             application: self.id().to_owned(),
             cause: Box::new(cause),
         });
+        self.lifecycle.note(Event::Failed);
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -7,7 +7,7 @@ use millbeck_log::{Log, TopicInfo, TopicSpec};
 use millbeck_state::{Disk, Layout, remove_store};
 
 use crate::time::marks_topic;
-use crate::{Error, Result};
+use crate::{Error, Result, Settings};
 
 const CHANGELOG: &str = "-changelog";
 const REPARTITION: &str = "-repartition";
@@ -21,12 +21,17 @@ const MARKS_SEGMENT_BYTES: &str = "1048576";
 pub(crate) struct FoundTopic {
     pub(crate) name: Arc<str>,
     pub(crate) partitions: u32,
+    /// It is compacted, or nothing in it expires.
+    pub(super) keeps_every_key: bool,
     id: u128,
 }
 
 impl FoundTopic {
     fn new(name: &str, info: &TopicInfo) -> Self {
+        let setting = |key| info.config.get(key).map_or("", |value| value.trim());
         Self {
+            keeps_every_key: setting("cleanup.policy").contains("compact")
+                || setting("retention.ms") == "-1",
             name: name.into(),
             partitions: info.partitions,
             id: info.id,
@@ -66,23 +71,49 @@ fn ensure(log: &dyn Log, name: &str, spec: &TopicSpec) -> Result<FoundTopic> {
     Ok(FoundTopic::new(name, &info))
 }
 
+/// Refuses the settings by which the log would delete what an application still needs.
+pub(super) fn check_config(settings: &Settings) -> Result<()> {
+    let mut keys = ["cleanup.policy", "retention.ms", "retention.bytes"].into_iter();
+    match keys.find(|&key| settings.topic_config.contains_key(key)) {
+        Some(key) => Err(Error::Setup(format!(
+            "internal topics cannot be given `{key}`, since that could lose state; they are trimmed as \
+             their records are processed or expire"
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn configured(settings: &Settings, partitions: u32) -> TopicSpec {
+    let mut spec = TopicSpec::new(partitions)
+        .set("retention.ms", "-1")
+        .set("segment.bytes", SEGMENT_BYTES);
+    spec.config.extend(settings.topic_config.clone());
+    spec
+}
+
 /// It has no time limit: its reader trims what it has processed.
 pub(super) fn repartition(
     log: &dyn Log,
-    application: &str,
+    settings: &Settings,
     name: &str,
     partitions: u32,
 ) -> Result<FoundTopic> {
-    let spec = TopicSpec::new(partitions)
-        .set("retention.ms", "-1")
-        .set("segment.bytes", SEGMENT_BYTES);
-    ensure(log, &format!("{application}-{name}{REPARTITION}"), &spec)
+    let name = repartition_name(&settings.application_id, name);
+    ensure(log, &name, &configured(settings, partitions))
+}
+
+pub(super) fn repartition_name(application: &str, name: &str) -> String {
+    format!("{application}-{name}{REPARTITION}")
+}
+
+pub(super) fn changelog_name(application: &str, store: &str) -> String {
+    format!("{application}-{store}{CHANGELOG}")
 }
 
 /// It has no time limit: a windowed store trims it as its segments expire, by event time.
 pub(super) fn changelog(
     log: &dyn Log,
-    application: &str,
+    settings: &Settings,
     store: &str,
     layout: Layout,
     partitions: u32,
@@ -92,14 +123,8 @@ pub(super) fn changelog(
     } else {
         "compact,delete"
     };
-    let spec = TopicSpec::new(partitions)
-        .set("cleanup.policy", policy)
-        .set("retention.ms", "-1");
-    ensure(
-        log,
-        &format!("{application}-{store}{CHANGELOG}"),
-        &spec.set("segment.bytes", SEGMENT_BYTES),
-    )
+    let spec = configured(settings, partitions).set("cleanup.policy", policy);
+    ensure(log, &changelog_name(&settings.application_id, store), &spec)
 }
 
 pub(super) fn marks(log: &dyn Log, data: &FoundTopic) -> Result<FoundTopic> {

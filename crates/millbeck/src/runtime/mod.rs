@@ -1,11 +1,13 @@
 //! Running topologies: one pool of workers, one log, one disk and one memory budget for a process.
 
 mod application;
+mod callback;
 mod crew;
 mod deployment;
 mod environment;
 mod instance;
 mod internal_topics;
+mod lifecycle;
 mod options;
 mod partition_counts;
 mod pool;
@@ -18,15 +20,17 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use application::Application;
+pub(crate) use callback::Callback;
 pub(crate) use deployment::Deployment;
 pub(crate) use environment::Environment;
 pub(crate) use instance::Instance;
 pub(crate) use internal_topics::FoundTopic;
+pub(crate) use lifecycle::Event;
+pub use lifecycle::State;
 use millbeck_log::{EmbeddedLog, EmbeddedOptions, Log, SystemClock};
-use millbeck_state::FjallDisk;
 pub use options::RuntimeOptions;
 use pool::Pool;
-pub use settings::{Emission, Settings};
+pub use settings::{Emission, Guarantee, Settings};
 use tempfile::TempDir;
 pub(crate) use worker::{Command, Job, Worker};
 
@@ -86,14 +90,10 @@ impl Runtime {
             EmbeddedOptions::default().durable(keeps_state),
         )?;
         let block_cache_bytes = options.memory_bytes / 8;
-        let disk = FjallDisk::new(directory.join("state"), block_cache_bytes);
+        let disk = options.open_disk(directory, block_cache_bytes)?;
         let budget_bytes = options.memory_bytes - block_cache_bytes;
-        let environment = Environment::new(
-            Arc::new(log),
-            Arc::new(disk),
-            Arc::new(SystemClock),
-            budget_bytes,
-        );
+        let environment =
+            Environment::new(Arc::new(log), disk, Arc::new(SystemClock), budget_bytes);
         let environment = Arc::new(Environment {
             keeps_state,
             ..environment
@@ -147,6 +147,7 @@ impl Runtime {
                 .collect();
             (!tasks.is_empty()).then(|| Command::Start(instance.clone(), tasks, reply))
         });
+        instance.lifecycle.note(Event::Started);
         let application = Application {
             runtime: self.0.clone(),
             instance,
@@ -156,7 +157,8 @@ impl Runtime {
     }
 
     /// Waits until every application has processed and committed all that there is to read, one
-    /// another's output included. While producers keep writing, that may be never.
+    /// another's output included. While producers keep writing, that may be never. Paused
+    /// applications leave their input unread.
     ///
     /// # Errors
     ///

@@ -1,6 +1,16 @@
 //! What can be set for a whole process.
 
 use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use millbeck_state::{Compression, Disk, FjallDisk};
+#[cfg(feature = "rocksdb")]
+use millbeck_state::{RocksDisk, rocksdb};
+
+#[cfg(feature = "rocksdb")]
+use super::Callback;
+use crate::Result;
 
 const DEFAULT_MEMORY_BYTES: usize = 512 << 20;
 const CGROUP_LIMITS: [&str; 2] = [
@@ -8,11 +18,19 @@ const CGROUP_LIMITS: [&str; 2] = [
     "/sys/fs/cgroup/memory/memory.limit_in_bytes",
 ];
 
-/// The threads and memory of a [`Runtime`](crate::Runtime).
+#[cfg(feature = "rocksdb")]
+type ConfigureRocks = dyn Fn(&mut rocksdb::Options, &mut rocksdb::BlockBasedOptions) + Send + Sync;
+
+/// The threads, memory and disk store of a [`Runtime`](crate::Runtime).
 #[derive(Debug, Clone)]
 pub struct RuntimeOptions {
     pub(super) threads: NonZero<usize>,
     pub(super) memory_bytes: usize,
+    state_directory: Option<PathBuf>,
+    compression: Compression,
+    bloom_bits_per_key: u8,
+    #[cfg(feature = "rocksdb")]
+    rocksdb: Option<Callback<ConfigureRocks>>,
 }
 
 impl Default for RuntimeOptions {
@@ -31,6 +49,11 @@ impl Default for RuntimeOptions {
         Self {
             threads: std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
             memory_bytes: share.unwrap_or(usize::MAX).min(DEFAULT_MEMORY_BYTES),
+            state_directory: None,
+            compression: Compression::default(),
+            bloom_bits_per_key: FjallDisk::DEFAULT_BLOOM_BITS_PER_KEY,
+            #[cfg(feature = "rocksdb")]
+            rocksdb: None,
         }
     }
 }
@@ -49,5 +72,73 @@ impl RuntimeOptions {
             memory_bytes,
             ..self
         }
+    }
+
+    /// Keeps the stores under this directory, in place of `state` in the data directory. One process
+    /// may use it at a time.
+    pub fn state_directory(self, directory: impl Into<PathBuf>) -> Self {
+        Self {
+            state_directory: Some(directory.into()),
+            ..self
+        }
+    }
+
+    /// What the default disk store compresses. Stores that are on disk already keep their setting.
+    pub fn compression(self, compression: Compression) -> Self {
+        Self {
+            compression,
+            ..self
+        }
+    }
+
+    /// The size of the default disk store's Bloom filters, which spare reads of missing keys: 10 by
+    /// default, and zero for none. Stores that are on disk already keep their setting.
+    pub fn bloom_bits_per_key(self, bloom_bits_per_key: u8) -> Self {
+        Self {
+            bloom_bits_per_key,
+            ..self
+        }
+    }
+
+    /// Keeps the stores in RocksDB, with one block cache for all.
+    ///
+    /// `configure` may change the options of the database and of its tables. It must leave keys in
+    /// the order of their bytes, and rows as they were written.
+    #[cfg(feature = "rocksdb")]
+    pub fn rocksdb(
+        self,
+        configure: impl Fn(&mut rocksdb::Options, &mut rocksdb::BlockBasedOptions)
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        Self {
+            rocksdb: Some(Callback(Arc::new(configure))),
+            ..self
+        }
+    }
+
+    /// A disk wipes its directory when that is damaged, so each kind gets one that is not the user's.
+    pub(super) fn open_disk(
+        &self,
+        data_directory: &Path,
+        cache_bytes: usize,
+    ) -> Result<Arc<dyn Disk>> {
+        let parent = self
+            .state_directory
+            .clone()
+            .unwrap_or_else(|| data_directory.join("state"));
+        #[cfg(feature = "rocksdb")]
+        if let Some(Callback(configure)) = &self.rocksdb {
+            let directory = parent.join("millbeck-rocksdb");
+            return Ok(Arc::new(RocksDisk::open(
+                directory,
+                cache_bytes,
+                &**configure,
+            )?));
+        }
+        let disk = FjallDisk::new(parent.join("millbeck-stores"), cache_bytes)
+            .compression(self.compression);
+        Ok(Arc::new(disk.bloom_bits_per_key(self.bloom_bits_per_key)))
     }
 }

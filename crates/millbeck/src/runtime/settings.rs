@@ -1,7 +1,23 @@
 //! What can be set for one application.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
+
+use super::lifecycle::StateListener;
+use super::{Callback, State};
+use crate::metrics::{Restore, RestoreListener};
+
+/// The least that an application needs to be promised about a crash.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Guarantee {
+    /// Each record counts once, in the state and in the output. This is the default.
+    ExactlyOnce,
+    /// A record may count twice. Commits to the embedded log and to the one in memory are atomic
+    /// anyway, so there this is exactly once too, and no faster.
+    AtLeastOnce,
+}
 
 /// When a stored table's updates reach the operators below it. Its rows end up the same either way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,6 +36,12 @@ pub struct Settings {
     pub(crate) commit_interval: Duration,
     pub(crate) emission: Emission,
     pub(crate) idle_writer_delay: Duration,
+    pub(crate) guarantee: Guarantee,
+    pub(crate) max_task_idle: Option<Duration>,
+    pub(crate) max_coalesced_bytes: Option<usize>,
+    pub(crate) topic_config: BTreeMap<String, String>,
+    pub(crate) state_listener: Option<Callback<StateListener>>,
+    pub(crate) restore_listener: Option<Callback<RestoreListener>>,
 }
 
 impl Settings {
@@ -31,6 +53,12 @@ impl Settings {
             commit_interval: Duration::from_millis(100),
             emission: Emission::Coalesced,
             idle_writer_delay: Duration::from_secs(1),
+            guarantee: Guarantee::ExactlyOnce,
+            max_task_idle: Some(Duration::ZERO),
+            max_coalesced_bytes: None,
+            topic_config: BTreeMap::new(),
+            state_listener: None,
+            restore_listener: None,
         }
     }
 
@@ -54,6 +82,63 @@ impl Settings {
     pub fn idle_writer_delay(self, idle_writer_delay: Duration) -> Self {
         Self {
             idle_writer_delay,
+            ..self
+        }
+    }
+
+    /// Sets what is promised about a crash.
+    pub fn guarantee(self, guarantee: Guarantee) -> Self {
+        Self { guarantee, ..self }
+    }
+
+    /// How long a task with several inputs waits for one that has run dry, in case its next record is
+    /// older than the others'. It waits once each time that an input runs dry, by the wall clock.
+    ///
+    /// The default is zero: all that is in the log is merged in time order, and no producer is waited
+    /// for. With `None`, not even a fetch is.
+    pub fn max_task_idle(self, max_task_idle: Option<Duration>) -> Self {
+        Self {
+            max_task_idle,
+            ..self
+        }
+    }
+
+    /// Brings a commit forward, and so the tables' updates, once changed rows take this much memory.
+    /// Zero is [`Emission::EveryUpdate`]. By default only the runtime's memory budget limits them.
+    pub fn max_coalesced_bytes(self, bytes: usize) -> Self {
+        match bytes {
+            0 => self.emission(Emission::EveryUpdate),
+            _ => Self {
+                max_coalesced_bytes: Some(bytes),
+                ..self
+            },
+        }
+    }
+
+    /// Gives a setting to the changelogs and repartition topics that are made from now on.
+    ///
+    /// `cleanup.policy`, `retention.ms` and `retention.bytes` are refused at the start, since they
+    /// could delete state or records that are yet to be read.
+    pub fn topic_config(mut self, key: &str, value: impl ToString) -> Self {
+        self.topic_config.insert(key.to_owned(), value.to_string());
+        self
+    }
+
+    /// Calls `listener` with the old and the new state at each change, in order.
+    ///
+    /// It may run on a worker, so it must be quick, and must not query, pause or close an application.
+    pub fn on_state_change(self, listener: impl Fn(State, State) + Send + Sync + 'static) -> Self {
+        Self {
+            state_listener: Some(Callback(Arc::new(listener))),
+            ..self
+        }
+    }
+
+    /// Calls `listener` as each partition of each store is brought up to date: at the start, after each
+    /// fetch, and at the end. The rules of [`on_state_change`](Self::on_state_change) apply.
+    pub fn on_restore(self, listener: impl Fn(&Restore) + Send + Sync + 'static) -> Self {
+        Self {
+            restore_listener: Some(Callback(Arc::new(listener))),
             ..self
         }
     }

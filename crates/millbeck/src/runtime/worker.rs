@@ -21,6 +21,8 @@ pub(crate) type Job = Box<dyn FnOnce(&Task) + Send>;
 /// Each sender waits for its reply, which bounds the queue. A reply is given by dropping the `Sender`.
 pub(crate) enum Command {
     Start(Arc<Instance>, Vec<TaskId>, Sender<()>),
+    /// Replies once what the application has processed is committed.
+    Commit(Arc<Instance>, Sender<()>),
     Close(Arc<Instance>, Sender<()>),
     Visit(Arc<Instance>, TaskId, Job),
     /// Replies once every task here has processed and committed all that it can read.
@@ -76,6 +78,12 @@ impl Worker {
                 self.crews.extend(guarded(environment, &instance, || {
                     Crew::open(environment, instance.clone(), &tasks)
                 }));
+            }
+            Command::Commit(instance, _reply) => {
+                let crews = self.crews.iter_mut();
+                for crew in crews.filter(|crew| Arc::ptr_eq(&crew.instance, &instance)) {
+                    guarded(environment, &instance, || crew.commit_all());
+                }
             }
             Command::Close(instance, _reply) => {
                 for mut crew in self

@@ -4,7 +4,9 @@ use std::task::Waker;
 
 use millbeck_log::{Offset, Position, Transaction};
 
+use super::key_check::KeyCheck;
 use super::metadata;
+use super::patience::Patience;
 use crate::Result;
 use crate::cursor::Cursor;
 use crate::operators::{Context, SourceOperator, Staged};
@@ -26,6 +28,9 @@ pub(super) struct Input {
     /// The timestamp and offset of the record that waits in the source.
     pub(super) staged: Option<(i64, Offset)>,
     pub(super) sealed_position: Offset,
+    pub(super) patience: Patience,
+    /// It goes once it has warned.
+    pub(super) key_check: Option<KeyCheck>,
 }
 
 impl Input {
@@ -88,9 +93,35 @@ impl Inputs {
             moved = true;
         }
         for input in self.0.iter_mut().filter(|input| input.staged.is_none()) {
+            input.key_check.take_if(|check| check.warns(&input.cursor));
             input.stage(context)?;
         }
         Ok(moved)
+    }
+
+    /// Begins and ends the waits for inputs that have run dry.
+    pub(super) fn keep_time(&mut self, now_ms: i64) {
+        for input in &mut self.0 {
+            let is_dry = input.staged.is_none() && input.cursor.is_caught_up();
+            input.patience.keep_time(is_dry, now_ms);
+        }
+    }
+
+    /// When a wait ends that keeps a record from its turn.
+    pub(super) fn deadline_ms(&self) -> Option<i64> {
+        let deadlines = self
+            .0
+            .iter()
+            .filter_map(|input| input.patience.deadline_ms());
+        deadlines.min().filter(|_| self.least_staged().is_some())
+    }
+
+    /// The timestamp of the record that is next in turn.
+    pub(super) fn least_staged(&self) -> Option<i64> {
+        self.0
+            .iter()
+            .filter_map(|input| Some(input.staged?.0))
+            .min()
     }
 
     /// Processes a slice of records, least timestamp first. Returns whether there were any.
@@ -122,7 +153,7 @@ impl Inputs {
                 {
                     next = Some((timestamp, input));
                 }
-                None if !input.cursor.is_caught_up() => return None,
+                None if input.patience.waits(input.cursor.is_caught_up()) => return None,
                 _ => {}
             }
         }

@@ -9,6 +9,7 @@ use millbeck_state::{ChangelogRecord, Durable};
 
 use crate::Result;
 use crate::cursor::Cursor;
+use crate::metrics::{RestoreStage, StoreMeter};
 use crate::output::TopicWriter;
 
 /// A shorter tail is replayed faster than a checkpoint is written.
@@ -23,6 +24,7 @@ pub(super) struct LoggedStore {
     /// tombstone which the disk has yet to see.
     held: Offset,
     trim: Option<Offset>,
+    pub(super) meter: StoreMeter,
 }
 
 impl LoggedStore {
@@ -31,6 +33,7 @@ impl LoggedStore {
         store: Rc<RefCell<dyn Durable>>,
         changelog: TopicPartition,
         held: Offset,
+        mut meter: StoreMeter,
     ) -> Result<Self> {
         let kept = log.offsets(&changelog)?;
         let checkpoint = store.borrow().checkpoint_offset();
@@ -39,6 +42,7 @@ impl LoggedStore {
             store.borrow_mut().wipe()?;
         }
         let from = store.borrow().checkpoint_offset().max(kept.start);
+        meter.restoring(RestoreStage::Start, 0, from..kept.end);
         Ok(Self {
             store,
             writer: TopicWriter::new(changelog.topic.clone(), changelog.partition + 1),
@@ -46,6 +50,7 @@ impl LoggedStore {
             changelog,
             held,
             trim: None,
+            meter,
         })
     }
 
@@ -73,10 +78,19 @@ impl LoggedStore {
             applied?;
             count += 1;
         }
+        let remaining = cursor.position()..cursor.end().unwrap_or(cursor.position());
+        if fetched {
+            self.meter
+                .restoring(RestoreStage::Progress, count, remaining.clone());
+        }
         let finished = self
             .restoring
             .take_if(|cursor| cursor.is_caught_up())
             .is_some();
+        if finished {
+            self.meter.measure(&mut *store);
+            self.meter.restoring(RestoreStage::End, 0, remaining);
+        }
         Ok((fetched || finished).then_some(count))
     }
 

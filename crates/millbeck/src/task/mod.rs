@@ -4,9 +4,12 @@
 //! can seal its share of a commit whenever it is between two records, without waiting for the others.
 
 mod inputs;
+mod key_check;
 mod logged_store;
 mod metadata;
 mod open;
+mod patience;
+mod report;
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -23,7 +26,7 @@ use millbeck_log::{Position, Receipt, TaskId, Transaction};
 use millbeck_state::Share;
 
 use crate::Result;
-use crate::metrics::Tally;
+use crate::metrics::{Monitor, Tally};
 use crate::operators::{Cells, Context, Hooks};
 use crate::runtime::Environment;
 use crate::time::{Announcer, Holdback, Progress, Reached};
@@ -58,6 +61,7 @@ impl Wake for Signal {
 pub(crate) struct Task {
     pub(crate) id: TaskId,
     environment: Arc<Environment>,
+    monitor: Arc<Monitor>,
     context: Context,
     inputs: Inputs,
     hooks: Vec<Rc<RefCell<dyn Hooks>>>,
@@ -92,7 +96,11 @@ impl Task {
     }
 
     pub(crate) fn deadline_ms(&self) -> Option<i64> {
-        self.holdback.deadline_ms()
+        self.holdback
+            .deadline_ms()
+            .into_iter()
+            .chain(self.inputs.deadline_ms())
+            .min()
     }
 
     /// Whether it has nothing to read, nothing to commit, and nothing to wait for.
@@ -112,8 +120,12 @@ impl Task {
         self.inputs.time()
     }
 
-    pub(crate) fn time_held_by(&self) -> Option<String> {
-        self.holdback.held_by(self.time())
+    /// The memory taken by the changes to its stores since the last seal.
+    pub(crate) fn unsealed_bytes(&self) -> usize {
+        self.stores
+            .iter()
+            .map(|logged| logged.store.borrow().unsealed_bytes())
+            .sum()
     }
 
     pub(crate) fn output_bytes(&self) -> usize {
@@ -164,6 +176,7 @@ impl Task {
         let mut worked = self
             .inputs
             .refill(context, self.environment.fetch_bytes, &self.waker)?;
+        self.inputs.keep_time(now_ms);
         // After the fetch, since marks come in the same transactions as the records.
         worked |=
             self.holdback
@@ -176,7 +189,12 @@ impl Task {
                 .try_for_each(|hooks| hooks.borrow_mut().on_time(context))?;
             worked = true;
         }
-        Ok(self.inputs.process(context)? || worked)
+        let first_timestamp = context.tally.first_timestamp.or(self.inputs.least_staged());
+        if self.inputs.process(context)? {
+            context.tally.first_timestamp = first_timestamp;
+            worked = true;
+        }
+        Ok(worked)
     }
 
     /// Reports its memory, and works out whether it has anything to commit.

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use millbeck_log::{Position, TaskId, TopicPartition};
 
 use super::inputs::{Input, Inputs};
+use super::key_check::KeyCheck;
 use super::logged_store::LoggedStore;
+use super::patience::Patience;
 use super::{Signal, Task, metadata};
 use crate::Result;
 use crate::cursor::Cursor;
+use crate::metrics::StoreMeter;
 use crate::runtime::{Deployment, Environment};
 use crate::time::{Announcer, Holdback, millis};
 use crate::topology::{Parts, Role, Wiring};
@@ -41,7 +44,18 @@ impl Task {
             let held = positions
                 .get(&changelog)
                 .map_or(0, |position| position.offset);
-            stores.push(LoggedStore::open(log, store.durable, changelog, held)?);
+            let meter = StoreMeter::new(
+                &deployment.monitor,
+                deployment.topology.0.store_name(place),
+                id.partition,
+            );
+            stores.push(LoggedStore::open(
+                log,
+                store.durable,
+                changelog,
+                held,
+                meter,
+            )?);
             typed_stores.insert(place, store.typed);
         }
 
@@ -80,6 +94,7 @@ impl Task {
             has_changes: false,
             checkpointed_ms: environment.clock.now_ms(),
             environment: environment.clone(),
+            monitor: deployment.monitor.clone(),
         })
     }
 }
@@ -121,6 +136,8 @@ fn open_inputs(
             time,
             staged: None,
             sealed_position: position.offset,
+            patience: Patience::new(deployment.settings.max_task_idle),
+            key_check: KeyCheck::new(deployment, node),
         });
     }
     Ok(Inputs(inputs))

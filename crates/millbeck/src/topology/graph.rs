@@ -10,6 +10,9 @@ use crate::{Result, StartAt};
 
 pub(crate) type NodeId = usize;
 
+/// The part of an encoded key that decides its partition.
+pub(crate) type PartitioningBytes = dyn Fn(&[u8]) -> &[u8] + Send + Sync;
+
 type Build = dyn Fn(&mut Wiring<'_>) -> Result<()> + Send + Sync;
 
 #[derive(Default)]
@@ -70,6 +73,7 @@ pub(crate) struct SourceSpec {
     pub(crate) start_at: StartAt,
     /// The applications whose time marks it follows.
     pub(crate) writers: Vec<Arc<str>>,
+    pub(crate) partitioning_bytes: Arc<PartitioningBytes>,
 }
 
 #[derive(Clone, Copy)]

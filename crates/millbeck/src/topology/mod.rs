@@ -11,7 +11,9 @@ mod wiring;
 
 use std::sync::Arc;
 
-pub(crate) use graph::{Demand, Graph, Node, NodeId, Role, SourceSpec, StoreSpec, TableKind};
+pub(crate) use graph::{
+    Demand, Graph, Node, NodeId, PartitioningBytes, Role, SourceSpec, StoreSpec, TableKind,
+};
 pub(crate) use wiring::{Parts, SharedStore, Wiring};
 
 use crate::Result;

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Node, Role};
+use super::{Analysis, Node, NodeId, Role};
 use crate::stable_hash::stable_hash;
 use crate::{Error, Result};
 
@@ -42,6 +42,16 @@ pub(super) fn derive(nodes: &[Node]) -> Result<Vec<String>> {
     }
     check_distinct(nodes, &names)?;
     Ok(names)
+}
+
+impl Analysis {
+    /// The name of a node's store, by its place among them.
+    pub(crate) fn store_name(&self, (node, index): (NodeId, usize)) -> String {
+        format!(
+            "{}{}",
+            self.names[node], self.nodes[node].stores[index].suffix
+        )
+    }
 }
 
 fn shorten(name: String) -> String {

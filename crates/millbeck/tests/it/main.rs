@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod aggregates;
+mod lifecycle;
+mod metrics;
 mod runtime;
 mod shuffle;
 mod support;

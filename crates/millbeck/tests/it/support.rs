@@ -2,10 +2,12 @@
 #![allow(dead_code)]
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use fastrand::Rng;
-use millbeck::{Emission, Record, TestDriver, Topology};
+use millbeck::log::TopicSpec;
+use millbeck::{Emission, Producer, Record, Runtime, RuntimeOptions, TestDriver, Topic, Topology};
 
 pub(crate) fn ms(milliseconds: i64) -> Duration {
     Duration::from_millis(milliseconds.unsigned_abs())
@@ -43,4 +45,27 @@ pub(crate) fn stumble(driver: &mut TestDriver, random: &mut Rng) {
         2 => driver.lose_state_and_recover().unwrap(),
         _ => {}
     }
+}
+
+/// A runtime in `directory`, with these topics of two partitions each.
+pub(crate) fn runtime_in(directory: &Path, options: RuntimeOptions, topics: &[&str]) -> Runtime {
+    let runtime = Runtime::open(directory, &options.threads(2.try_into().unwrap())).unwrap();
+    for topic in topics {
+        runtime
+            .log()
+            .create_topic(topic, &TopicSpec::new(2))
+            .unwrap();
+    }
+    runtime
+}
+
+/// Commits a record for each key, with the value 1.
+pub(crate) fn produce(runtime: &Runtime, topic: &str, keys: &[&str]) {
+    let mut producer = Producer::new(runtime.log(), "producer").unwrap();
+    for &key in keys {
+        producer
+            .send(&Topic::new(topic), &Record::new(key.to_owned(), 1_i64, 0))
+            .unwrap();
+    }
+    producer.commit().unwrap();
 }

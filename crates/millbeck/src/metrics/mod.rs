@@ -1,9 +1,17 @@
 //! What an application has done so far. Only committed work is counted.
 
+mod figures;
+mod monitor;
+mod store_meter;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
-use millbeck_log::TaskId;
+pub use figures::{Latency, StoreMetrics, Warning};
+use millbeck_log::{TaskId, TopicPartition};
+pub(crate) use monitor::Monitor;
+pub use store_meter::{Restore, RestoreStage};
+pub(crate) use store_meter::{RestoreListener, StoreMeter};
 
 /// Why a record led to nothing. Records that a filter turns away are not drops.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,6 +60,8 @@ impl fmt::Display for DropReason {
 }
 
 /// An application's figures since it was started in this process.
+///
+/// They move at each commit, and go to the `metrics` crate's recorder too, if one is installed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Metrics {
@@ -67,6 +77,16 @@ pub struct Metrics {
     pub records_restored: u64,
     /// For each task whose time is being held back, the writer that it waits for.
     pub time_held_by: BTreeMap<TaskId, String>,
+    /// For each input partition, repartition topics included, the offsets that are yet to be committed.
+    pub lag: BTreeMap<TopicPartition, u64>,
+    /// From the beginning of each commit until it was durable.
+    pub commit_latency: Latency,
+    /// From a record's timestamp until its results were durable, for each task's first in each commit.
+    pub end_to_end_latency: Latency,
+    /// By the store's name and partition.
+    pub stores: BTreeMap<(String, u32), StoreMetrics>,
+    /// Likely mistakes that do not stop the application. Each is logged too.
+    pub warnings: Vec<Warning>,
 }
 
 /// What one task has done since its last seal.
@@ -76,24 +96,13 @@ pub(crate) struct Tally {
     pub(crate) records_out: u64,
     pub(crate) records_restored: u64,
     pub(crate) first_skipped: Option<String>,
+    /// The timestamp of the first record that it processed.
+    pub(crate) first_timestamp: Option<i64>,
     dropped: [u64; DropReason::ALL.len()],
 }
 
 impl Tally {
     pub(crate) fn count_drop(&mut self, reason: DropReason) {
         self.dropped[reason as usize] += 1;
-    }
-
-    pub(crate) fn add_to(self, metrics: &mut Metrics) {
-        metrics.records_in += self.records_in;
-        metrics.records_out += self.records_out;
-        metrics.records_restored += self.records_restored;
-        metrics.first_skipped = metrics.first_skipped.take().or(self.first_skipped);
-        for reason in DropReason::ALL
-            .into_iter()
-            .filter(|&reason| self.dropped[reason as usize] > 0)
-        {
-            *metrics.dropped.entry(reason).or_default() += self.dropped[reason as usize];
-        }
     }
 }

@@ -1,0 +1,107 @@
+//! The parts of [`Metrics`](super::Metrics).
+
+use std::fmt;
+use std::time::Duration;
+
+use millbeck_log::TopicPartition;
+
+/// A summary of durations, each measured in whole milliseconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Latency {
+    /// How many were measured.
+    pub count: u64,
+    /// Their sum.
+    pub total: Duration,
+    /// The longest.
+    pub max: Duration,
+    /// The latest.
+    pub last: Duration,
+}
+
+impl Latency {
+    /// A negative duration, from a clock that was set back or a timestamp to come, counts as zero.
+    pub(super) fn record(&mut self, elapsed_ms: i64) -> Duration {
+        self.last = Duration::from_millis(elapsed_ms.max(0).unsigned_abs());
+        self.count += 1;
+        self.total = self.total.saturating_add(self.last);
+        self.max = self.max.max(self.last);
+        self.last
+    }
+}
+
+/// The figures of one partition of a store.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StoreMetrics {
+    /// Its rows, with expired windows until they are dropped in bulk. It can be too high once a store
+    /// that does not fit in memory has been rebuilt from its changelog.
+    pub keys: u64,
+    /// The memory that it uses.
+    pub cache_bytes: u64,
+    /// Accesses by key that the cache answered.
+    pub cache_hits: u64,
+    /// Accesses by key that went to the disk.
+    pub cache_misses: u64,
+    /// The keys and values read from the disk.
+    pub bytes_read: u64,
+    /// The keys and values written to the disk.
+    pub bytes_written: u64,
+    /// Changelog records that were replayed into it.
+    pub records_restored: u64,
+    /// The changelog's offsets that are yet to be replayed.
+    pub restore_remaining: u64,
+}
+
+/// Something that will probably make results wrong, and yet may be meant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// A partition that feeds a join has a key which Kafka's default partitioner would put elsewhere.
+    MisplacedKey {
+        /// Where the key is.
+        partition: TopicPartition,
+        /// The offset of its record.
+        offset: i64,
+        /// The partition in which it was expected.
+        expected: u32,
+    },
+    /// A table is read from a topic whose old records are deleted.
+    TableNotCompacted {
+        /// The topic.
+        topic: String,
+    },
+    /// A store is new, and the application has already read part of a topic that feeds it.
+    StoreStartsLate {
+        /// The store.
+        store: String,
+        /// The topic.
+        topic: String,
+    },
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MisplacedKey {
+                partition,
+                offset,
+                expected,
+            } => write!(
+                formatter,
+                "the key at offset {offset} of {partition} belongs in partition {expected} by murmur2, so a \
+                 join may miss its match; partition both sides alike, or call `repartition` before the join"
+            ),
+            Self::TableNotCompacted { topic } => write!(
+                formatter,
+                "the table's topic `{topic}` is not compacted, so rows that are not updated will expire \
+                 from it; give it `cleanup.policy=compact`"
+            ),
+            Self::StoreStartsLate { store, topic } => write!(
+                formatter,
+                "the store `{store}` is new, and will lack the records of `{topic}` that the application \
+                 has already read; to have them, start under a new id"
+            ),
+        }
+    }
+}
