@@ -63,15 +63,17 @@ impl Write for Output {
 
 pub(crate) struct Console {
     format: Format,
+    follows: bool,
     has_results: bool,
     load_began: Option<Instant>,
     bar: Option<ProgressBar>,
 }
 
 impl Console {
-    pub(crate) fn new(format: Format) -> Self {
+    pub(crate) fn new(format: Format, follows: bool) -> Self {
         Self {
             format,
+            follows,
             has_results: false,
             load_began: None,
             bar: None,
@@ -89,7 +91,14 @@ impl Listener for Console {
     fn open_result(&mut self, columns: &[Field]) -> io::Result<Box<dyn RowSink>> {
         let is_first = !std::mem::replace(&mut self.has_results, true);
         let format = match self.format {
-            Format::Table => return Ok(Box::new(Table::new(Output, columns, is_first))),
+            Format::Table => {
+                return Ok(Box::new(Table::new(
+                    Output,
+                    columns,
+                    is_first,
+                    self.follows,
+                )));
+            }
             Format::Csv => FileFormat::Csv,
             Format::Json => FileFormat::JsonLines,
         };

@@ -23,7 +23,7 @@ pub(crate) fn run(arguments: &RunArguments) -> ExitCode {
                 return BAD_USAGE.into();
             }
         };
-    let mut console = Console::new(arguments.format);
+    let mut console = Console::new(arguments.format, arguments.follow);
     logging::start(arguments.follow);
     if let Err(error) = heed_signals(&options.interrupt) {
         console.notice(Notice::Warning(format!(

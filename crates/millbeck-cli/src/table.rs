@@ -8,13 +8,15 @@ use millbeck_formats::{Field, SqlType, Value};
 use millbeck_sql::{RowSink, counted};
 use unicode_width::UnicodeWidthStr;
 
-/// The columns are sized for the first rows: this many, or this much text, or those that come in
-/// this time. A wider value later widens its column from there on.
+/// The columns are sized for the first rows: this many, or this much text, or in a live table those
+/// that come in this time. A wider value later widens its column from there on.
 const SAMPLE_ROWS: usize = 2000;
 const SAMPLE_BYTES: usize = 4 << 20;
 const SAMPLE_TIME: Duration = Duration::from_millis(100);
 /// A longer value is shown whole, but does not widen its column for other rows.
 const WIDEST_COLUMN: usize = 80;
+/// A live table has seen too few rows to know better.
+const NARROWEST_LIVE_COLUMN: usize = 10;
 
 struct Column {
     sql_type: SqlType,
@@ -30,14 +32,16 @@ pub(crate) struct Table<W: Write> {
     /// The header and the first rows, until they are printed.
     sample: Option<Vec<Vec<String>>>,
     sample_bytes: usize,
+    /// When a live table's first row came.
     first_row: Option<Instant>,
     is_first: bool,
+    is_live: bool,
     rows: u64,
 }
 
 impl<W: Write> Table<W> {
     /// Any but the first table begins with an empty line.
-    pub(crate) fn new(output: W, fields: &[Field], is_first: bool) -> Self {
+    pub(crate) fn new(output: W, fields: &[Field], is_first: bool, is_live: bool) -> Self {
         let header: Vec<String> = fields
             .iter()
             .map(|field| escape(&field.name).into_owned())
@@ -63,6 +67,7 @@ impl<W: Write> Table<W> {
             sample_bytes: 0,
             first_row: None,
             is_first,
+            is_live,
             rows: 0,
         }
     }
@@ -84,7 +89,7 @@ impl<W: Write> Table<W> {
         let Some(sample) = &mut self.sample else {
             return self.print(&cells);
         };
-        self.first_row.get_or_insert_with(Instant::now);
+        self.first_row = self.first_row.or(self.is_live.then(Instant::now));
         self.sample_bytes += cells.iter().map(String::len).sum::<usize>();
         sample.push(cells);
         if sample.len() > SAMPLE_ROWS || self.sample_bytes > SAMPLE_BYTES {
@@ -144,6 +149,9 @@ impl<W: Write> RowSink for Table<W> {
             .first_row
             .is_some_and(|then| then.elapsed() >= SAMPLE_TIME)
         {
+            for column in &mut self.columns {
+                column.width = column.width.max(NARROWEST_LIVE_COLUMN);
+            }
             self.print_sample()?;
         }
         self.output.flush()

@@ -11,6 +11,7 @@ use super::feed::{Chunk, Failure, Feed, Reading};
 use super::journal::{self, Entry, LoadState};
 use super::records::RowEncoder;
 use super::report::counted;
+use super::resume::START_AFRESH;
 use super::{Engine, Listener, LoadProgress, Notice, Place};
 use crate::SqlError;
 use crate::plan::Transfer;
@@ -93,22 +94,10 @@ impl Load {
         if let Some(source) = self.source.take() {
             self.feed = Some(Feed::start(source, self.reading(engine)?)?);
         }
-        if let Some(feed) = &self.feed {
-            feed.take(&mut self.chunk);
-        }
+        self.take()?;
         for warning in self.chunk.warnings.drain(..) {
             listener.notice(Notice::Warning(format!("{}: {warning}", self.place)));
         }
-        let now_ms = if self.is_pipe() {
-            SystemClock.now_ms()
-        } else {
-            self.state.started_ms
-        };
-        let sent = self
-            .chunk
-            .records
-            .send(&mut self.producer, &self.transfer.source.topic, now_ms);
-        sent.map_err(SqlError::runtime)?;
         let Some(end) = self.chunk.end.take() else {
             let pending_bytes = self.producer.pending_bytes();
             let is_due =
@@ -130,8 +119,31 @@ impl Load {
         Ok(true)
     }
 
-    /// Commits the rows that have been taken, so that a later run can go on after them.
+    /// Commits the rows that have been read, so that a later run can go on after them.
     pub(super) fn suspend(&mut self, engine: &mut Engine) -> Result<(), SqlError> {
+        self.take()?;
+        self.commit_pending(engine)
+    }
+
+    /// Moves what has been read into the open transaction.
+    fn take(&mut self) -> Result<(), SqlError> {
+        let Some(feed) = &self.feed else {
+            return Ok(());
+        };
+        feed.take(&mut self.chunk);
+        let now_ms = if self.is_pipe() {
+            SystemClock.now_ms()
+        } else {
+            self.state.started_ms
+        };
+        let topic = &self.transfer.source.topic;
+        self.chunk
+            .records
+            .send(&mut self.producer, topic, now_ms)
+            .map_err(SqlError::runtime)
+    }
+
+    fn commit_pending(&mut self, engine: &mut Engine) -> Result<(), SqlError> {
         if self.producer.pending_bytes() > 0 {
             self.begin_commit()?;
         }
@@ -186,7 +198,7 @@ impl Load {
             self.producer.flush().map_err(SqlError::runtime)?;
             self.producer = producer(engine, &self.entry)?;
         }
-        self.suspend(engine)?;
+        self.commit_pending(engine)?;
         engine.journal.mark_failed(self.entry.number)?;
         let mut help = remedy.to_owned();
         if self.state.rows > 0 && engine.keeps_data {
@@ -211,7 +223,7 @@ impl Load {
         let help = if self.is_pipe() {
             "give it the same rows again, or take all that it has as new with --set millbeck.pipe.resume=append"
         } else {
-            "put those rows and their options back as they were, or start afresh in an empty data directory"
+            &format!("put those rows and their options back as they were, {START_AFRESH}")
         };
         SqlError::runtime(message)
             .or_at(self.transfer.path.span)

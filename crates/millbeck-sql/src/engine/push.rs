@@ -6,7 +6,7 @@ use std::sync::Arc;
 use millbeck::Consumer;
 use millbeck::log::{Log, Member, TopicPartition, Transaction};
 
-use super::RowSink;
+use super::{RowSink, topics};
 use crate::SqlError;
 use crate::build::PushedRow;
 
@@ -43,7 +43,7 @@ impl Push {
             id: id.to_owned(),
             sink,
             consumer: Consumer::new(&**log, id)?,
-            trimmer: log.join(&format!("{id}-reader"), &[])?,
+            trimmer: log.join(&topics::reader_group(id), &[])?,
             rows: 0,
             limit,
         })

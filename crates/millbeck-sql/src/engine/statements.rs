@@ -48,7 +48,7 @@ impl Run<'_> {
         if applied > 0 {
             let applied = counted(applied as u64, "statement");
             self.listener.notice(Notice::Note(format!(
-                "resuming: passing over {applied} already applied"
+                "resuming: passing over {applied} already applied, and counting only this run's records"
             )));
         }
         if let Some(text) = removed {
@@ -160,7 +160,8 @@ impl Run<'_> {
         ) {
             self.finish_loads()?;
         }
-        let line = self.script.line_of(statement.span);
+        let script = self.script;
+        let name = |verb| format!("{verb} on line {}", script.line_of(statement.span));
         match plan {
             Plan::Set { name, value } => Ok(self
                 .engine
@@ -170,13 +171,13 @@ impl Run<'_> {
                 .map(drop)?),
             Plan::Nothing if matches!(statement.kind, StatementKind::Define) => Ok(()),
             Plan::Push(_) | Plan::Pull(_) if self.is_output_closed => Ok(()),
-            Plan::Push(query) => self.push(&query, format!("SELECT on line {line}")),
-            Plan::Pull(query) => self.pull(&query, format!("SELECT on line {line}")),
+            Plan::Push(query) => self.push(&query, name("SELECT")),
+            Plan::Pull(query) => self.pull(&query, name("SELECT")),
             Plan::Export {
                 rows,
                 path,
                 options,
-            } => self.export(&rows, format!("COPY on line {line}"), &path, &options),
+            } => self.export(&rows, name("COPY"), &path, &options),
             plan => {
                 let settings = &self.engine.session.settings;
                 let entry = Entry {

@@ -52,7 +52,13 @@ pub(super) fn create_transient(log: &dyn Log, number: usize) -> millbeck::Result
     Ok(name)
 }
 
+/// The group as which the reader of a transient query's topic trims it.
+pub(super) fn reader_group(name: &str) -> String {
+    format!("{name}-reader")
+}
+
 pub(super) fn remove_transient(runtime: &Runtime, name: &str) -> millbeck::Result<()> {
+    runtime.log().delete_group(&reader_group(name))?;
     runtime.delete_application(name)?;
     // It may have been killed before it had committed the positions that list its topics.
     let prefix = format!("{name}-");

@@ -1,0 +1,13 @@
+//! Runs the real binary, as a user would.
+
+#![cfg(test)]
+
+mod copy;
+#[cfg(unix)]
+mod follow;
+mod full_data;
+mod kills;
+mod mistakes;
+mod queries;
+mod resuming;
+mod support;
