@@ -99,6 +99,11 @@ impl Cursor {
         }
     }
 
+    /// The batch of the record that was last handed out, until the next is asked for.
+    pub(crate) fn last_batch(&self) -> Option<&BatchCursor> {
+        self.current.as_ref()
+    }
+
     fn release(&mut self) {
         (self.current, self.buffered_bytes) = (None, 0);
         self.waiting.clear();

@@ -55,6 +55,25 @@ pub enum Error {
     /// A function given to an operator panicked.
     #[error("a task panicked: {0}")]
     Panic(String),
+    /// A record was sent to a topic or a partition that does not exist, or is too large.
+    #[error("cannot write a record: {0}")]
+    Undeliverable(String),
+    /// A failure's callback panicked, or its dead letter could not be written.
+    #[error("{cause}; handling that failed too: {handling}")]
+    Unhandled {
+        /// The first failure.
+        cause: Box<Error>,
+        /// The second.
+        handling: Box<Error>,
+    },
+    /// Something failed in this operator.
+    #[error("in `{operator}`: {cause}")]
+    InOperator {
+        /// The operator's name, or else its kind and place.
+        operator: String,
+        /// What went wrong.
+        cause: Box<Error>,
+    },
     /// Something failed while this input record was being processed.
     #[error("at offset {offset} of {partition}: {cause}")]
     AtRecord {
@@ -92,6 +111,31 @@ impl Error {
 
     pub(crate) fn encode(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
         Self::Encode(BoxError::from(format!("{what}: {cause}")).into())
+    }
+
+    /// Names the operator, unless one below it has been named.
+    pub(crate) fn in_operator(self, operator: &str) -> Self {
+        match self {
+            Self::InOperator { .. } => self,
+            _ => Self::InOperator {
+                operator: operator.to_owned(),
+                cause: Box::new(self),
+            },
+        }
+    }
+
+    /// Whether it is the fault of one record, and has yet to meet a policy.
+    pub(crate) fn is_skippable(&self) -> bool {
+        match self {
+            // A function may only be passing on what a store told it.
+            Self::Function { cause, .. } => {
+                let is_ours =
+                    cause.is::<millbeck_state::Error>() || cause.is::<millbeck_log::Error>();
+                !is_ours && cause.downcast_ref().is_none_or(Self::is_skippable)
+            }
+            Self::Panic(_) | Self::Encode(_) | Self::Undeliverable(_) => true,
+            _ => false,
+        }
     }
 
     pub(crate) fn at(self, partition: &TopicPartition, offset: Offset) -> Self {

@@ -44,6 +44,7 @@ mod consumer;
 mod cursor;
 mod dsl;
 mod error;
+mod failure;
 mod metrics;
 mod operators;
 mod output;
@@ -52,6 +53,7 @@ mod query;
 mod record;
 mod runtime;
 mod stable_hash;
+mod subscription;
 mod task;
 mod test_driver;
 mod time;
@@ -65,11 +67,12 @@ pub use dsl::{
     Windows,
 };
 pub use dsl::{
-    Builder, Forward, GroupedStream, GroupedTable, JoinWindows, OnError, Outcome, Rejection,
-    SessionWindows, Sink, Source, StartAt, Stream, Table, TimeWindows, WaitingStream,
-    WindowedStream,
+    Builder, Forward, GroupedStream, GroupedTable, JoinWindows, Outcome, Partitions, Rejection,
+    Repartition, SessionWindows, Sink, Source, Stream, Table, TimePolicy, TimeWindows,
+    WaitingStream, WindowedStream,
 };
 pub use error::{Error, Result};
+pub use failure::{Failure, OnError, Stage};
 pub use metrics::{DropReason, Latency, Metrics, Restore, RestoreStage, StoreMetrics, Warning};
 pub use millbeck_log as log;
 pub use millbeck_log::Headers;
@@ -80,6 +83,7 @@ pub use producer::Producer;
 pub use query::{StoreReader, StoreRef};
 pub use record::{Record, Windowed};
 pub use runtime::{Application, Emission, Guarantee, Runtime, RuntimeOptions, Settings, State};
+pub use subscription::StartAt;
 pub use test_driver::{TestDriver, TestOptions};
 pub use topic::Topic;
 pub use topology::Topology;

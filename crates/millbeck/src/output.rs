@@ -2,13 +2,30 @@
 
 use std::sync::Arc;
 
-use millbeck_log::{Batch, BatchBuilder, RawHeaders, TopicPartition, partition_for_key};
+use millbeck_log::{Batch, BatchBuilder, RawHeaders, RecordRef, TopicPartition, partition_for_key};
 
 use crate::codec::encode_into;
-use crate::{Error, Record, Result, Topic};
+use crate::{Codec, Error, Record, Result, Topic};
 
 /// A reader holds at least one whole batch, so batches are kept small.
 const BATCH_BYTES: usize = 128 << 10;
+
+#[inline]
+fn encode<'a, T: 'static>(
+    codec: &dyn Codec<T>,
+    value: &T,
+    buffer: &'a mut Vec<u8>,
+    (part, topic): (&str, &str),
+) -> Result<Option<&'a [u8]>> {
+    encode_into(codec, value, buffer)
+        .map_err(|cause| Error::encode(format_args!("a {part} for {topic}"), cause))
+}
+
+/// A batch refuses only a record that is too large, which is no fault of the log.
+#[cold]
+fn refused(cause: millbeck_log::Error) -> Error {
+    Error::Undeliverable(cause.to_string())
+}
 
 /// The batches being built for each partition of one topic.
 pub(crate) struct TopicWriter {
@@ -42,30 +59,92 @@ impl TopicWriter {
     }
 
     /// Writes a record where its key belongs. One without a key goes to `keyless`, modulo the number
-    /// of partitions, or else nowhere. Returns whether it was written.
+    /// of partitions, or else nowhere. Returns its partition.
     pub(crate) fn write<K: 'static, V: 'static>(
         &mut self,
         topic: &Topic<K, V>,
         record: &Record<K, V>,
         keyless: Option<u64>,
-    ) -> Result<bool> {
+    ) -> Result<Option<u32>> {
         let partitions = self.partitions();
-        let failed = |what, cause| Error::encode(format_args!("a {what} for {}", self.name), cause);
-        let key = encode_into(&*topic.keys, &record.key, &mut self.key)
-            .map_err(|cause| failed("key", cause))?;
+        let key = encode(
+            &*topic.keys,
+            &record.key,
+            &mut self.key,
+            ("key", &self.name),
+        )?;
         let partition = match (key, keyless) {
             (Some(_), _) if partitions == 1 => 0,
             (Some(key), _) => partition_for_key(topic.keys.partitioning_bytes(key), partitions),
             (None, Some(turn)) => (turn % u64::from(partitions)) as u32,
-            (None, None) => return Ok(false),
+            (None, None) => return Ok(None),
         };
-        let value = encode_into(&*topic.values, &record.value, &mut self.value)
-            .map_err(|cause| failed("value", cause))?;
+        let value = encode(
+            &*topic.values,
+            &record.value,
+            &mut self.value,
+            ("value", &self.name),
+        )?;
         let batch = &mut self.open[partition as usize];
         let before = batch.len_bytes();
-        batch.push(record.timestamp, key, value, record.headers.as_raw())?;
+        batch
+            .push(record.timestamp, key, value, record.headers.as_raw())
+            .map_err(refused)?;
         self.grown(partition, before);
-        Ok(true)
+        Ok(Some(partition))
+    }
+
+    /// Writes a record to all of these partitions, or to none. Returns how many that was.
+    pub(crate) fn write_to<K: 'static, V: 'static>(
+        &mut self,
+        partitions: &[u32],
+        topic: &Topic<K, V>,
+        record: &Record<K, V>,
+        keeps_keyless: bool,
+    ) -> Result<u64> {
+        let (name, count) = (&self.name, self.partitions());
+        if let Some(missing) = partitions.iter().find(|&&partition| partition >= count) {
+            return Err(Error::Undeliverable(format!(
+                "`{name}` has {count} partitions, so none is number {missing}"
+            )));
+        }
+        let has_key = encode(&*topic.keys, &record.key, &mut self.key, ("key", name))?.is_some();
+        if !has_key && !keeps_keyless {
+            return Ok(0);
+        }
+        let has_value = encode(
+            &*topic.values,
+            &record.value,
+            &mut self.value,
+            ("value", name),
+        )?
+        .is_some();
+        for &partition in partitions {
+            let (key, value) = (
+                has_key.then_some(&*self.key),
+                has_value.then_some(&*self.value),
+            );
+            let batch = &mut self.open[partition as usize];
+            let before = batch.len_bytes();
+            batch
+                .push(record.timestamp, key, value, record.headers.as_raw())
+                .map_err(refused)?;
+            self.grown(partition, before);
+        }
+        Ok(partitions.len() as u64)
+    }
+
+    /// Writes a record that is already bytes, as [`write`](Self::write) would.
+    pub(crate) fn write_copy(&mut self, record: RecordRef<'_>, keyless: u32) -> Result<()> {
+        let partitions = self.partitions();
+        let partition = record.key.map_or(keyless % partitions, |key| {
+            partition_for_key(key, partitions)
+        });
+        let batch = &mut self.open[partition as usize];
+        let before = batch.len_bytes();
+        batch.push(record.timestamp, record.key, record.value, record.headers)?;
+        self.grown(partition, before);
+        Ok(())
     }
 
     pub(crate) fn write_raw(

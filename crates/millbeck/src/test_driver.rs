@@ -12,7 +12,6 @@ use millbeck_state::{Disk, MemoryDisk};
 use crate::query::Host;
 use crate::runtime::{Command, Environment, Event, Instance, Job, Worker};
 use crate::time::millis;
-use crate::topology::Role;
 use crate::{
     Consumer, Emission, Error, Metrics, Producer, Record, Result, Settings, StoreReader, StoreRef,
     Topic, Topology,
@@ -75,6 +74,14 @@ impl TestOptions {
         }
     }
 
+    /// Changes the application's settings.
+    pub fn configure(self, change: impl FnOnce(Settings) -> Settings) -> Self {
+        Self {
+            settings: change(self.settings),
+            ..self
+        }
+    }
+
     /// The memory budget. A small one makes stores evict.
     pub fn memory_bytes(self, memory_bytes: usize) -> Self {
         Self {
@@ -86,12 +93,7 @@ impl TestOptions {
     /// Makes the topics and starts the topology.
     pub fn start(mut self) -> Result<TestDriver> {
         let log: Arc<dyn Log> = Arc::new(MemoryLog::new());
-        for node in &self.topology.0.nodes {
-            let name = match &node.role {
-                Role::Source(source) => &source.topic,
-                Role::Sink { topic, .. } => topic,
-                _ => continue,
-            };
+        for name in self.topology.0.named_topics(&self.settings) {
             self.topics
                 .entry(name.to_string())
                 .or_insert(self.partitions);
@@ -122,17 +124,17 @@ impl TestOptions {
         disk: Arc<dyn Disk>,
         clock: &Arc<ManualClock>,
     ) -> Result<(Arc<Environment>, Arc<Instance>, Worker)> {
-        let instance = Arc::new(Instance::join(
-            &*log,
-            self.topology.clone(),
-            self.settings.clone(),
-        )?);
         let environment = Arc::new(Environment::new(
             log,
             disk,
             clock.clone(),
             self.memory_bytes,
         ));
+        let instance = Arc::new(Instance::join(
+            &environment,
+            self.topology.clone(),
+            self.settings.clone(),
+        )?);
         let mut worker = Worker::new(environment.clone());
         worker.obey(Command::Start(
             instance.clone(),

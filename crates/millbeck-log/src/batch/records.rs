@@ -116,6 +116,8 @@ pub struct BatchCursor {
     batch: Batch,
     walk: Walk,
     read_bytes: usize,
+    /// Where the record that was last given begins.
+    last_record_bytes: usize,
 }
 
 impl BatchCursor {
@@ -123,6 +125,7 @@ impl BatchCursor {
         Self {
             walk: Walk::new(&batch),
             read_bytes: layout::HEADER_BYTES,
+            last_record_bytes: batch.len_bytes(),
             batch,
         }
     }
@@ -132,8 +135,15 @@ impl BatchCursor {
     pub fn next_record(&mut self) -> Result<Option<RecordRef<'_>>> {
         let mut unread = &self.batch.bytes[self.read_bytes..];
         let record = self.walk.step(&mut unread);
+        self.last_record_bytes = self.read_bytes;
         self.read_bytes = self.batch.len_bytes() - unread.len();
         record
+    }
+
+    /// The record that the last call of [`BatchCursor::next_record`] gave, if it gave one.
+    pub fn last_record(&self) -> Option<RecordRef<'_>> {
+        self.walk
+            .decode(&mut &self.batch.bytes[self.last_record_bytes..])
     }
 
     /// Whether [`BatchCursor::next_record`] has nothing more to give.

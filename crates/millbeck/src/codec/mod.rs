@@ -21,6 +21,7 @@ use millbeck_state::{BoxError, ValueCodec};
 pub(crate) use windowed::StoredWindowCodec;
 pub use windowed::WindowedCodec;
 
+use crate::failure::catching;
 use crate::{Error, Result};
 
 /// A type with an encoding of its own.
@@ -113,7 +114,8 @@ impl<T: Data> ValueCodec<T> for DataCodec<T> {
     }
 
     fn decode(&self, bytes: &[u8]) -> Result<T, BoxError> {
-        T::decode(bytes)
+        // Otherwise the operator that looked the row up would take the panic for its own, and might skip it.
+        catching(|| Ok(T::decode(bytes)))?
     }
 
     fn heap_bytes(&self, value: &T) -> Option<usize> {

@@ -7,7 +7,7 @@ use millbeck_state::BoxError;
 use crate::operators::{Fold, Merge};
 
 /// What a function that is called for its effect, such as changing an aggregate, may return: `()`,
-/// or a `Result`.
+/// or a `Result` whose error is a [processing failure](crate::Settings::on_processing_error).
 pub trait Outcome {
     /// The error, if there is one.
     fn into_result(self) -> Result<(), BoxError>;

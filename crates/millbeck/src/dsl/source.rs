@@ -5,36 +5,34 @@ use std::sync::Arc;
 
 use millbeck_log::RecordRef;
 
-use crate::operators::{Decode, Decoding};
+use crate::failure::Policies;
+use crate::operators::{Decode, Decoding, ExtractTime};
+use crate::subscription::Subscription;
 use crate::topology::{Node, NodeId, Role, SourceSpec};
-use crate::{Codec, Data, DropReason, Error, Record, Topic};
+use crate::{Codec, Data, DropReason, Error, Record, StartAt, Topic};
 
 /// A topic to read, with options. A [`Topic`], or a plain name, is one with the defaults.
 pub struct Source<K, V> {
     pub(crate) spec: SourceSpec,
     pub(super) keys: Arc<dyn Codec<K>>,
     pub(crate) decode: Arc<Decode<K, V>>,
-    on_error: OnError,
+    extract_time: Option<Arc<ExtractTime<K, V>>>,
+    time_policy: Option<TimePolicy>,
 }
 
-/// Where an application begins in a topic that it has never read.
+/// Which time a source gives a record. Its own is that in the topic, or that from
+/// [`Source::timestamps`], and is bad if it is negative.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum StartAt {
-    /// At the first record that is kept. This is the default.
-    Earliest,
-    /// After the last one.
-    Latest,
-}
-
-/// What happens to a record that cannot be decoded, or whose time is bad.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OnError {
-    /// The application stops, and says where the record is. This is the default.
+pub enum TimePolicy {
+    /// Its own. A bad one is a [decoding failure](crate::Settings::on_decoding_error). This is the default.
     Fail,
-    /// The record is dropped, counted and logged.
+    /// Its own. A record with a bad one is dropped and counted.
     Skip,
+    /// Its own, or for a bad one the greatest so far in its partition. If there is none yet, as `Fail`.
+    PartitionTime,
+    /// The runtime's wall clock when the record is read.
+    WallClock,
 }
 
 /// Why a [decoder](Source::decoded_by) could not make a record.
@@ -58,9 +56,13 @@ impl Rejection {
 
     /// `part`, such as "the value", could not be decoded.
     pub fn undecodable(part: &str, cause: impl Display) -> Self {
+        Self::because(Error::decode(part, cause))
+    }
+
+    pub(crate) fn because(cause: Error) -> Self {
         Self {
             reason: DropReason::Undecodable,
-            cause: Box::new(Error::decode(part, cause)),
+            cause: Box::new(cause),
         }
     }
 
@@ -89,7 +91,9 @@ impl<K: 'static, V: 'static> Source<K, V> {
         let codec = keys.clone();
         let spec = SourceSpec {
             partitioning_bytes: Arc::new(move |key| codec.partitioning_bytes(key)),
+            subscription: Subscription::Names(vec![topic.clone()]),
             topic,
+            policies: Policies::default(),
             is_table: false,
             start_at: StartAt::Earliest,
             writers: Vec::new(),
@@ -98,11 +102,53 @@ impl<K: 'static, V: 'static> Source<K, V> {
             spec,
             keys,
             decode,
-            on_error: OnError::Fail,
+            extract_time: None,
+            time_policy: None,
         }
     }
 
-    /// Takes each record's time from the record itself. A negative one is an error.
+    /// Reads every topic whose whole name matches a regular expression, which stands in place of the
+    /// topic's name. The application's own internal topics never match.
+    ///
+    /// The topics are found at each start, and there must be at least one. One that is made later is
+    /// read from the next start, since it could change the number of tasks. [Name](crate::Stream::named)
+    /// the stream if the expression may change, or its stores' names change with it.
+    ///
+    /// ```
+    /// # let builder = millbeck::Builder::new();
+    /// let orders = builder.stream::<String, i64>(millbeck::Source::matching("orders-.*"));
+    /// # builder.build()?;
+    /// # Ok::<(), millbeck::Error>(())
+    /// ```
+    pub fn matching(pattern: impl Into<Self>) -> Self {
+        let mut source = pattern.into();
+        let patterns = source.spec.subscription.names().to_vec();
+        source.subscribe(Subscription::Patterns(patterns));
+        source
+    }
+
+    /// Reads a further topic, or a further [expression](Self::matching), in the same encodings.
+    ///
+    /// The topics are merged by timestamp. If a join or a store is below them with no shuffle between,
+    /// they must have equally many partitions.
+    ///
+    /// ```
+    /// # let builder = millbeck::Builder::new();
+    /// let orders = builder.stream::<String, i64>(millbeck::Source::from("web").and("shops"));
+    /// # builder.build()?;
+    /// # Ok::<(), millbeck::Error>(())
+    /// ```
+    pub fn and(mut self, topic: &str) -> Self {
+        self.subscribe(self.spec.subscription.clone().and(topic));
+        self
+    }
+
+    fn subscribe(&mut self, subscription: Subscription) {
+        self.spec.topic = subscription.label();
+        self.spec.subscription = subscription;
+    }
+
+    /// Takes each record's time from the record itself. The [`TimePolicy`] deals with a negative one.
     pub fn timestamps(
         mut self,
         extract: impl Fn(&Record<K, V>) -> i64 + Send + Sync + 'static,
@@ -117,9 +163,24 @@ impl<K: 'static, V: 'static> Source<K, V> {
         self
     }
 
-    /// Sets what happens to a faulty record.
-    pub fn on_error(self, on_error: OnError) -> Self {
-        Self { on_error, ..self }
+    /// Has the last word on each record's time, given the greatest so far in its partition. That
+    /// survives a restart, and is `None` before the first record.
+    ///
+    /// A record for which it returns a negative time is dropped and counted, unless a
+    /// [`time_policy`](Self::time_policy) says otherwise. A [`Consumer`](crate::Consumer) ignores it.
+    pub fn adjust_time(
+        mut self,
+        adjust: impl Fn(&Record<K, V>, Option<i64>) -> i64 + Send + Sync + 'static,
+    ) -> Self {
+        self.extract_time = Some(Arc::new(adjust));
+        self.time_policy.get_or_insert(TimePolicy::Skip);
+        self
+    }
+
+    /// Overrides [`Settings::time_policy`](crate::Settings::time_policy) for this source.
+    pub fn time_policy(mut self, policy: TimePolicy) -> Self {
+        self.time_policy = Some(policy);
+        self
     }
 
     /// Sets where reading begins the first time.
@@ -142,15 +203,20 @@ impl<K: Clone + 'static, V: Clone + 'static> Source<K, V> {
     pub(super) fn into_node(self, role: Role, parents: Vec<NodeId>) -> Node {
         let Self {
             decode,
-            on_error,
+            extract_time,
+            time_policy,
             spec,
             ..
         } = self;
+        // A repartition topic carries the times that its records were given upstream.
+        let time_policy =
+            time_policy.or(matches!(role, Role::ShuffleIn).then_some(TimePolicy::Fail));
         Node::new("source", role, parents, move |wiring| {
             let (decode, next) = (decode.clone(), wiring.next());
             wiring.add_source(Decoding {
                 decode,
-                on_error,
+                extract_time: extract_time.clone(),
+                time_policy: time_policy.unwrap_or(wiring.time_policy()),
                 needs_key: spec.is_table,
                 staged: None,
                 next,
@@ -163,14 +229,10 @@ impl<K: Clone + 'static, V: Clone + 'static> Source<K, V> {
 impl<K: 'static, V: 'static> From<Topic<K, V>> for Source<K, V> {
     fn from(topic: Topic<K, V>) -> Self {
         let (name, keys) = (topic.name.clone(), topic.keys.clone());
-        let undecodable = |cause| Rejection {
-            reason: DropReason::Undecodable,
-            cause: Box::new(cause),
-        };
         Self::with_decoder(
             name,
             keys,
-            Arc::new(move |_, raw| topic.decode(raw).map_err(undecodable)),
+            Arc::new(move |_, raw| topic.decode(raw).map_err(Rejection::because)),
         )
     }
 }

@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use millbeck_state::BoxError;
 
-use super::sink::NullKeys;
 use super::{GroupedStream, Outcome, Place, Sink};
 use crate::operators::{Context, Inlet};
-use crate::topology::Role;
 use crate::{Codec, Data, DataCodec, DropReason, Error, Record, Result};
 
 /// An unbounded sequence of records.
@@ -314,12 +312,7 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
 
     /// Writes each record to a topic, which must exist, in the partition of its key.
     pub fn to(&self, sink: impl Into<Sink<K, V>>) {
-        let Sink { topic, marks_time } = sink.into();
-        let role = Role::Sink {
-            topic: topic.name.clone(),
-            marks_time,
-        };
-        self.place.write_to(topic, role, NullKeys::Keep);
+        sink.into().add_below(&self.place);
     }
 }
 

@@ -31,10 +31,16 @@ pub enum DropReason {
     BadTimestamp,
     /// Its time lies in no window.
     NoWindow,
+    /// An operator's function failed on it.
+    Failed,
+    /// It could not be written to a topic.
+    Undeliverable,
+    /// A partitioner gave it no partition.
+    NoPartition,
 }
 
 impl DropReason {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 10] = [
         Self::Late,
         Self::NullKey,
         Self::NullValue,
@@ -42,6 +48,9 @@ impl DropReason {
         Self::Undecodable,
         Self::BadTimestamp,
         Self::NoWindow,
+        Self::Failed,
+        Self::Undeliverable,
+        Self::NoPartition,
     ];
 }
 
@@ -55,6 +64,9 @@ impl fmt::Display for DropReason {
             Self::Undecodable => "undecodable",
             Self::BadTimestamp => "bad timestamp",
             Self::NoWindow => "no window",
+            Self::Failed => "failed",
+            Self::Undeliverable => "undeliverable",
+            Self::NoPartition => "no partition",
         })
     }
 }
@@ -71,7 +83,7 @@ pub struct Metrics {
     pub records_out: u64,
     /// Records dropped, for each reason that has occurred.
     pub dropped: BTreeMap<DropReason, u64>,
-    /// Where the first record was that a source skipped, and why.
+    /// Where the first record was that failed and was skipped, and why.
     pub first_skipped: Option<String>,
     /// Changelog records that were replayed into stores.
     pub records_restored: u64,

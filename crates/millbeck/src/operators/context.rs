@@ -1,9 +1,12 @@
 //! What a task lends to its operators.
 
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
+use crate::failure::Failures;
 use crate::metrics::Tally;
 use crate::output::TopicWriter;
+use crate::runtime::Environment;
 use crate::stable_hash::stable_hash;
 use crate::{DropReason, Result};
 
@@ -13,6 +16,9 @@ pub(crate) struct Context {
     pub(crate) writers: Vec<TopicWriter>,
     pub(crate) cells: Cells,
     pub(crate) tally: Tally,
+    pub(crate) failures: Failures,
+    /// Not for operators, which get what they may have of it from this type's methods.
+    pub(crate) environment: Option<Arc<Environment>>,
     /// No clock may pass this, because a writer upstream has come no further.
     pub(crate) time_limit: i64,
     /// Some operator's `on_time` has work to do before the next record.

@@ -8,6 +8,7 @@ mod aggregate;
 mod clock;
 mod context;
 mod join;
+mod outlets;
 mod session_window;
 mod sliding_window;
 mod source;
@@ -25,7 +26,7 @@ pub(crate) use join::{
 };
 pub(crate) use session_window::SessionAggregate;
 pub(crate) use sliding_window::SlidingAggregate;
-pub(crate) use source::{Decode, Decoding, SourceOperator, Staged};
+pub(crate) use source::{Decode, Decoding, ExtractTime, SourceOperator, Staged};
 pub(crate) use suppress::{Bounds, Suppression, Until};
 pub(crate) use table_writer::TableWriter;
 pub(crate) use time_queue::is_queued;

@@ -56,34 +56,60 @@ impl<K: Clone + 'static, A: Data> Windowing<K, A> for SessionAggregate<K, A> {
             context.drop_record(DropReason::Late)?;
             return results.finish(context, session.end, record.headers);
         }
+        self.replace_touched(results, context, (key, session), record)?;
+        results.finish(context, session.end, record.headers)
+    }
+}
 
-        let mut merged = None;
-        let mut absorb = |row: &mut Option<Stamped<A>>| {
-            let absorbed = row
-                .take()
-                .map(|row| (self.merge)(record.key, &mut merged, row.value));
-            absorbed.unwrap_or(Ok(())).map_err(Error::function("merge"))
+impl<K: Clone + 'static, A: Data> SessionAggregate<K, A> {
+    /// Merges the touched sessions and the record into `session`.
+    fn replace_touched(
+        &self,
+        results: &mut WindowResults<K, A>,
+        context: &mut Context,
+        (key, session): (&[u8], Window),
+        record: &Addition<'_, K, A>,
+    ) -> Result<()> {
+        let merge = |merged: &mut Option<A>, old| {
+            (self.merge)(record.key, merged, old).map_err(Error::function("merge"))
+        };
+        // Old sessions are deleted as they are merged. If a failure may be skipped, that is too early.
+        let (mut merged, is_prepared) = (None, context.failures.may_skip);
+        if is_prepared {
+            let copies = self.touched.iter().map(|&old| results.copy_of((key, old)));
+            let copies = copies.collect::<Result<Vec<_>>>()?;
+            let prepare = |_: &mut Context| {
+                copies
+                    .into_iter()
+                    .flatten()
+                    .try_for_each(|old| merge(&mut merged, old))?;
+                (record.add)(&mut merged).map_err(Error::function("aggregate"))
+            };
+            if context.attempt(prepare)?.is_none() {
+                return Ok(());
+            }
+        }
+        let absorb = |row: &mut Option<Stamped<A>>, merged: &mut Option<A>| match row.take() {
+            Some(row) if !is_prepared => merge(merged, row.value),
+            _ => Ok(()),
         };
         // A session that stays a single point is updated where it is, without a tombstone.
-        for &old in self.touched.iter().filter(|_| session != point) {
-            results.write(context, (key, old), (old.end, record.headers), &mut absorb)?;
+        for &old in self.touched.iter().filter(|_| session.start != session.end) {
+            let cause = (old.end, record.headers);
+            results.write(context, (key, old), cause, |row| absorb(row, &mut merged))?;
         }
-        results.write(
-            context,
-            (key, session),
-            (session.end, record.headers),
-            |row| {
-                if let Some(row) = row.take() {
-                    (self.merge)(record.key, &mut merged, row.value)
-                        .map_err(Error::function("merge"))?;
-                }
-                fold_row(row, session.end, |aggregate| {
-                    *aggregate = merged;
+        let cause = (session.end, record.headers);
+        results.write(context, (key, session), cause, |row| {
+            absorb(row, &mut merged)?;
+            fold_row(row, session.end, |aggregate| {
+                *aggregate = merged;
+                if is_prepared {
+                    Ok(())
+                } else {
                     (record.add)(aggregate)
-                })
-            },
-        )?;
-        results.finish(context, session.end, record.headers)
+                }
+            })
+        })
     }
 }
 

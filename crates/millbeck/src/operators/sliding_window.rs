@@ -40,6 +40,8 @@ struct Update<'a, K, A> {
     key: &'a [u8],
     record: &'a Addition<'a, K, A>,
     closed: i64,
+    /// Whether some step has taken it. None does if it fails in all, and that is skipped.
+    is_added: bool,
 }
 
 impl<K: Clone + 'static, A: Data> Windowing<K, A> for SlidingAggregate<A> {
@@ -67,6 +69,7 @@ impl<K: Clone + 'static, A: Data> Windowing<K, A> for SlidingAggregate<A> {
                     key,
                     record,
                     closed,
+                    is_added: false,
                 },
             )?;
         }
@@ -123,8 +126,11 @@ impl<A: Data> SlidingAggregate<A> {
             .into_iter()
             .chain(entering.map(|row| (first, row)));
         for (end, row) in fresh {
-            self.put(update, end, folded(row, update.record)?)?;
+            if let Some(row) = update.folded(row)? {
+                self.put(update, end, row)?;
+            }
         }
+        let leaving = leaving.filter(|_| update.is_added);
         leaving.map_or(Ok(()), |(end, row)| self.put(update, end, row))
     }
 
@@ -215,7 +221,10 @@ impl<A: Data> SlidingAggregate<A> {
             ..
         } = *update.record;
         if step.is_hidden || step.end <= update.closed {
-            let row = folded(self.read(update, step)?, update.record)?;
+            let row = self.read(update, step)?;
+            let Some(row) = update.folded(row)? else {
+                return Ok(());
+            };
             if step.is_hidden {
                 self.hide(update.key, step.end, None)?;
             }
@@ -226,7 +235,10 @@ impl<A: Data> SlidingAggregate<A> {
             update.context,
             (update.key, self.window(step.end)),
             (timestamp, headers),
-            |row| fold_row(row, timestamp, add).map(|()| is_null = row.is_none()),
+            |row| {
+                fold_row(row, timestamp, add)
+                    .map(|()| (is_null, update.is_added) = (row.is_none(), true))
+            },
         )?;
         if is_null {
             let timestamp = step.newest.max(timestamp);
@@ -280,18 +292,25 @@ impl<A: Data> SlidingAggregate<A> {
 /// A step's aggregate, and its greatest timestamp.
 type Row<A> = Stamped<Hidden<A>>;
 
-fn folded<K, A: Data>(row: Option<Row<A>>, record: &Addition<'_, K, A>) -> Result<Row<A>> {
-    let timestamp = row
-        .as_ref()
-        .map_or(record.timestamp, |row| row.timestamp.max(record.timestamp));
-    let mut row = row
-        .and_then(|row| row.value.0)
-        .map(|value| Stamped { value, timestamp });
-    fold_row(&mut row, timestamp, record.add)?;
-    Ok(Stamped {
-        value: Hidden(row.map(|row| row.value)),
-        timestamp,
-    })
+impl<K, A: Data> Update<'_, K, A> {
+    /// A step with the record in it, unless that fails and is skipped.
+    fn folded(&mut self, row: Option<Row<A>>) -> Result<Option<Row<A>>> {
+        let record = self.record;
+        let timestamp = row
+            .as_ref()
+            .map_or(record.timestamp, |row| row.timestamp.max(record.timestamp));
+        let mut row = row
+            .and_then(|row| row.value.0)
+            .map(|value| Stamped { value, timestamp });
+        let added = self
+            .context
+            .attempt_for_row(|| fold_row(&mut row, timestamp, record.add))?;
+        self.is_added |= added.is_some();
+        Ok(added.map(|()| Stamped {
+            value: Hidden(row.map(|row| row.value)),
+            timestamp,
+        }))
+    }
 }
 
 /// Collects steps, last first, as far as the one in force at the end `first`.

@@ -3,59 +3,103 @@
 //! A task takes the record with the least timestamp among its inputs, and a timestamp may come from
 //! the value. So a record is decoded first, and waits here for its turn.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use millbeck_log::RecordRef;
 
 use super::{Context, Inlet};
-use crate::{DropReason, Error, OnError, Record, Rejection, Result};
+use crate::failure::catching;
+use crate::{DropReason, Error, Record, Rejection, Result, TimePolicy};
 
 pub(crate) type Decode<K, V> =
     dyn Fn(u32, RecordRef<'_>) -> Result<Record<K, V>, Rejection> + Send + Sync;
 
+/// Gives a record its time, knowing that of its partition.
+pub(crate) type ExtractTime<K, V> = dyn Fn(&Record<K, V>, Option<i64>) -> i64 + Send + Sync;
+
 pub(crate) enum Staged {
     /// It waits, with this timestamp.
     At(i64),
-    /// It is dropped. The cause is there if the record was faulty.
-    Skipped(DropReason, Option<Box<Error>>),
-    Failed(Box<Error>),
+    Dropped(DropReason),
+    /// It is faulty, and the decoding policy decides.
+    Rejected(Rejection),
 }
 
 pub(crate) trait SourceOperator {
-    fn stage(&mut self, partition: u32, raw: RecordRef<'_>) -> Staged;
+    /// `partition_time` is the greatest timestamp taken from the partition, or negative if none has been.
+    fn stage(&mut self, context: &Context, raw: RecordRef<'_>, partition_time: i64) -> Staged;
 
     fn forward(&mut self, context: &mut Context) -> Result<()>;
+
+    /// One for each of several topics, with a waiting place of its own and the same operators below.
+    fn share(self: Box<Self>, topics: usize) -> Vec<Box<dyn SourceOperator>>;
 }
 
 pub(crate) struct Decoding<K, V> {
     pub(crate) decode: Arc<Decode<K, V>>,
-    pub(crate) on_error: OnError,
+    pub(crate) extract_time: Option<Arc<ExtractTime<K, V>>>,
+    pub(crate) time_policy: TimePolicy,
     pub(crate) needs_key: bool,
     pub(crate) staged: Option<Record<K, V>>,
     pub(crate) next: Inlet<K, V>,
 }
 
-impl<K, V> SourceOperator for Decoding<K, V> {
-    fn stage(&mut self, partition: u32, raw: RecordRef<'_>) -> Staged {
-        if self.needs_key && raw.key.is_none() {
-            return Staged::Skipped(DropReason::NullKey, None);
-        }
-        let rejection = match (self.decode)(partition, raw) {
-            Ok(record) if record.timestamp >= 0 => {
-                return Staged::At(self.staged.insert(record).timestamp);
-            }
-            Ok(record) => {
-                Rejection::bad_timestamp(format_args!("{} is before 1970", record.timestamp))
-            }
-            Err(rejection) => rejection,
+impl<K, V> Decoding<K, V> {
+    #[inline]
+    fn decode(&mut self, context: &Context, raw: RecordRef<'_>, partition_time: i64) -> Staged {
+        let mut record = match (self.decode)(context.partition, raw) {
+            Ok(record) => record,
+            Err(rejection) => return Staged::Rejected(rejection),
         };
-        match self.on_error {
-            OnError::Fail => Staged::Failed(rejection.cause),
-            OnError::Skip => Staged::Skipped(rejection.reason, Some(rejection.cause)),
+        let partition_time = Some(partition_time).filter(|&time| time >= 0);
+        if let Some(extract) = &self.extract_time {
+            record.timestamp = extract(&record, partition_time);
         }
+        record.timestamp = match (self.time_policy, partition_time) {
+            (TimePolicy::WallClock, _) => context.wall_clock_ms(),
+            _ if record.timestamp >= 0 => record.timestamp,
+            (TimePolicy::Skip, _) => return Staged::Dropped(DropReason::BadTimestamp),
+            (TimePolicy::PartitionTime, Some(time)) => time,
+            (TimePolicy::PartitionTime | TimePolicy::Fail, _) => {
+                let cause = format_args!("{} is before 1970", record.timestamp);
+                return Staged::Rejected(Rejection::bad_timestamp(cause));
+            }
+        };
+        Staged::At(self.staged.insert(record).timestamp)
+    }
+}
+
+impl<K: 'static, V: 'static> SourceOperator for Decoding<K, V> {
+    fn stage(&mut self, context: &Context, raw: RecordRef<'_>, partition_time: i64) -> Staged {
+        if self.needs_key && raw.key.is_none() {
+            return Staged::Dropped(DropReason::NullKey);
+        }
+        catching(|| Ok(self.decode(context, raw, partition_time)))
+            .unwrap_or_else(|panic: Error| Staged::Rejected(Rejection::because(panic)))
     }
 
     fn forward(&mut self, context: &mut Context) -> Result<()> {
         (self.next)(context, self.staged.take().expect("a record was staged"))
+    }
+
+    fn share(self: Box<Self>, topics: usize) -> Vec<Box<dyn SourceOperator>> {
+        if topics == 1 {
+            return vec![self];
+        }
+        let next = Rc::new(RefCell::new(self.next));
+        let for_one_topic = |_| -> Box<dyn SourceOperator> {
+            let next = next.clone();
+            Box::new(Self {
+                decode: self.decode.clone(),
+                extract_time: self.extract_time.clone(),
+                time_policy: self.time_policy,
+                needs_key: self.needs_key,
+                staged: None,
+                next: Box::new(move |context, record| next.borrow_mut()(context, record)),
+            })
+        };
+        (0..topics).map(for_one_topic).collect()
     }
 }

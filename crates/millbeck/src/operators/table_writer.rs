@@ -41,8 +41,30 @@ impl<K: Clone + 'static, V: Data> TableWriter<K, V> {
         })
     }
 
-    /// Changes a row, because of a record with this timestamp and these headers.
+    /// Changes a row, because of a record with this timestamp and these headers. If `change` fails and
+    /// that is skipped, the row stays as it was and nothing is emitted.
+    #[inline]
     pub(crate) fn write(
+        &mut self,
+        context: &mut Context,
+        stored_key: &[u8],
+        cause: (i64, &Headers),
+        change: impl FnOnce(&mut Option<Stamped<V>>) -> Result<()>,
+    ) -> Result<()> {
+        if !context.failures.may_skip {
+            return self.write_in_place(context, stored_key, cause, change);
+        }
+        let mut copy = self.store.borrow_mut().get(stored_key)?.cloned();
+        if context.attempt_for_row(|| change(&mut copy))?.is_none() {
+            return Ok(());
+        }
+        self.write_in_place(context, stored_key, cause, |row| {
+            *row = copy;
+            Ok(())
+        })
+    }
+
+    fn write_in_place(
         &mut self,
         context: &mut Context,
         stored_key: &[u8],

@@ -63,6 +63,13 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             .saturating_sub(self.rules.closes_after_ms)
     }
 
+    /// The aggregate of a window.
+    pub(super) fn copy_of(&mut self, place: (&[u8], Window)) -> Result<Option<A>> {
+        write_stored_key(&mut self.stored_key, self.rules.order, place);
+        let mut store = self.table.store.borrow_mut();
+        Ok(store.get(&self.stored_key)?.map(|row| row.value.clone()))
+    }
+
     /// Changes the row of a window. `key` is the encoded plain key.
     pub(super) fn write(
         &mut self,
@@ -75,8 +82,8 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
         write_stored_key(stored, self.rules.order, (key, window));
         let (mut existed, mut exists) = (false, false);
         self.table.write(context, stored, cause, |row| {
-            existed = row.is_some();
-            change(row).map(|()| exists = row.is_some())
+            let had_row = row.is_some();
+            change(row).map(|()| (existed, exists) = (had_row, row.is_some()))
         })?;
         match &mut self.closing {
             Some(closing) if existed != exists => closing

@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use millbeck_log::{Log, Position, TaskId, TopicPartition};
+use millbeck_log::{Log, TaskId};
 
 use super::internal_topics::{self, FoundTopic};
 use super::partition_counts::{self, task_count};
+use super::sources;
 use crate::metrics::Monitor;
 use crate::topology::{NodeId, Role};
-use crate::{Result, Settings, StartAt, Topology, Warning};
+use crate::{Result, Settings, Topology, Warning};
 
 pub(crate) struct Deployment {
     pub(crate) topology: Topology,
     pub(crate) settings: Settings,
     pub(crate) monitor: Arc<Monitor>,
-    /// The topic of each node that reads or writes one.
+    /// The topic of each node that reads or writes one. Of several, it is one with the most partitions.
     pub(crate) topics: BTreeMap<NodeId, FoundTopic>,
+    /// All the topics of each source.
+    pub(super) source_topics: BTreeMap<NodeId, Vec<FoundTopic>>,
     /// By node, and by place among the node's stores.
     pub(crate) changelogs: BTreeMap<(NodeId, usize), FoundTopic>,
     /// For each sub-topology.
@@ -28,10 +31,11 @@ impl Deployment {
     pub(crate) fn new(log: &dyn Log, topology: Topology, settings: Settings) -> Result<Self> {
         let graph = &*topology.0;
         internal_topics::check_config(&settings)?;
+        let source_topics = sources::find(log, graph, &settings)?;
         let (mut topics, mut counts) = (BTreeMap::new(), BTreeMap::new());
         for (id, node) in graph.nodes.iter().enumerate() {
             let topic = match &node.role {
-                Role::Source(source) => FoundTopic::existing(log, &source.topic)?,
+                Role::Source(_) => sources::widest(&source_topics[&id]),
                 Role::Sink { topic, .. } => FoundTopic::existing(log, topic)?,
                 _ => continue,
             };
@@ -69,19 +73,28 @@ impl Deployment {
             topology,
             settings,
             topics,
+            source_topics,
             changelogs,
             task_counts,
         };
-        for (&node, topic) in &deployment.topics {
+        for &node in deployment.topics.keys() {
             if deployment.marks_time(node) || !deployment.followed_writers(node).is_empty() {
-                internal_topics::marks(log, topic)?;
+                for topic in deployment.topics_of(node) {
+                    internal_topics::marks(log, topic)?;
+                }
             }
             let role = &deployment.topology.0.nodes[node].role;
-            if matches!(role, Role::Source(source) if source.is_table) && !topic.keeps_every_key {
-                let topic = topic.name.to_string();
-                deployment
-                    .monitor
-                    .warn(Warning::TableNotCompacted { topic });
+            if matches!(role, Role::Source(source) if source.is_table) {
+                for topic in deployment
+                    .topics_of(node)
+                    .iter()
+                    .filter(|topic| !topic.keeps_every_key)
+                {
+                    let topic = topic.name.to_string();
+                    deployment
+                        .monitor
+                        .warn(Warning::TableNotCompacted { topic });
+                }
             }
         }
         Ok(deployment)
@@ -128,41 +141,5 @@ impl Deployment {
             }
         }
         Some((place?, count))
-    }
-
-    /// Where to begin in the partitions in which the group has no position yet. Committing these at
-    /// the start keeps the log from cleaning away what has yet to be read.
-    pub(crate) fn missing_positions(
-        &self,
-        log: &dyn Log,
-    ) -> Result<Vec<(TopicPartition, Position)>> {
-        let nodes = &self.topology.0.nodes;
-        let inputs = self
-            .topics
-            .iter()
-            .filter(|(node, _)| nodes[**node].reads_topic());
-        let inputs = inputs.map(|(&node, topic)| {
-            (topic, matches!(&nodes[node].role, Role::Source(source) if source.start_at == StartAt::Latest))
-        });
-        let committed = log.positions(&self.settings.application_id)?;
-        let mut missing = Vec::new();
-        for (topic, at_end) in inputs.chain(self.changelogs.values().map(|topic| (topic, false))) {
-            for partition in
-                (0..topic.partitions).map(|index| TopicPartition::new(topic.name.clone(), index))
-            {
-                if !committed.contains_key(&partition) {
-                    let kept = log.offsets(&partition)?;
-                    let offset = if at_end { kept.end } else { kept.start };
-                    missing.push((
-                        partition,
-                        Position {
-                            offset,
-                            metadata: Vec::new(),
-                        },
-                    ));
-                }
-            }
-        }
-        Ok(missing)
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::{MutexGuard, OnceLock};
 
-use millbeck_log::{Log, Member, Position, TopicPartition, Transaction};
+use millbeck_log::{Member, Position, TopicPartition, Transaction};
 
 use super::lifecycle::Lifecycle;
-use super::{Deployment, Event};
+use super::{Deployment, Environment, Event};
 use crate::{Error, Metrics, Result, Settings, Topology};
 
 pub(crate) struct Instance {
@@ -20,11 +20,16 @@ pub(crate) struct Instance {
 
 impl Instance {
     /// Sets up the topics and joins the group, which fences whoever had this id before.
-    pub(crate) fn join(log: &dyn Log, topology: Topology, settings: Settings) -> Result<Self> {
+    pub(crate) fn join(
+        environment: &Environment,
+        topology: Topology,
+        settings: Settings,
+    ) -> Result<Self> {
+        let log = &*environment.log;
         let deployment = Deployment::new(log, topology, settings)?;
         let id = &deployment.settings.application_id;
         let member = log.join(id, &deployment.tasks())?;
-        let positions = deployment.missing_positions(log)?;
+        let positions = deployment.missing_positions(log, environment.clock.now_ms())?;
         if !positions.is_empty() {
             member
                 .commit(Transaction {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use millbeck_log::{Log, TopicInfo, TopicSpec};
+use millbeck_log::{Log, TopicInfo, TopicPartition, TopicSpec};
 use millbeck_state::{Disk, Layout, remove_store};
 
 use crate::time::marks_topic;
@@ -46,11 +46,21 @@ impl FoundTopic {
         Ok(Self::new(name, &info))
     }
 
+    pub(crate) fn all_partitions(&self) -> impl Iterator<Item = TopicPartition> {
+        (0..self.partitions).map(|index| TopicPartition::new(self.name.clone(), index))
+    }
+
     /// A store is named by its changelog's id, so it can never be taken for that of another topic which
     /// once had the same name.
     pub(crate) fn store_name(&self, partition: u32) -> String {
         format!("{:032x}-{partition}", self.id)
     }
+}
+
+/// Whether a topic is named as one of an application's own would be.
+pub(super) fn is_internal(name: &str, application: &str) -> bool {
+    name.starts_with(&format!("{application}-"))
+        && (name.ends_with(CHANGELOG) || name.ends_with(REPARTITION))
 }
 
 fn ensure(log: &dyn Log, name: &str, spec: &TopicSpec) -> Result<FoundTopic> {
@@ -154,18 +164,13 @@ pub(super) fn delete_application(log: &dyn Log, disk: &dyn Disk, application: &s
         .into_keys()
         .map(|partition| partition.topic)
         .collect();
-    for name in topics
-        .iter()
-        .filter(|name| name.starts_with(&format!("{application}-")))
-    {
+    for name in topics.iter().filter(|name| is_internal(name, application)) {
         if name.ends_with(CHANGELOG) {
             let topic = FoundTopic::existing(log, name)?;
             (0..topic.partitions)
                 .try_for_each(|partition| remove_store(disk, &topic.store_name(partition)))?;
         }
-        if name.ends_with(CHANGELOG) || name.ends_with(REPARTITION) {
-            delete_topic(log, name)?;
-        }
+        delete_topic(log, name)?;
     }
     Ok(log.delete_group(application)?)
 }

@@ -12,6 +12,7 @@ mod options;
 mod partition_counts;
 mod pool;
 mod settings;
+mod sources;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -123,7 +124,11 @@ impl Runtime {
         let instance = {
             let mut running = self.0.running();
             refuse_if_running(&running, &settings.application_id)?;
-            let instance = Arc::new(Instance::join(&**self.log(), topology.clone(), settings)?);
+            let instance = Arc::new(Instance::join(
+                &self.0.environment,
+                topology.clone(),
+                settings,
+            )?);
             running.push(instance.clone());
             instance
         };

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use super::lifecycle::StateListener;
 use super::{Callback, State};
+use crate::TimePolicy;
+use crate::failure::Policies;
 use crate::metrics::{Restore, RestoreListener};
 
 /// The least that an application needs to be promised about a crash.
@@ -42,6 +44,8 @@ pub struct Settings {
     pub(crate) topic_config: BTreeMap<String, String>,
     pub(crate) state_listener: Option<Callback<StateListener>>,
     pub(crate) restore_listener: Option<Callback<RestoreListener>>,
+    pub(crate) policies: Policies,
+    pub(crate) time_policy: TimePolicy,
 }
 
 impl Settings {
@@ -59,6 +63,8 @@ impl Settings {
             topic_config: BTreeMap::new(),
             state_listener: None,
             restore_listener: None,
+            policies: Policies::default(),
+            time_policy: TimePolicy::Fail,
         }
     }
 
@@ -67,6 +73,14 @@ impl Settings {
     pub fn commit_interval(self, commit_interval: Duration) -> Self {
         Self {
             commit_interval,
+            ..self
+        }
+    }
+
+    /// Sets the [`TimePolicy`] of the sources that have none of their own.
+    pub fn time_policy(self, time_policy: TimePolicy) -> Self {
+        Self {
+            time_policy,
             ..self
         }
     }

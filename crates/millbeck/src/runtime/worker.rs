@@ -3,7 +3,6 @@
 //! A worker is a state machine: it is given commands and stepped. It never sleeps by itself, so the
 //! pool's threads and the test driver run the same code.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::task::Waker;
@@ -12,8 +11,9 @@ use millbeck_log::{TaskId, current_thread_waker};
 
 use super::crew::Crew;
 use super::{Environment, Instance};
+use crate::Result;
+use crate::failure::catching;
 use crate::task::Task;
-use crate::{Error, Result};
 
 /// Something to do with a task, between two of its records. Dropping it tells the asker that the task is gone.
 pub(crate) type Job = Box<dyn FnOnce(&Task) + Send>;
@@ -45,13 +45,7 @@ fn guarded<T>(
     work: impl FnOnce() -> Result<T>,
 ) -> Option<T> {
     instance.check().ok()?;
-    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic
-            .downcast_ref::<&str>()
-            .copied()
-            .or(panic.downcast_ref::<String>().map(String::as_str));
-        Err(Error::Panic(text.unwrap_or("with no message").to_owned()))
-    });
+    let outcome = catching(work);
     let stop = |cause| {
         instance.fail(cause);
         environment.wake_workers();

@@ -1,16 +1,18 @@
 //! A task's input partitions, merged by timestamp.
 
+use std::rc::Rc;
 use std::task::Waker;
 
-use millbeck_log::{Offset, Position, Transaction};
+use millbeck_log::{Offset, Position, TopicPartition, Transaction};
 
 use super::key_check::KeyCheck;
 use super::metadata;
 use super::patience::Patience;
-use crate::Result;
 use crate::cursor::Cursor;
+use crate::failure::{InputRecord, Policies};
 use crate::operators::{Context, SourceOperator, Staged};
 use crate::time::{Origin, Reached};
+use crate::{Rejection, Result, Stage};
 
 /// How many records a task takes before others have their turn.
 const SLICE_RECORDS: usize = 2048;
@@ -18,6 +20,9 @@ const SLICE_RECORDS: usize = 2048;
 pub(super) struct Input {
     pub(super) cursor: Cursor,
     pub(super) source: Box<dyn SourceOperator>,
+    /// What errors call the source.
+    pub(super) operator: String,
+    pub(super) on_failure: Rc<(TopicPartition, Policies)>,
     pub(super) is_table: bool,
     /// A repartition topic, whose records are not needed once they have been processed.
     pub(super) is_internal: bool,
@@ -42,30 +47,53 @@ impl Input {
     /// Decodes fetched records until one waits for its turn.
     #[inline]
     fn stage(&mut self, context: &mut Context) -> Result<()> {
-        let partition = context.partition;
         while let Some((offset, staged)) = self
             .cursor
-            .next(|raw| (raw.offset, self.source.stage(partition, raw)))?
+            .next(|raw| (raw.offset, self.source.stage(context, raw, self.time)))?
         {
             match staged {
                 Staged::At(timestamp) => {
                     self.staged = Some((timestamp, offset));
                     break;
                 }
-                Staged::Failed(cause) => return Err(cause.at(&self.cursor.partition, offset)),
-                Staged::Skipped(reason, cause) => {
-                    context.tally.records_in += u64::from(!self.is_internal);
-                    context.tally.count_drop(reason);
-                    // One for each commit, so that a topic full of bad records cannot flood the log.
-                    if let Some(cause) = cause.filter(|_| context.tally.first_skipped.is_none()) {
-                        let error = cause.at(&self.cursor.partition, offset);
-                        tracing::warn!(%error, "skipping a record");
-                        context.tally.first_skipped = Some(error.to_string());
-                    }
-                }
+                Staged::Dropped(reason) => context.tally.count_drop(reason),
+                Staged::Rejected(rejection) => self.reject(context, offset, &rejection)?,
             }
+            context.tally.records_in += u64::from(!self.is_internal);
         }
         Ok(())
+    }
+
+    #[cold]
+    fn reject(&self, context: &mut Context, offset: Offset, rejection: &Rejection) -> Result<()> {
+        let Rejection { reason, cause } = rejection;
+        // We wrote a repartition topic ourselves. If it cannot be read, no record is to blame.
+        let settled = if self.is_internal {
+            Err(cause.clone().in_operator(&self.operator))
+        } else {
+            let place = (Stage::Decoding, self.operator.as_str());
+            context.settle(place, self.last_record().as_ref(), *reason, cause)
+        };
+        settled.map_err(|error| error.at(&self.cursor.partition, offset))
+    }
+
+    fn last_record(&self) -> Option<InputRecord> {
+        Some(InputRecord {
+            source: self.on_failure.clone(),
+            batch: self.cursor.last_batch()?.clone(),
+        })
+    }
+
+    /// Runs the record that waits through the operators.
+    #[inline]
+    fn forward(&mut self, context: &mut Context) -> Result<()> {
+        if !context.failures.may_skip {
+            return self.source.forward(context);
+        }
+        context.failures.input = self.last_record();
+        let outcome = self.source.forward(context);
+        context.failures.input = None;
+        outcome
     }
 }
 
@@ -134,7 +162,6 @@ impl Inputs {
             input.time = input.time.max(timestamp);
             context.tally.records_in += u64::from(!input.is_internal);
             input
-                .source
                 .forward(context)
                 .map_err(|error| error.at(&input.cursor.partition, offset))?;
             input.stage(context)?;

@@ -12,7 +12,6 @@ mod patience;
 mod report;
 
 use std::any::Any;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -26,8 +25,9 @@ use millbeck_log::{Position, Receipt, TaskId, Transaction};
 use millbeck_state::Share;
 
 use crate::Result;
+use crate::failure::GuardedHooks;
 use crate::metrics::{Monitor, Tally};
-use crate::operators::{Cells, Context, Hooks};
+use crate::operators::{Cells, Context};
 use crate::runtime::Environment;
 use crate::time::{Announcer, Holdback, Progress, Reached};
 use crate::topology::{NodeId, SharedStore};
@@ -64,7 +64,7 @@ pub(crate) struct Task {
     monitor: Arc<Monitor>,
     context: Context,
     inputs: Inputs,
-    hooks: Vec<Rc<RefCell<dyn Hooks>>>,
+    hooks: Vec<GuardedHooks>,
     stores: Vec<LoggedStore>,
     typed_stores: BTreeMap<(NodeId, usize), Rc<dyn Any>>,
     holdback: Holdback,
@@ -184,9 +184,9 @@ impl Task {
         let time_limit = self.holdback.time_limit();
         let time_moved = std::mem::replace(&mut context.time_limit, time_limit) != time_limit;
         if std::mem::take(&mut context.unfinished) || time_moved {
-            self.hooks
-                .iter()
-                .try_for_each(|hooks| hooks.borrow_mut().on_time(context))?;
+            self.hooks.iter().try_for_each(|hooks| {
+                hooks.call(context, |hooks, context| hooks.on_time(context))
+            })?;
             worked = true;
         }
         let first_timestamp = context.tally.first_timestamp.or(self.inputs.least_staged());
@@ -222,7 +222,7 @@ impl Task {
         let held = self
             .hooks
             .iter()
-            .filter_map(|hooks| hooks.borrow().held_timestamp());
+            .filter_map(|hooks| hooks.hooks.borrow().held_timestamp());
         let is_idle = self.inputs.is_drained() && !self.context.unfinished;
         let upstream = self.holdback.idle_until().filter(|_| is_idle);
         Progress {
@@ -240,9 +240,11 @@ impl Task {
 
     /// Adds all that it has done since the last seal to a transaction, and returns the figures for it.
     pub(crate) fn seal(&mut self, transaction: &mut Transaction) -> Result<Tally> {
-        self.hooks
-            .iter()
-            .try_for_each(|hooks| hooks.borrow_mut().before_commit(&mut self.context))?;
+        self.hooks.iter().try_for_each(|hooks| {
+            hooks.call(&mut self.context, |hooks, context| {
+                hooks.before_commit(context)
+            })
+        })?;
         let progress = self.progress();
         for announcer in &mut self.announcers {
             let mut writers = self.context.writers.iter();

@@ -1,6 +1,7 @@
 //! Putting a task together, at the positions that its group last committed.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use millbeck_log::{Position, TaskId, TopicPartition};
@@ -73,6 +74,7 @@ impl Task {
         }
 
         let mut context = parts.context;
+        context.environment = Some(environment.clone());
         context.time_limit = holdback.time_limit();
         // The last run may have stopped in the middle of a burst.
         context.unfinished = true;
@@ -109,17 +111,19 @@ fn open_inputs(
     let nodes = &deployment.topology.0.nodes;
     let is_table =
         |node: usize| matches!(&nodes[node].role, Role::Source(source) if source.is_table);
-    let mut sources: Vec<_> = std::mem::take(&mut parts.sources).into_iter().collect();
+    let mut sources = Vec::new();
+    for (node, source) in std::mem::take(&mut parts.sources) {
+        let topics = deployment.topics_of(node);
+        let shared = topics.iter().zip(source.share(topics.len()));
+        sources.extend(shared.map(|(topic, source)| (node, topic, source)));
+    }
     // A task may have a higher number than one of its topics has partitions.
-    sources.retain(|(node, _)| parts.context.partition < deployment.topics[node].partitions);
-    sources.sort_by_key(|&(node, _)| (!is_table(node), &deployment.topics[&node].name));
+    sources.retain(|(_, topic, _)| parts.context.partition < topic.partitions);
+    sources.sort_by_key(|&(node, topic, _)| (!is_table(node), &topic.name));
 
     let mut inputs = Vec::new();
-    for (node, source) in sources {
-        let partition = TopicPartition::new(
-            deployment.topics[&node].name.clone(),
-            parts.context.partition,
-        );
+    for (node, topic, source) in sources {
+        let partition = TopicPartition::new(topic.name.clone(), parts.context.partition);
         let position = positions.get(&partition).cloned().unwrap_or_default();
         let (time, cells) = metadata::decode(&position.metadata)?;
         parts.context.cells.restore(&cells);
@@ -128,6 +132,8 @@ fn open_inputs(
             holdback.follow(&*environment.log, inputs.len(), &partition, &writers)?;
         }
         inputs.push(Input {
+            operator: deployment.topology.0.operator_name(node),
+            on_failure: Rc::new((partition.clone(), deployment.policies_of(node))),
             cursor: Cursor::open(&*environment.log, partition, position.offset)?,
             source,
             is_table: is_table(node),

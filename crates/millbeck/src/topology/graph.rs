@@ -5,7 +5,9 @@ use std::sync::Arc;
 use millbeck_state::Layout;
 
 use super::Wiring;
+use crate::failure::Policies;
 use crate::operators::WindowRules;
+use crate::subscription::Subscription;
 use crate::{Result, StartAt};
 
 pub(crate) type NodeId = usize;
@@ -68,7 +70,10 @@ pub(crate) enum Role {
 
 #[derive(Clone)]
 pub(crate) struct SourceSpec {
+    /// The topic, or a name for all of them.
     pub(crate) topic: Arc<str>,
+    pub(crate) subscription: Subscription,
+    pub(crate) policies: Policies,
     pub(crate) is_table: bool,
     pub(crate) start_at: StartAt,
     /// The applications whose time marks it follows.

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::{Analysis, Node, NodeId, Role};
 use crate::stable_hash::stable_hash;
+use crate::subscription::read_twice;
 use crate::{Error, Result};
 
 /// Leaves room in a topic's 249 characters for an application's id and the suffixes.
@@ -80,11 +81,16 @@ fn check_distinct(nodes: &[Node], names: &[String]) -> Result<()> {
             Role::ShuffleOut { owner, .. } if !shuffles.insert(&names[*owner]) => {
                 return clash("repartition topics", &names[*owner]);
             }
-            Role::Source(source) if !sources.insert(&source.topic) => {
-                return Err(Error::Topology(format!(
-                    "the topic `{}` is read twice; read it once, and use that stream or table twice",
-                    source.topic
-                )));
+            Role::Source(source) => {
+                source.subscription.check()?;
+                if let Some(topic) = source
+                    .subscription
+                    .names()
+                    .iter()
+                    .find(|&topic| !sources.insert(topic))
+                {
+                    return Err(Error::Topology(read_twice(topic)));
+                }
             }
             _ => {}
         }

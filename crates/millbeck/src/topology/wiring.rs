@@ -13,10 +13,11 @@ use millbeck_state::{Disk, Durable, Store, StoreConfig};
 
 use super::{Node, NodeId};
 use crate::codec::{Data, DataCodec};
+use crate::failure::{Failures, Guard, GuardedHooks};
 use crate::operators::{CellId, Context, Hooks, Inlet, SourceOperator, fan_out};
 use crate::output::TopicWriter;
 use crate::runtime::Deployment;
-use crate::{Emission, Record, Result};
+use crate::{Emission, Record, Result, TimePolicy};
 
 /// A store, shared by the operator that writes it and those that look rows up in it.
 pub(crate) type SharedStore<V> = Rc<RefCell<Store<V>>>;
@@ -33,7 +34,7 @@ pub(crate) struct Parts {
     pub(crate) context: Context,
     pub(crate) sources: BTreeMap<NodeId, Box<dyn SourceOperator>>,
     /// Upper operators come first, so that what they flush is flushed in turn.
-    pub(crate) hooks: Vec<Rc<RefCell<dyn Hooks>>>,
+    pub(crate) hooks: Vec<GuardedHooks>,
     /// By node, and by place among the node's stores.
     pub(crate) stores: BTreeMap<(NodeId, usize), ErasedStore>,
 }
@@ -61,6 +62,11 @@ impl<'a> Wiring<'a> {
             parts: Parts::default(),
         };
         wiring.parts.context.partition = task.partition;
+        let (policies, may_skip) = (
+            deployment.settings.policies.clone(),
+            deployment.may_skip_in_operators(),
+        );
+        wiring.parts.context.failures = Failures::new(task.subtopology, policies, may_skip);
         let graph = &deployment.topology.0;
         for &id in graph.subtopologies[task.subtopology as usize].iter().rev() {
             wiring.node = id;
@@ -108,7 +114,9 @@ impl<'a> Wiring<'a> {
         port: usize,
         inlet: impl FnMut(&mut Context, Record<K, V>) -> Result<()> + 'static,
     ) {
-        let inlet: Inlet<K, V> = Box::new(inlet);
+        let inlet = self
+            .guard()
+            .around(self.parts.context.failures.may_skip, inlet);
         self.inlets
             .entry(self.node().parents[port])
             .or_default()
@@ -130,8 +138,18 @@ impl<'a> Wiring<'a> {
     /// Has the task call an operator's hooks, and returns it for its inlets to share.
     pub(crate) fn add_hooks<O: Hooks + 'static>(&mut self, operator: O) -> Rc<RefCell<O>> {
         let operator = Rc::new(RefCell::new(operator));
-        self.parts.hooks.push(operator.clone());
+        let (guard, hooks) = (self.guard(), operator.clone());
+        self.parts.hooks.push(GuardedHooks { guard, hooks });
         operator
+    }
+
+    fn guard(&self) -> Rc<Guard> {
+        Guard::new(&self.deployment.topology.0, self.node)
+    }
+
+    /// That of the sources which have none of their own.
+    pub(crate) fn time_policy(&self) -> TimePolicy {
+        self.deployment.settings.time_policy
     }
 
     pub(crate) fn add_source(&mut self, source: impl SourceOperator + 'static) {

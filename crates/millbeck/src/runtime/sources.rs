@@ -1,0 +1,172 @@
+//! The topics that an application's sources read, where it begins in them, and their policies.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use millbeck_log::{Log, Position, TopicPartition};
+
+use super::Deployment;
+use super::internal_topics::{FoundTopic, is_internal};
+use crate::failure::Policies;
+use crate::subscription::read_twice;
+use crate::topology::{Analysis, NodeId, Role, SourceSpec};
+use crate::{Error, Result, Settings, StartAt};
+
+impl Analysis {
+    fn sources(&self) -> impl Iterator<Item = (NodeId, &SourceSpec)> {
+        self.nodes
+            .iter()
+            .enumerate()
+            .filter_map(|(id, node)| match &node.role {
+                Role::Source(source) => Some((id, source)),
+                _ => None,
+            })
+    }
+
+    fn policies<'a>(&'a self, settings: &'a Settings) -> impl Iterator<Item = &'a Policies> {
+        self.sources()
+            .map(|(_, source)| &source.policies)
+            .chain([&settings.policies])
+    }
+
+    /// The topics that must exist before it starts.
+    pub(crate) fn named_topics<'a>(
+        &'a self,
+        settings: &'a Settings,
+    ) -> impl Iterator<Item = &'a Arc<str>> {
+        let sinks = self.nodes.iter().filter_map(|node| match &node.role {
+            Role::Sink { topic, .. } => Some(topic),
+            _ => None,
+        });
+        let sources = self
+            .sources()
+            .flat_map(|(_, source)| source.subscription.names());
+        sources.chain(sinks).chain(
+            self.policies(settings)
+                .flat_map(Policies::dead_letter_topics),
+        )
+    }
+}
+
+/// Finds each source's topics, and checks that those for dead letters exist.
+pub(super) fn find(
+    log: &dyn Log,
+    graph: &Analysis,
+    settings: &Settings,
+) -> Result<BTreeMap<NodeId, Vec<FoundTopic>>> {
+    let mut dead_letters = BTreeSet::new();
+    for topic in graph
+        .policies(settings)
+        .flat_map(Policies::dead_letter_topics)
+    {
+        dead_letters.insert(FoundTopic::existing(log, topic)?.name);
+    }
+    let hidden =
+        |name: &str| is_internal(name, &settings.application_id) || dead_letters.contains(name);
+    let (mut found, mut taken) = (BTreeMap::new(), BTreeSet::new());
+    for (id, source) in graph.sources() {
+        let topics = source.subscription.find(log, hidden)?;
+        if let Some(topic) = topics
+            .iter()
+            .find(|topic| !taken.insert(topic.name.clone()))
+        {
+            return Err(Error::Setup(read_twice(&topic.name)));
+        }
+        let policies = source.policies.or(&settings.policies);
+        let mut letters = policies.dead_letter_topics();
+        if let Some(name) = letters.find(|&name| topics.iter().any(|topic| topic.name == *name)) {
+            return Err(Error::Setup(format!(
+                "`{name}` would get its own dead letters, for ever; give its source another policy"
+            )));
+        }
+        check_counts(graph, id, &topics)?;
+        found.insert(id, topics);
+    }
+    Ok(found)
+}
+
+/// With unequal counts, a key's records would be split between tasks.
+fn check_counts(graph: &Analysis, source: NodeId, topics: &[FoundTopic]) -> Result<()> {
+    let mut nodes = graph.subtopologies[graph.subtopology_of[source]].iter();
+    let is_keyed =
+        nodes.any(|&id| graph.nodes[id].copartitions || !graph.nodes[id].stores.is_empty());
+    match topics
+        .windows(2)
+        .find(|pair| pair[0].partitions != pair[1].partitions)
+    {
+        Some([left, right]) if is_keyed => Err(Error::Setup(format!(
+            "`{}` has {} partitions and `{}` has {}, but one source reads both into a join or a store; \
+             repartition its stream first",
+            left.name, left.partitions, right.name, right.partitions
+        ))),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn widest(topics: &[FoundTopic]) -> FoundTopic {
+    let widest = topics.iter().max_by_key(|topic| topic.partitions);
+    widest.expect("a source has a topic").clone()
+}
+
+impl Deployment {
+    /// All the topics of a node, which are several only for a source.
+    pub(crate) fn topics_of(&self, node: NodeId) -> &[FoundTopic] {
+        let several = self.source_topics.get(&node);
+        several.map_or(std::slice::from_ref(&self.topics[&node]), Vec::as_slice)
+    }
+
+    /// The policies for the records that a node reads.
+    pub(crate) fn policies_of(&self, node: NodeId) -> Policies {
+        match &self.topology.0.nodes[node].role {
+            Role::Source(source) => source.policies.or(&self.settings.policies),
+            _ => self.settings.policies.clone(),
+        }
+    }
+
+    pub(crate) fn may_skip_in_operators(&self) -> bool {
+        self.topology
+            .0
+            .policies(&self.settings)
+            .any(Policies::may_skip_in_operators)
+    }
+
+    /// Where to begin in the partitions in which the group has no position yet. Committing these at
+    /// the start keeps the log from cleaning away what has yet to be read.
+    pub(crate) fn missing_positions(
+        &self,
+        log: &dyn Log,
+        now_ms: i64,
+    ) -> Result<Vec<(TopicPartition, Position)>> {
+        let mut read: Vec<_> = self
+            .changelogs
+            .values()
+            .map(|topic| (topic, StartAt::Earliest))
+            .collect();
+        for (id, node) in self.topology.0.nodes.iter().enumerate() {
+            let start_at = match &node.role {
+                Role::Source(source) => source.start_at,
+                Role::ShuffleIn => StartAt::Earliest,
+                _ => continue,
+            };
+            read.extend(self.topics_of(id).iter().map(|topic| (topic, start_at)));
+        }
+        let committed = log.positions(&self.settings.application_id)?;
+        let mut missing = Vec::new();
+        for (topic, start_at) in read {
+            for partition in topic
+                .all_partitions()
+                .filter(|partition| !committed.contains_key(partition))
+            {
+                let offset = start_at.offset_in(log, &partition, now_ms)?;
+                missing.push((
+                    partition,
+                    Position {
+                        offset,
+                        metadata: Vec::new(),
+                    },
+                ));
+            }
+        }
+        Ok(missing)
+    }
+}

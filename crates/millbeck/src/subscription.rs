@@ -1,0 +1,156 @@
+//! Which topics a reader takes, and where it begins in them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use millbeck_log::{Log, Offset, TopicPartition, current_thread_waker};
+use regex_lite::Regex;
+
+use crate::cursor::Cursor;
+use crate::runtime::FoundTopic;
+use crate::stable_hash::stable_hash;
+use crate::time::{marks_topic, millis};
+use crate::{Error, Result};
+
+const SEARCH_BYTES: usize = 1 << 20;
+
+/// Where a reader begins in a partition in which it has no position.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StartAt {
+    /// At the first record that is kept. This is the default.
+    Earliest,
+    /// After the last one.
+    Latest,
+    /// At the first record whose timestamp in the topic is at most this long before the wall clock, or
+    /// else after the last. Finding it reads the partition that far.
+    Ago(Duration),
+    /// Nowhere: it is an error to have no position.
+    Committed,
+}
+
+impl StartAt {
+    pub(crate) fn offset_in(
+        self,
+        log: &dyn Log,
+        partition: &TopicPartition,
+        now_ms: i64,
+    ) -> Result<Offset> {
+        let kept = log.offsets(partition)?;
+        let since_ms = match self {
+            Self::Earliest => return Ok(kept.start),
+            Self::Latest => return Ok(kept.end),
+            Self::Ago(duration) => now_ms.saturating_sub(millis(duration)),
+            Self::Committed => {
+                return Err(Error::Setup(format!(
+                    "there is no position in {partition}, and `StartAt::Committed` allows no other start"
+                )));
+            }
+        };
+        let (mut cursor, waker) = (
+            Cursor::open(log, partition.clone(), kept.start)?,
+            current_thread_waker(),
+        );
+        while cursor.position() < kept.end {
+            match cursor.next(|raw| (raw.offset, raw.timestamp))? {
+                Some((offset, timestamp)) if timestamp >= since_ms => return Ok(offset),
+                Some(_) => {}
+                None if cursor.fetch(SEARCH_BYTES, &waker)? || cursor.is_caught_up() => {}
+                None => std::thread::park(),
+            }
+        }
+        Ok(kept.end)
+    }
+}
+
+/// The topics of a source. Each list is in order, and not empty.
+#[derive(Clone)]
+pub(crate) enum Subscription {
+    Names(Vec<Arc<str>>),
+    Patterns(Vec<Arc<str>>),
+}
+
+impl Subscription {
+    pub(crate) fn and(mut self, further: &str) -> Self {
+        let (Self::Names(list) | Self::Patterns(list)) = &mut self;
+        list.push(further.into());
+        list.sort();
+        self
+    }
+
+    /// The topics that it names outright.
+    pub(crate) fn names(&self) -> &[Arc<str>] {
+        match self {
+            Self::Names(names) => names,
+            Self::Patterns(_) => &[],
+        }
+    }
+
+    /// One name for all of it, which can be part of a topic's.
+    pub(crate) fn label(&self) -> Arc<str> {
+        match self {
+            Self::Names(names) => names.join("-").into(),
+            Self::Patterns(patterns) => {
+                let text = patterns.join("|");
+                let letters: String = text.chars().filter(char::is_ascii_alphanumeric).collect();
+                format!("{letters}-{:08x}", stable_hash(&text) as u32).into()
+            }
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        match self {
+            Self::Names(_) => Ok(()),
+            Self::Patterns(patterns) => patterns
+                .iter()
+                .try_for_each(|pattern| compile(pattern).map(drop)),
+        }
+    }
+
+    /// The topics as they are now, of which there is at least one. No pattern matches a `hidden` one.
+    pub(crate) fn find(
+        &self,
+        log: &dyn Log,
+        hidden: impl Fn(&str) -> bool,
+    ) -> Result<Vec<FoundTopic>> {
+        let patterns = match self {
+            Self::Names(names) => {
+                return names
+                    .iter()
+                    .map(|name| FoundTopic::existing(log, name))
+                    .collect();
+            }
+            Self::Patterns(patterns) => patterns,
+        };
+        let compiled = patterns
+            .iter()
+            .map(|pattern| compile(pattern))
+            .collect::<Result<Vec<_>>>()?;
+        let mut names = log.topic_names()?;
+        names.retain(|name| compiled.iter().any(|pattern| pattern.is_match(name)));
+        names.retain(|name| !hidden(name) && !name.starts_with(&marks_topic("")));
+        if names.is_empty() {
+            return Err(Error::Setup(format!(
+                "no topic matches `{}`",
+                patterns.join("` or `")
+            )));
+        }
+        names
+            .iter()
+            .map(|name| FoundTopic::existing(log, name))
+            .collect()
+    }
+}
+
+fn compile(pattern: &str) -> Result<Regex> {
+    // Alone first, since the brackets around it could make `a)(b` pass.
+    Regex::new(pattern)
+        .and_then(|_| Regex::new(&format!("^(?:{pattern})$")))
+        .map_err(|cause| {
+            Error::Topology(format!("`{pattern}` is not a regular expression: {cause}"))
+        })
+}
+
+pub(crate) fn read_twice(topic: &str) -> String {
+    format!("the topic `{topic}` is read twice; read it once, and use that stream or table twice")
+}
