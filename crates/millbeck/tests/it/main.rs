@@ -4,7 +4,13 @@
 mod aggregates;
 mod lifecycle;
 mod metrics;
+mod cogroup;
 mod runtime;
 mod shuffle;
+mod sliding;
+mod stateless;
 mod support;
+mod suppress;
+mod window_shapes;
+mod windowing;
 mod windows;
