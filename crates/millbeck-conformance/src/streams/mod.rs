@@ -6,6 +6,7 @@
 mod aggregations;
 mod compare;
 mod functions;
+mod joins;
 mod topology;
 mod trace;
 

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use millbeck::{Builder, Data, Stream, Suppress, Table, TestDriver, Topology, Windowed};
+use millbeck::{
+    Builder, Data, JoinWindows, Stream, Suppress, Table, TestDriver, Topology, Windowed,
+};
 
 use super::functions::{fan, rendered, shown};
 use super::topic;
@@ -70,37 +72,38 @@ impl Case {
     }
 
     fn add(&mut self, builder: &Builder, node: &Node) -> Result<Flow> {
-        if node.history.is_some() {
-            return Err("not built".into());
-        }
         Ok(match node.op {
             Op::Stream { topic: ref name } => Flow::Stream(builder.stream(topic(name))),
             Op::Table { topic: ref name } => self.keep(node, builder.table(topic(name))),
             Op::ToTable => self.keep(node, self.stream(node, 0)?.to_table()),
-            Op::ToStream { windowed_key } => {
-                Flow::Stream(match (self.input(node, 0)?, windowed_key) {
-                    (Flow::Windowed(table), Some(form)) => {
-                        table.to_stream().select_key(move |key, _| match form {
-                            WindowedKey::Render => Some(rendered(key)),
-                            WindowedKey::Strip => key.key.clone(),
-                        })
-                    }
-                    _ => self.table(node, 0)?.to_stream(),
-                })
+            Op::ToStream { windowed_key } => Flow::Stream(self.updates(node, windowed_key)?),
+            Op::TableFilter { predicate } => {
+                let test = move |key: &Text, value: &String| predicate.test(key, Some(value));
+                self.keep(node, self.table(node, 0)?.filter(test))
             }
-            Op::TableFilter { predicate } => self.keep(
-                node,
-                self.table(node, 0)?
-                    .filter(move |key, value| predicate.test(key, Some(value))),
-            ),
-            Op::TableFilterNot { predicate } => self.keep(
-                node,
-                self.table(node, 0)?
-                    .filter(move |key, value| !predicate.test(key, Some(value))),
-            ),
+            Op::TableFilterNot { predicate } => {
+                let test = move |key: &Text, value: &String| predicate.test(key, Some(value));
+                self.keep(node, self.table(node, 0)?.filter_not(test))
+            }
             Op::TableMapValues { mapper } => {
-                let _ = mapper;
-                return Err("not built".into());
+                let map = move |key: &Text, value| mapper.map(key, Some(value));
+                self.keep(node, self.table(node, 0)?.filter_map_values(map))
+            }
+            Op::StreamJoin {
+                r#type,
+                before,
+                after,
+                grace,
+            } => {
+                let windows = JoinWindows::new(before.0, grace.0).after(after.0);
+                self.join_streams(node, r#type, windows)?
+            }
+            Op::StreamTableJoin { r#type, grace } => {
+                self.join_stream_to_table(node, r#type, grace)?
+            }
+            Op::TableJoin { r#type } => self.join_tables(node, r#type)?,
+            Op::ForeignKeyJoin { r#type, selector } => {
+                self.join_by_foreign_key(node, r#type, selector)?
             }
             Op::NotBuilt => return Err("not built".into()),
             Op::Suppress(suppression) => self.suppress(node, suppression)?,
@@ -160,6 +163,16 @@ impl Case {
         }))
     }
 
+    fn updates(&self, node: &Node, form: Option<WindowedKey>) -> Result<Events> {
+        let (Flow::Windowed(table), Some(form)) = (self.input(node, 0)?, form) else {
+            return Ok(self.table(node, 0)?.to_stream());
+        };
+        Ok(table.to_stream().select_key(move |key, _| match form {
+            WindowedKey::Render => Some(rendered(key)),
+            WindowedKey::Strip => key.key.clone(),
+        }))
+    }
+
     fn suppress(&mut self, node: &Node, suppression: Suppression) -> Result<Flow> {
         fn limited<K>(limit: std::time::Duration, max_records: Option<u64>) -> Suppress<K> {
             let suppress = Suppress::until_time_limit(limit);
@@ -209,10 +222,12 @@ impl Case {
         table: Table<K, V>,
         show: fn(&V) -> String,
     ) -> Table<K, V> {
-        let Some(name) = &node.store else {
-            return table.named(&node.id);
+        let table = table.named(&node.id);
+        let table = match (&node.store, node.history) {
+            (None, _) => return table,
+            (Some(_), None) => table.stored(),
+            (Some(_), Some(history)) => table.versioned(history.0),
         };
-        let table = table.stored().named(name);
         let store = table.queryable();
         let row = move |row: millbeck::Record<K, V>| Row {
             key: row.key.text(),
@@ -226,7 +241,11 @@ impl Case {
                 .map(|found| found.map(row))
                 .collect()
         };
-        self.stores.insert(name.clone(), Box::new(read));
+        self.stores.extend(
+            node.store
+                .clone()
+                .map(|name| (name, Box::new(read) as ReadStore)),
+        );
         table
     }
 

@@ -144,6 +144,23 @@ pub(super) enum Op {
         window: Option<WindowShape>,
         retention: Option<Millis>,
     },
+    StreamJoin {
+        r#type: JoinKind,
+        before: Millis,
+        after: Millis,
+        grace: Millis,
+    },
+    StreamTableJoin {
+        r#type: JoinKind,
+        grace: Option<Millis>,
+    },
+    TableJoin {
+        r#type: JoinKind,
+    },
+    ForeignKeyJoin {
+        r#type: JoinKind,
+        selector: Selector,
+    },
     #[serde(other)]
     NotBuilt,
 }
@@ -215,4 +232,12 @@ pub(super) enum WindowShape {
         gap: Millis,
         grace: Millis,
     },
+}
+
+#[derive(Deserialize, Clone, Copy)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum JoinKind {
+    Inner,
+    Left,
+    Outer,
 }

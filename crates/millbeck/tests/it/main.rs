@@ -2,9 +2,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod aggregates;
+mod cogroup;
 mod lifecycle;
 mod metrics;
-mod cogroup;
 mod runtime;
 mod shuffle;
 mod sliding;
