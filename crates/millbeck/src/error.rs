@@ -53,7 +53,7 @@ pub enum Error {
         unit: &'static str,
     },
     /// A function given to an operator panicked.
-    #[error("a task panicked: {0}")]
+    #[error("panicked: {0}")]
     Panic(String),
     /// A record was sent to a topic or a partition that does not exist, or is too large.
     #[error("cannot write a record: {0}")]
@@ -92,6 +92,9 @@ pub enum Error {
         /// What stopped it.
         cause: Box<Error>,
     },
+    /// A [wait](crate::Wait) ended before its outcome was known.
+    #[error("there was no answer within {0:?}")]
+    TimedOut(std::time::Duration),
     /// The application or the runtime is no longer running.
     #[error("the application is closed")]
     Closed,

@@ -40,6 +40,7 @@
 //! ```
 
 mod codec;
+mod committer;
 mod consumer;
 mod cursor;
 mod dsl;
@@ -52,6 +53,7 @@ mod producer;
 mod query;
 mod record;
 mod runtime;
+mod sender;
 mod stable_hash;
 mod subscription;
 mod task;
@@ -59,9 +61,12 @@ mod test_driver;
 mod time;
 mod topic;
 mod topology;
+mod wait;
 
-pub use codec::{Codec, Data, DataCodec, Encoded, Json, WindowedCodec};
-pub use consumer::Consumer;
+#[cfg(feature = "prost")]
+pub use codec::AsProtobuf;
+pub use codec::{AsJson, Codec, Data, DataCodec, Encoded, Json, JsonCodec, WindowedCodec};
+pub use consumer::{Consumer, Received};
 pub use dsl::{
     Branches, Cogroup, Printer, SlidingWindows, Suppress, UnlimitedWindows, WindowedCogroup,
     Windows,
@@ -83,7 +88,10 @@ pub use producer::Producer;
 pub use query::{StoreReader, StoreRef};
 pub use record::{Record, Windowed};
 pub use runtime::{Application, Emission, Guarantee, Runtime, RuntimeOptions, Settings, State};
+pub use sender::{Sender, Sent};
 pub use subscription::StartAt;
 pub use test_driver::{TestDriver, TestOptions};
 pub use topic::Topic;
 pub use topology::Topology;
+pub use uuid::Uuid;
+pub use wait::Wait;

@@ -68,12 +68,4 @@ impl<V> Change<V> {
             is_latest: true,
         }
     }
-
-    pub(crate) fn and_then<W>(self, mut map: impl FnMut(V) -> Option<W>) -> Change<W> {
-        Change {
-            new: self.new.and_then(&mut map),
-            old: self.old.and_then(map),
-            is_latest: self.is_latest,
-        }
-    }
 }

@@ -7,7 +7,10 @@ mod change;
 mod foreign_key;
 mod held;
 mod json;
+mod list;
 mod primitives;
+#[cfg(feature = "prost")]
+mod protobuf;
 mod versions;
 mod windowed;
 
@@ -16,8 +19,10 @@ use std::sync::Arc;
 
 pub(crate) use foreign_key::{Numbered, Request, Subscription, renumber};
 pub(crate) use held::{Held, Waiting};
-pub use json::Json;
+pub use json::{AsJson, Json, JsonCodec};
 use millbeck_state::{BoxError, ValueCodec};
+#[cfg(feature = "prost")]
+pub use protobuf::AsProtobuf;
 pub(crate) use windowed::StoredWindowCodec;
 pub use windowed::WindowedCodec;
 
@@ -26,9 +31,12 @@ use crate::{Error, Result};
 
 /// A type with an encoding of its own.
 ///
-/// Strings, integers, floats, booleans and `Vec<u8>` are written as Kafka's serialisers write them.
-/// `Option<T>` adds a null. For a `serde` type, implement [`Json`] instead.
+/// Strings, integers, floats, booleans, UUIDs, bytes and lists are written as Kafka's serialisers write
+/// them. `Option<T>` adds a null. For a `serde` type, implement [`Json`] instead, or use [`AsJson`].
 pub trait Data: Clone + Send + 'static {
+    /// The size of every value, for the types whose lists Kafka writes without their items' sizes.
+    const FIXED_BYTES: Option<usize> = None;
+
     /// Appends the value's bytes. It is not called for a null.
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError>;
 

@@ -1,14 +1,21 @@
 //! The encodings of Kafka's own serialisers.
 
+use std::convert::identity;
+
+use bytes::Bytes;
 use millbeck_state::BoxError;
+use uuid::Uuid;
+use uuid::fmt::Hyphenated;
 
 use super::Data;
 
 macro_rules! big_endian {
-    ($($number:ty),*) => {$(
+    ($($number:ty: $canonical:expr),*) => {$(
         impl Data for $number {
+            const FIXED_BYTES: Option<usize> = Some(size_of::<Self>());
+
             fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
-                out.extend_from_slice(&self.to_be_bytes());
+                out.extend_from_slice(&$canonical(*self).to_be_bytes());
                 Ok(())
             }
 
@@ -26,7 +33,52 @@ macro_rules! big_endian {
     )*};
 }
 
-big_endian!(i16, i32, i64, f32, f64);
+big_endian!(i16: identity, i32: identity, i64: identity, f32: identity, f64: one_nan);
+
+/// Kafka writes every NaN of a double alike, though not those of a float.
+fn one_nan(number: f64) -> f64 {
+    if number.is_nan() {
+        f64::from_bits(0x7ff8 << 48)
+    } else {
+        number
+    }
+}
+
+/// Its text, with hyphens.
+impl Data for Uuid {
+    const FIXED_BYTES: Option<usize> = Some(Hyphenated::LENGTH);
+
+    fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        out.extend_from_slice(
+            self.hyphenated()
+                .encode_lower(&mut Self::encode_buffer())
+                .as_bytes(),
+        );
+        Ok(())
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
+        let uuid = Self::try_parse_ascii(bytes)
+            .ok()
+            .filter(|_| bytes.len() == Hyphenated::LENGTH);
+        Ok(uuid.ok_or("a UUID is 36 characters of hexadecimal digits and hyphens")?)
+    }
+
+    fn heap_bytes(&self) -> Option<usize> {
+        Some(0)
+    }
+}
+
+impl Data for Bytes {
+    fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        out.extend_from_slice(self);
+        Ok(())
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
+        Ok(Self::copy_from_slice(bytes))
+    }
+}
 
 impl Data for bool {
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
@@ -89,6 +141,8 @@ impl Data for () {
 }
 
 impl<T: Data> Data for Option<T> {
+    const FIXED_BYTES: Option<usize> = T::FIXED_BYTES;
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         self.as_ref().ok_or("a null has no bytes")?.encode(out)
     }

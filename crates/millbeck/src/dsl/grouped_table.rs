@@ -59,9 +59,9 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
                         timestamp,
                         headers,
                     } = record;
-                    let groups = value.and_then(|value| {
+                    let groups = context.map_change(value, |value| {
                         Some(select(&key, value)).filter(|(_, value)| !value.is_null())
-                    });
+                    })?;
                     let mut send = |key: L, old, new| {
                         next(
                             context,

@@ -86,7 +86,13 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
         Table {
             place: self.place.add(node),
             keys: self.keys.clone(),
-            lookup: Arc::new(move |wiring| Ok(joined_lookup(lookups(wiring)?, join.clone()))),
+            lookup: Arc::new(move |wiring| {
+                Ok(joined_lookup(
+                    lookups(wiring)?,
+                    join.clone(),
+                    wiring.may_skip(),
+                ))
+            }),
         }
     }
 }

@@ -7,6 +7,7 @@ mod aggregation;
 mod branches;
 mod builder;
 mod cogroup;
+mod fallible;
 mod fold;
 mod grouped_stream;
 mod grouped_table;

@@ -266,8 +266,8 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
         );
     }
 
-    /// Gives each whole record to a function, which may forward any records, count a drop, or fail and
-    /// so stop the application. A later aggregation or join shuffles.
+    /// Gives each whole record to a function, which may forward any records, count a drop, or return an
+    /// error, which is a [processing failure](crate::Settings::on_processing_error). A later aggregation or join shuffles.
     pub fn transform<L: Data, W: Clone + 'static>(
         &self,
         transform: impl Fn(Record<K, V>, &mut Forward<'_, L, W>) -> Result<(), BoxError>

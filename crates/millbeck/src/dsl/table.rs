@@ -7,6 +7,7 @@ use millbeck_state::{Layout, Stamped};
 use super::sink::NullKeys;
 use super::{Place, Stream};
 use crate::codec::encode_key;
+use crate::failure::recompute;
 use crate::operators::{Inlet, KeyedUpdate, Lookup, TableWriter};
 use crate::query::StoreRef;
 use crate::record::Change;
@@ -145,8 +146,19 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
             let (map, mut next) = (map_update.clone(), wiring.next());
             let skips_absent = old_values != Demand::No && wiring.sends_old();
             wiring.accept(0, move |context, record: Record<K, Change<V>>| {
-                let record =
-                    record.map_value(|key, change| change.and_then(|value| map(key, value)));
+                let Record {
+                    key,
+                    value,
+                    timestamp,
+                    headers,
+                } = record;
+                let value = context.map_change(value, |value| map(&key, value))?;
+                let record = Record {
+                    key,
+                    value,
+                    timestamp,
+                    headers,
+                };
                 let is_absent = record.value.new.is_none() && record.value.old.is_none();
                 if skips_absent && is_absent {
                     Ok(())
@@ -160,10 +172,11 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
         (node.old_values, node.history_ms) = (old_values, self.history_ms());
         let lookup = move |wiring: &mut Wiring<'_>| -> Result<Lookup<K, W>> {
             let (map, mut parent) = (map.clone(), parent(wiring)?);
+            let may_skip = wiring.may_skip();
             Ok(Box::new(move |key, time, show| {
                 let view = |row: &Stamped<V>| {
                     Some(Stamped {
-                        value: map(key, row.value.clone())?,
+                        value: recompute(may_skip, || map(key, row.value.clone()))?,
                         timestamp: row.timestamp,
                     })
                 };

@@ -6,9 +6,11 @@
 mod dead_letter;
 mod guard;
 mod policy;
+mod rows;
 mod settle;
 
 pub(crate) use guard::{Guard, GuardedHooks, catching};
 pub(crate) use policy::Policies;
 pub use policy::{Failure, OnError, Stage};
+pub(crate) use rows::recompute;
 pub(crate) use settle::{Failures, InputRecord};

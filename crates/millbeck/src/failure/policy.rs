@@ -86,7 +86,7 @@ pub struct Failure<'a> {
     /// The task that it happened in.
     pub task: TaskId,
     /// The input record as it stands in its partition. There is none for what a commit or the passing
-    /// of time sets off: a coalesced update, a punctuation, or a window that closes between records.
+    /// of time sets off: a coalesced update, a punctuation, a final window or another held result.
     pub input: Option<(&'a TopicPartition, RecordRef<'a>)>,
 }
 

@@ -69,6 +69,18 @@ impl Context {
         }
     }
 
+    /// Lets go of results that were held. The record that moved time is not to blame if one fails, and
+    /// must not become a dead letter, since it has been processed.
+    pub(crate) fn releasing<T>(
+        &mut self,
+        release: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let (input, has_skipped) = (self.failures.input.take(), self.failures.has_skipped);
+        let outcome = release(self);
+        (self.failures.input, self.failures.has_skipped) = (input, has_skipped);
+        outcome
+    }
+
     pub(super) fn in_turn_of(
         &mut self,
         guard: &Rc<Guard>,
@@ -83,7 +95,12 @@ impl Context {
 
     #[cold]
     fn settle_running(&mut self, error: Error) -> Result<()> {
-        let Some(guard) = self.failures.running.clone() else {
+        let Some(guard) = self
+            .failures
+            .running
+            .clone()
+            .filter(|_| self.failures.may_skip)
+        else {
             return Err(error);
         };
         self.failures.has_skipped = true;

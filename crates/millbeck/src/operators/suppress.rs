@@ -215,10 +215,10 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
                 timestamp,
                 headers: held.headers,
             };
-            match &mut self.release {
-                Release::Stored(table) => table.upsert(context, record)?,
-                Release::Passed(next) => next(context, record)?,
-            }
+            context.releasing(|context| match &mut self.release {
+                Release::Stored(table) => table.upsert(context, record),
+                Release::Passed(next) => next(context, record),
+            })?;
         }
         Ok(())
     }

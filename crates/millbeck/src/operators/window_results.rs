@@ -131,15 +131,13 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
                 row.expect("a window is kept until it has been emitted");
             let key = decode_key(&*self.table.store_keys, &stored)?;
             let value = Change::between(None, Some(value));
-            (self.table.next)(
-                context,
-                Record {
-                    key,
-                    value,
-                    timestamp,
-                    headers: headers.clone(),
-                },
-            )?;
+            let record = Record {
+                key,
+                value,
+                timestamp,
+                headers: headers.clone(),
+            };
+            context.releasing(|context| (self.table.next)(context, record))?;
         }
         if closing.is_due(closed) {
             context.resume_later();

@@ -114,9 +114,7 @@ impl<'a> Wiring<'a> {
         port: usize,
         inlet: impl FnMut(&mut Context, Record<K, V>) -> Result<()> + 'static,
     ) {
-        let inlet = self
-            .guard()
-            .around(self.parts.context.failures.may_skip, inlet);
+        let inlet = self.guard().around(self.may_skip(), inlet);
         self.inlets
             .entry(self.node().parents[port])
             .or_default()
@@ -141,6 +139,11 @@ impl<'a> Wiring<'a> {
         let (guard, hooks) = (self.guard(), operator.clone());
         self.parts.hooks.push(GuardedHooks { guard, hooks });
         operator
+    }
+
+    /// Whether some policy lets an operator go on after a failure.
+    pub(crate) fn may_skip(&self) -> bool {
+        self.parts.context.failures.may_skip
     }
 
     fn guard(&self) -> Rc<Guard> {

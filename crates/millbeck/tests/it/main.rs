@@ -3,11 +3,16 @@
 
 mod aggregates;
 mod cogroup;
+mod failures;
 mod lifecycle;
 mod metrics;
+mod records;
 mod runtime;
+mod serdes;
 mod shuffle;
+mod skipping;
 mod sliding;
+mod sources_and_sinks;
 mod stateless;
 mod support;
 mod suppress;

@@ -89,7 +89,11 @@ impl<K: Clone + 'static, L: Data, F: 'static, R: 'static, W: Data> Subscriber<K,
         let old = rows.get(key)?.map(|row| &row.value);
         let old_row = old.and_then(|old| old.value.as_ref());
         let old_target = foreign.encode(&record.key, old_row, old_target)?;
-        let new_target = foreign.encode(&record.key, record.value.as_ref(), new_target)?;
+        let row = record.value.as_ref();
+        let new_target = context.attempt(|_| foreign.encode(&record.key, row, new_target))?;
+        // A row whose foreign key cannot be had is absent from the join.
+        record.value.take_if(|_| new_target.is_none());
+        let new_target = new_target.flatten();
 
         let kept_number = old.map(|old| old.number);
         let kept_number = kept_number.filter(|_| old_target == new_target);
@@ -121,7 +125,10 @@ impl<K: Clone + 'static, L: Data, F: 'static, R: 'static, W: Data> Subscriber<K,
                 send(target, Request::RowOrNone)?;
             }
             Some(target) => send(target, Request::Row)?,
-            None => alone = self.join.apply(&record.key, record.value.as_ref(), None),
+            None => {
+                alone =
+                    context.compute(|| self.join.apply(&record.key, record.value.as_ref(), None))?
+            }
         }
 
         let is_kept = new_target.is_some() || alone.is_some();
@@ -164,7 +171,7 @@ impl<K: Clone + 'static, L: Data, R: Data, W: Data> Resolver<K, L, R, W> {
             shared.borrow_mut()(context, result)
         });
         wiring.accept(0, move |context, response| {
-            let result = resolver.resolve(response)?;
+            let result = resolver.resolve(context, response)?;
             result.map_or(Ok(()), |result| next.borrow_mut()(context, result))
         });
         Ok(())
@@ -172,16 +179,16 @@ impl<K: Clone + 'static, L: Data, R: Data, W: Data> Resolver<K, L, R, W> {
 
     fn resolve(
         &mut self,
+        context: &mut Context,
         response: Record<K, Numbered<R>>,
     ) -> Result<Option<Record<K, Option<W>>>> {
         let key = encode_key(&*self.keys, &response.key, &mut self.key)?.unwrap_or_default();
         let mut rows = self.rows.borrow_mut();
         let left = rows.get(key)?.map(|row| &row.value);
         let left = left.filter(|left| left.number == response.value.number);
-        Ok(left.map(|left| {
-            response.map_value(|key, right| {
-                (self.join).apply(key, left.value.as_ref(), right.value.as_ref())
-            })
-        }))
+        let Some(left) = left else { return Ok(None) };
+        let (left, right) = (left.value.as_ref(), response.value.value.as_ref());
+        let joined = context.compute(|| self.join.apply(&response.key, left, right))?;
+        Ok(Some(response.map_value(|_, _| joined)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use millbeck_state::{Window, WindowOrder};
+use millbeck_state::{Stamped, Window, WindowOrder};
 
 use crate::codec::{Waiting, decode_key, encode_key};
 use crate::operators::clock::OperatorClock;
@@ -55,11 +55,17 @@ impl<K: Clone + 'static, T, W: Clone + 'static, J> TableProbe<K, T, W, J> {
             headers,
         } = record;
         let (mut value, mut joined) = (Some(value), None);
-        (self.lookup)(&key, timestamp, &mut |row| {
+        let mut show = |row: Option<&Stamped<T>>| {
             joined = value
                 .take()
                 .and_then(|value| (self.join)(&key, value, row.map(|row| &row.value)));
-        })?;
+        };
+        if context
+            .attempt(|_| (self.lookup)(&key, timestamp, &mut show))?
+            .is_none()
+        {
+            return Ok(());
+        }
         match joined {
             Some(value) => (self.next)(
                 context,
@@ -148,7 +154,7 @@ impl<K: 'static, V: Data> Hooks for GraceBuffer<K, V> {
                 timestamp: row.timestamp,
                 headers: row.value.headers,
             };
-            (self.next)(context, record)?;
+            context.releasing(|context| (self.next)(context, record))?;
         }
         if self.queue.is_due(due) {
             context.resume_later();

@@ -182,11 +182,11 @@ impl<K: Clone + 'static, L: Data, R: Data, W: Clone + 'static> StreamJoin<K, L, 
             room -= if left < right {
                 let due = self.left.take_due(time, right - 1, room)?;
                 let pad = |key: &K, value: &L| self.join.apply(key, Some(value), None);
-                self.common.emit_unmatched(context, due, pad)?
+                context.releasing(|context| self.common.emit_unmatched(context, due, pad))?
             } else {
                 let due = self.right.take_due(time, left, room)?;
                 let pad = |key: &K, value: &R| self.join.apply(key, None, Some(value));
-                self.common.emit_unmatched(context, due, pad)?
+                context.releasing(|context| self.common.emit_unmatched(context, due, pad))?
             };
         }
     }
@@ -229,10 +229,22 @@ impl<V: Data> Side<V> {
             start: timestamp.saturating_sub(self.rules.before_ms),
             end: timestamp.saturating_add(self.rules.after_ms),
         };
+        let mut is_unmatched = true;
+        let mut add_result = |context: &mut Context, partner: Option<&O>, time| {
+            let joined =
+                context.attempt_for_row(|| Ok(join(&record.key, &record.value, partner)))?;
+            common
+                .matches
+                .extend(joined.flatten().map(|value| (value, time)));
+            Ok(())
+        };
         other.probe(&common.key, window, |partner| {
-            let joined = join(&record.key, &record.value, Some(&partner.value));
-            let time = timestamp.max(partner.timestamp);
-            common.matches.extend(joined.map(|value| (value, time)));
+            is_unmatched = false;
+            add_result(
+                context,
+                Some(&partner.value),
+                timestamp.max(partner.timestamp),
+            )
         })?;
 
         context.cells[common.sequence] += 1;
@@ -241,7 +253,6 @@ impl<V: Data> Side<V> {
             end: context.cells[common.sequence],
         };
         ORDER.encode_key(&mut common.key, 0, place);
-        let is_unmatched = common.matches.is_empty();
         if is_unmatched && self.keeps_unmatched {
             match &mut self.unmatched {
                 Some(queue) if window.end >= common.clock.now(context) => {
@@ -251,12 +262,7 @@ impl<V: Data> Side<V> {
                     };
                     queue.set(timestamp, &common.key, Some(waiting))?;
                 }
-                _ => {
-                    let padded = join(&record.key, &record.value, None);
-                    common
-                        .matches
-                        .extend(padded.map(|value| (value, timestamp)));
-                }
+                _ => add_result(context, None, timestamp)?,
             }
         }
 
@@ -285,13 +291,16 @@ impl<V: Data> Side<V> {
         &mut self,
         key: &[u8],
         window: Window,
-        mut show: impl FnMut(&Stamped<V>),
+        mut show: impl FnMut(&Stamped<V>) -> Result<()>,
     ) -> Result<()> {
         let range = ORDER.range_of(key, window.start..=window.end);
         let mut outcome = Ok(None);
         let mut buffer = self.buffer.borrow_mut();
         buffer.scan(&range, Version::Current, |stored, row| {
-            show(row);
+            if let Err(error) = show(row) {
+                outcome = Err(error);
+                return ControlFlow::Break(());
+            }
             let queue = self.unmatched.as_mut();
             if let Some(queue) = queue.filter(|queue| queue.is_due(row.timestamp)) {
                 outcome = queue.set(row.timestamp, stored, None);
@@ -334,11 +343,12 @@ impl<K: 'static, W> Common<K, W> {
         reason: DropReason,
         join: impl Fn(&K, &V, Option<&O>) -> Option<W>,
     ) -> Result<()> {
-        let padded =
-            (reason == DropReason::NullKey).then(|| join(&record.key, &record.value, None));
-        match padded.flatten() {
-            Some(value) => (self.next)(context, record.map_value(|_, _| value)),
-            None => context.drop_record(reason),
+        let pad =
+            || (reason == DropReason::NullKey).then(|| join(&record.key, &record.value, None));
+        match context.attempt(|_| Ok(pad().flatten()))? {
+            Some(Some(value)) => (self.next)(context, record.map_value(|_, _| value)),
+            Some(None) => context.drop_record(reason),
+            None => Ok(()),
         }
     }
 
@@ -352,7 +362,9 @@ impl<K: 'static, W> Common<K, W> {
         let count = due.len();
         for (stored, row) in due {
             let key = decode_key(&*self.keys, &ORDER.decode_key(&stored)?.0)?;
-            let value = pad(&key, &row.value.value).expect("only a side that is kept has a queue");
+            let Some(value) = context.compute(|| pad(&key, &row.value.value))? else {
+                continue;
+            };
             let result = Record {
                 key,
                 value,

@@ -12,6 +12,7 @@ use millbeck_state::Stamped;
 
 use super::Join;
 use crate::codec::encode_key;
+use crate::failure::recompute;
 use crate::operators::{Context, Hooks, Inlet, Lookup};
 use crate::record::Change;
 use crate::topology::Wiring;
@@ -99,15 +100,21 @@ impl<K: Clone + 'static, L: Clone + 'static, R: Clone + 'static, W: Clone + 'sta
 
     fn emit(&mut self, context: &mut Context, changes: Changes<K, L, R>) -> Result<()> {
         let (key, join) = (&changes.key, &self.join);
-        let mut result = None;
+        let mut result = Ok(None);
         let mut combine = |left: Versions<'_, L>, right: Versions<'_, R>, since: Option<i64>| {
-            let new = join.apply(key, left.new, right.new);
+            let new = match context.compute(|| join.apply(key, left.new, right.new)) {
+                Ok(new) => new,
+                Err(error) => return result = Err(error),
+            };
             // A side's deletion is passed on whenever the other has a row, as Kafka Streams does.
             let is_news = new.is_some()
                 || join.has_result(left.old.is_some(), right.old.is_some())
                 || since.is_some();
-            let old = self.sends_old.then(|| join.apply(key, left.old, right.old));
-            result = is_news.then(|| (Change::between(old.flatten(), new), since));
+            let old = || join.apply(key, left.old, right.old);
+            let old = self
+                .sends_old
+                .then(|| recompute(context.failures.may_skip, old));
+            result = Ok(is_news.then(|| (Change::between(old.flatten(), new), since)));
         };
         match &changes.value {
             (Some(left), Some(right)) => combine(left.into(), right.into(), None),
@@ -119,7 +126,7 @@ impl<K: Clone + 'static, L: Clone + 'static, R: Clone + 'static, W: Clone + 'sta
             })?,
             (None, None) => {}
         }
-        let Some((change, since)) = result else {
+        let Some((change, since)) = result? else {
             return Ok(());
         };
         let mut record = changes.map_value(|_, _| change);
@@ -176,6 +183,7 @@ impl<'a, V> From<Option<&'a Stamped<V>>> for Versions<'a, V> {
 pub(crate) fn joined_lookup<K: 'static, L: Clone + 'static, R: 'static, W: 'static>(
     (mut left_rows, mut right_rows): (Lookup<K, L>, Lookup<K, R>),
     join: Join<K, L, R, W>,
+    may_skip: bool,
 ) -> Lookup<K, W> {
     Box::new(move |key, _, show| {
         // Cloned, since both sides may be in one store, which cannot be borrowed twice.
@@ -185,7 +193,9 @@ pub(crate) fn joined_lookup<K: 'static, L: Clone + 'static, R: 'static, W: 'stat
         right_rows(key, NOW, &mut |right| {
             let times = left.map(|row| row.timestamp);
             let times = times.max(right.map(|row| row.timestamp));
-            let value = join.apply(key, left.map(|row| &row.value), right.map(|row| &row.value));
+            let value = recompute(may_skip, || {
+                join.apply(key, left.map(|row| &row.value), right.map(|row| &row.value))
+            });
             let row = value.zip(times);
             show(
                 row.map(|(value, timestamp)| Stamped { value, timestamp })
