@@ -28,12 +28,12 @@ fn every_flight_is_counted_joined_and_windowed() {
          CREATE TABLE origins AS SELECT origin, COUNT(*) AS n, SUM(distance) AS miles FROM flights GROUP BY origin;
          CREATE TABLE named AS SELECT a.name, COUNT(*) AS n
            FROM flights f JOIN airlines a ON f.carrier = a.carrier GROUP BY a.name;
-         CREATE TABLE days AS SELECT origin, COUNT(*) AS n FROM flights
+         CREATE TABLE daily AS SELECT origin, COUNT(*) AS n FROM flights
            WINDOW TUMBLING (SIZE 1 DAY, GRACE PERIOD 0 SECONDS) GROUP BY origin;
          SELECT origin, n FROM origins;
          SELECT 'miles' AS what, miles FROM origins;
          SELECT 'named' AS what, n FROM named;
-         SELECT 'days' AS what, n FROM days;"
+         SELECT 'days' AS what, n FROM daily;"
     );
     let lines = Folder::new().sql(&sql).sorted_lines();
     assert_eq!(

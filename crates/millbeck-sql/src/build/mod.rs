@@ -21,6 +21,7 @@ pub use evaluate::ExpressionErrors;
 use millbeck::{Builder, StartAt, Topology};
 pub use output::PushedRow;
 pub use pull::{PullReader, StoreHost, StoredTable};
+pub(crate) use scan::time_of;
 
 use self::flow::Flow;
 use self::output::Output;

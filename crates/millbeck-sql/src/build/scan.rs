@@ -181,7 +181,7 @@ pub(super) fn window_bound(bound: Column, window: Option<Window>) -> Value {
 
 /// The time that a time column's value stands for.
 #[inline]
-pub(super) fn time_of(column: &TimeColumn, value: &Value) -> std::result::Result<i64, String> {
+pub(crate) fn time_of(column: &TimeColumn, value: &Value) -> std::result::Result<i64, String> {
     match (value, &column.pattern) {
         (Value::BigInt(time_ms) | Value::Timestamp(time_ms), _) => Ok(*time_ms),
         (Value::Date(days), _) => Ok(i64::from(*days) * DAY_MS),

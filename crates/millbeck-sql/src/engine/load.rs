@@ -174,6 +174,8 @@ impl Load {
         // The entry took a turn among the partitions, which must not depend on when commits fall.
         self.producer.resume_after(self.state.rows);
         self.last_commit = Instant::now();
+        // Waiting for the commit before may have used up the reader's call to come and take more.
+        std::thread::current().unpark();
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use millbeck::{BoxError, Data, Producer, Record, Topic};
 use millbeck_formats::{Encoder, Value};
 
 use crate::SqlError;
+use crate::build::time_of;
 use crate::catalog::{Column, Source};
 use crate::syntax::ast::SourceKind;
 use crate::syntax::quote_name;
@@ -166,16 +167,5 @@ impl RowEncoder {
             time_ms,
         });
         Ok(())
-    }
-}
-
-fn time_of(column: &crate::catalog::TimeColumn, value: &Value) -> Result<i64, String> {
-    match (value, &column.pattern) {
-        (Value::BigInt(time_ms) | Value::Timestamp(time_ms), _) => Ok(*time_ms),
-        (Value::Date(days), _) => Ok(i64::from(*days) * millbeck_formats::DAY_MS),
-        (Value::String(text), Some(pattern)) => {
-            pattern.parse_utc(text).map_err(|cause| cause.to_string())
-        }
-        _ => Err("the TIMESTAMP column is null".to_owned()),
     }
 }
