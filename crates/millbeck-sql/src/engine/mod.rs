@@ -52,8 +52,8 @@ use crate::syntax::{self, Variables};
 /// use millbeck_sql::{Engine, EngineOptions};
 ///
 /// let mut engine = Engine::open(&EngineOptions::default())?;
-/// let sql = "CREATE STREAM delays (airport STRING, minutes INT);
-///            CREATE STREAM late AS SELECT * FROM delays WHERE minutes > 15;
+/// let sql = "CREATE STREAM delays (airport STRING, delay INT);
+///            CREATE STREAM late AS SELECT * FROM delays WHERE delay > 15;
 ///            INSERT INTO delays VALUES ('JFK', 45), ('LGA', 3);";
 /// engine.execute(sql, &mut ()).map_err(|mut errors| errors.remove(0))?;
 ///
