@@ -35,6 +35,13 @@ impl Membership {
             is_spoiled: AtomicBool::new(false),
         }))
     }
+
+    fn note(&self, failure: &millbeck_log::Error) {
+        // One that was fenced has a successor, which joining again would fence in turn.
+        if !matches!(failure, millbeck_log::Error::Fenced { .. }) {
+            self.is_spoiled.store(true, SeqCst);
+        }
+    }
 }
 
 impl Committer {
@@ -55,15 +62,12 @@ impl Committer {
         if let Some(pending) = abandoned
             && let Err(error) = self.finish(pending).await
         {
+            lock(&self.membership).note(&error);
             tracing::warn!(%error, group = self.group, "a commit failed after its caller had stopped waiting");
         }
         let membership = self.membership()?;
         let outcome = self.finish(membership.member.commit(transaction)).await;
-        // One that was fenced has a successor, which joining again would fence in turn.
-        if !matches!(outcome, Ok(_) | Err(millbeck_log::Error::Fenced { .. })) {
-            membership.is_spoiled.store(true, SeqCst);
-        }
-        Ok(outcome?)
+        Ok(outcome.inspect_err(|error| membership.note(error))?)
     }
 
     fn membership(&self) -> Result<Arc<Membership>> {
