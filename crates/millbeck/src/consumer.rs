@@ -112,7 +112,10 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
             for partition in topic.all_partitions() {
                 let from = match stored.get(&partition) {
                     Some(position) => position.offset,
-                    None => spec.start_at.offset_in(log, &partition, now_ms)?,
+                    None => spec
+                        .start_at
+                        .unwrap_or_default()
+                        .offset_in(log, &partition, now_ms)?,
                 };
                 partitions.push(Reading::open(log, partition, from)?);
             }

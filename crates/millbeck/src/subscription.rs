@@ -9,16 +9,19 @@ use regex_lite::Regex;
 use crate::cursor::Cursor;
 use crate::runtime::FoundTopic;
 use crate::stable_hash::stable_hash;
-use crate::time::{marks_topic, millis};
+use crate::time::millis;
 use crate::{Error, Result};
 
+/// The topics of time marks and of recorded topologies begin with this.
+const RESERVED_PREFIX: &str = "_millbeck-";
 const SEARCH_BYTES: usize = 1 << 20;
 
 /// Where a reader begins in a partition in which it has no position.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StartAt {
     /// At the first record that is kept. This is the default.
+    #[default]
     Earliest,
     /// After the last one.
     Latest,
@@ -78,6 +81,12 @@ impl Subscription {
         self
     }
 
+    /// Its names or its patterns.
+    pub(crate) fn entries(&self) -> &[Arc<str>] {
+        let (Self::Names(list) | Self::Patterns(list)) = self;
+        list
+    }
+
     /// The topics that it names outright.
     pub(crate) fn names(&self) -> &[Arc<str>] {
         match self {
@@ -128,7 +137,7 @@ impl Subscription {
             .collect::<Result<Vec<_>>>()?;
         let mut names = log.topic_names()?;
         names.retain(|name| compiled.iter().any(|pattern| pattern.is_match(name)));
-        names.retain(|name| !hidden(name) && !name.starts_with(&marks_topic("")));
+        names.retain(|name| !hidden(name) && !name.starts_with(RESERVED_PREFIX));
         if names.is_empty() {
             return Err(Error::Setup(format!(
                 "no topic matches `{}`",

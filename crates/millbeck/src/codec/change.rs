@@ -12,6 +12,8 @@ const NEW: u8 = 1;
 const BOTH: u8 = 2;
 
 impl<V: Data> Data for Change<V> {
+    const ENCODING: Option<&'static str> = V::ENCODING;
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         match (&self.old, &self.new) {
             (Some(old), Some(new)) => {

@@ -19,6 +19,8 @@ use super::{Codec, Data, Encoded};
 pub trait Json: Serialize + DeserializeOwned + Clone + Send + 'static {}
 
 impl<T: Json> Data for T {
+    const ENCODING: Option<&'static str> = Some("json");
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         Ok(serde_json::to_writer(out, self)?)
     }
@@ -61,6 +63,10 @@ impl<T: Serialize + DeserializeOwned + Clone + Send + 'static> Json for AsJson<T
 pub struct JsonCodec;
 
 impl<T: Serialize + DeserializeOwned> Codec<T> for JsonCodec {
+    fn encoding(&self) -> Option<&'static str> {
+        Some("json")
+    }
+
     fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<Encoded, BoxError> {
         let start = out.len();
         serde_json::to_writer(&mut *out, value)?;

@@ -33,6 +33,8 @@ fn take_bytes<'a>(bytes: &mut &'a [u8], size: usize) -> Result<&'a [u8], BoxErro
 
 /// Kafka's list. Either of its forms can be read, whichever would be written.
 impl<T: Data> Data for Vec<T> {
+    const ENCODING: Option<&'static str> = Some("list");
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         if T::FIXED_BYTES.is_some() {
             let mut nulls = (0..self.len()).filter(|&index| self[index].is_null());

@@ -37,6 +37,10 @@ pub trait Data: Clone + Send + 'static {
     /// The size of every value, for the types whose lists Kafka writes without their items' sizes.
     const FIXED_BYTES: Option<usize> = None;
 
+    /// A lasting name for the encoding. An application does not start on state that was written under
+    /// another, so change it when old bytes can no longer be read. Without one, nothing is checked.
+    const ENCODING: Option<&'static str> = None;
+
     /// Appends the value's bytes. It is not called for a null.
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError>;
 
@@ -71,6 +75,11 @@ pub trait Codec<T>: Send + Sync + 'static {
     fn partitioning_bytes<'a>(&self, key: &'a [u8]) -> &'a [u8] {
         key
     }
+
+    /// A lasting name for the encoding, as [`Data::ENCODING`].
+    fn encoding(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// What [`Codec::encode`] wrote. A null differs from no bytes.
@@ -98,6 +107,10 @@ impl<T: Data> DataCodec<T> {
 }
 
 impl<T: Data> Codec<T> for DataCodec<T> {
+    fn encoding(&self) -> Option<&'static str> {
+        T::ENCODING
+    }
+
     fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<Encoded, BoxError> {
         if value.is_null() {
             return Ok(Encoded::Null);

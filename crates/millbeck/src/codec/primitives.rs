@@ -13,6 +13,7 @@ macro_rules! big_endian {
     ($($number:ty: $canonical:expr),*) => {$(
         impl Data for $number {
             const FIXED_BYTES: Option<usize> = Some(size_of::<Self>());
+            const ENCODING: Option<&'static str> = Some(stringify!($number));
 
             fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
                 out.extend_from_slice(&$canonical(*self).to_be_bytes());
@@ -46,6 +47,8 @@ fn one_nan(number: f64) -> f64 {
 
 /// Its text, with hyphens.
 impl Data for Uuid {
+    const ENCODING: Option<&'static str> = Some("uuid");
+
     const FIXED_BYTES: Option<usize> = Some(Hyphenated::LENGTH);
 
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
@@ -70,6 +73,8 @@ impl Data for Uuid {
 }
 
 impl Data for Bytes {
+    const ENCODING: Option<&'static str> = Some("bytes");
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         out.extend_from_slice(self);
         Ok(())
@@ -81,6 +86,8 @@ impl Data for Bytes {
 }
 
 impl Data for bool {
+    const ENCODING: Option<&'static str> = Some("bool");
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         out.push(u8::from(*self));
         Ok(())
@@ -100,6 +107,8 @@ impl Data for bool {
 }
 
 impl Data for String {
+    const ENCODING: Option<&'static str> = Some("string");
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         out.extend_from_slice(self.as_bytes());
         Ok(())
@@ -111,6 +120,8 @@ impl Data for String {
 }
 
 impl Data for Vec<u8> {
+    const ENCODING: Option<&'static str> = Some("bytes");
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         out.extend_from_slice(self);
         Ok(())
@@ -142,6 +153,7 @@ impl Data for () {
 
 impl<T: Data> Data for Option<T> {
     const FIXED_BYTES: Option<usize> = T::FIXED_BYTES;
+    const ENCODING: Option<&'static str> = T::ENCODING;
 
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         self.as_ref().ok_or("a null has no bytes")?.encode(out)

@@ -11,6 +11,8 @@ use super::Data;
 pub struct AsProtobuf<T>(pub T);
 
 impl<T: prost::Message + Default + Clone + Send + 'static> Data for AsProtobuf<T> {
+    const ENCODING: Option<&'static str> = Some("protobuf");
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         Ok(self.0.encode(out)?)
     }

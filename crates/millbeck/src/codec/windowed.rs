@@ -42,6 +42,10 @@ fn split_time(bytes: &[u8]) -> Result<(&[u8], i64), BoxError> {
 }
 
 impl<K: 'static> Codec<Windowed<K>> for WindowedCodec<K> {
+    fn encoding(&self) -> Option<&'static str> {
+        self.inner.encoding()
+    }
+
     fn encode(&self, value: &Windowed<K>, out: &mut Vec<u8>) -> Result<Encoded, BoxError> {
         let encoded = self.inner.encode(&value.key, out)?;
         if self.size_ms.is_none() {
@@ -77,6 +81,10 @@ pub(crate) struct StoredWindowCodec<K> {
 }
 
 impl<K: 'static> Codec<Windowed<K>> for StoredWindowCodec<K> {
+    fn encoding(&self) -> Option<&'static str> {
+        self.inner.encoding()
+    }
+
     fn encode(&self, value: &Windowed<K>, out: &mut Vec<u8>) -> Result<Encoded, BoxError> {
         let from = out.len();
         let encoded = self.inner.encode(&value.key, out)?;

@@ -151,6 +151,7 @@ impl<K: Clone + 'static, V: Data> WaitingStream<K, V> {
             })
         });
         let rows = place.id_of(&table.place);
+        place.note_encodings(table.keys.on_topics.encoding(), V::ENCODING);
         place.edit(|node| {
             (node.lookups, node.copartitions) = (vec![rows], true);
             node.stores.extend(grace_ms.map(|_| StoreSpec {

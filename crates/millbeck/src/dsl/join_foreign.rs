@@ -85,6 +85,7 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
         });
         node.stores = vec![key_value("")];
         let subscriber = self.place.add(node);
+        subscriber.note_encodings(keys.encoding(), V::ENCODING);
 
         let subscriptions = read_back(&subscriber, Topic::<Vec<u8>, Vec<u8>>::new(""));
         let parents = vec![subscriptions.id, self.place.id_of(&other.place)];
@@ -93,6 +94,7 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
         });
         (node.stores, node.copartitions) = (vec![key_value(""), key_value("-rows")], true);
         let publisher = self.place.add(node);
+        publisher.note_encodings(other.keys.on_topics.encoding(), R::ENCODING);
 
         let responses = Topic::<K, Numbered<R>> {
             keys: keys.clone(),

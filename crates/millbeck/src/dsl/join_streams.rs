@@ -142,6 +142,12 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
             StreamJoin::wire(wiring, codec.clone(), rules, join.clone())
         });
         (node.stores, node.copartitions) = (rules.stores(kind), true);
-        Stream::new(self.place.add(node), keys, false)
+        let place = self.place.add(node);
+        place.note_encodings(keys.encoding(), V::ENCODING);
+        R::ENCODING.inspect(|values| place.note("right values", values));
+        place.note_ms("before", rules.before_ms);
+        place.note_ms("after", rules.after_ms);
+        place.note_ms("grace", rules.grace_ms);
+        Stream::new(place, keys, false)
     }
 }

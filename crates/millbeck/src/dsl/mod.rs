@@ -111,6 +111,21 @@ impl Place {
         self.edit(|node| node.part_of = Some((whole.id, suffix)));
     }
 
+    /// Adds to the node's [facts](Node::facts).
+    fn note(&self, name: &'static str, value: impl ToString) {
+        self.edit(|node| node.facts.insert(name, value.to_string()));
+    }
+
+    fn note_ms(&self, name: &'static str, value_ms: i64) {
+        self.note(name, format_args!("{value_ms} ms"));
+    }
+
+    /// Notes how the node's keys and values are written, as far as that is known.
+    fn note_encodings(&self, keys: Option<&str>, values: Option<&str>) {
+        keys.inspect(|keys| self.note("keys", keys));
+        values.inspect(|values| self.note("values", values));
+    }
+
     fn refuse(&self, mistake: impl Into<String>) {
         self.graph.borrow_mut().mistakes.push(mistake.into());
     }

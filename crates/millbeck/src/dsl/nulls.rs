@@ -98,6 +98,10 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, Option<V>> {
 struct Present<K>(Arc<dyn Codec<Option<K>>>);
 
 impl<K: Clone + 'static> Codec<K> for Present<K> {
+    fn encoding(&self) -> Option<&'static str> {
+        self.0.encoding()
+    }
+
     fn encode(&self, key: &K, out: &mut Vec<u8>) -> Result<Encoded, BoxError> {
         self.0.encode(&Some(key.clone()), out)
     }

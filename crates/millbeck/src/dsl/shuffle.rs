@@ -133,6 +133,7 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
             null_keys,
         };
         let writer = self.place.write_to(delivery, Role::Stateless);
+        writer.note_encodings(topic.keys.encoding(), V::ENCODING);
         let reader = writer.add(Source::from(topic).into_node(Role::ShuffleIn, vec![writer.id]));
         let owner = reader.add(owner(reader.id));
         writer.edit(|node| {

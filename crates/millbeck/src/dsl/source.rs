@@ -95,7 +95,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
             topic,
             policies: Policies::default(),
             is_table: false,
-            start_at: StartAt::Earliest,
+            start_at: None,
             writers: Vec::new(),
         };
         Self {
@@ -185,7 +185,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
 
     /// Sets where reading begins the first time.
     pub fn start_at(mut self, start_at: StartAt) -> Self {
-        self.spec.start_at = start_at;
+        self.spec.start_at = Some(start_at);
         self
     }
 

@@ -194,6 +194,7 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
 impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// The table of a node that keeps it in its first store.
     pub(super) fn in_store(place: Place, keys: Arc<TableKeys<K>>) -> Self {
+        place.note_encodings(keys.in_stores.encoding(), V::ENCODING);
         let (node, codec) = (place.id, keys.in_stores.clone());
         let lookup = move |wiring: &mut Wiring<'_>| -> Result<Lookup<K, V>> {
             let (store, codec, mut buffer) =

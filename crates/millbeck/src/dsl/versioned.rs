@@ -57,6 +57,7 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
         });
         node.history_ms = Some(history_ms);
         let place = self.place.add(node);
+        place.note_encodings(keys.encoding(), V::ENCODING);
         let (node, codec) = (place.id, keys.clone());
         let lookup = move |wiring: &mut Wiring<'_>| -> Result<Lookup<K, V>> {
             let (stores, codec, mut buffer) =

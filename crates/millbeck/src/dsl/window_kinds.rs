@@ -43,10 +43,14 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
                     )
                 }),
         };
-        let windows = windows.clone();
-        self.windowed(shape, move |_| {
+        let (alignment, windows) = (windows.alignment(), windows.clone());
+        let table = self.windowed(shape, move |_| {
             Ok(TimeWindowAggregate::new(windows.clone()))
-        })
+        });
+        table.place.note_ms("window size", size_ms);
+        table.place.note_ms("grace", grace_ms);
+        alignment.inspect(|alignment| table.place.note("alignment", alignment));
+        table
     }
 
     pub(super) fn in_sliding_windows(self, windows: &SlidingWindows) -> Table<Windowed<K>, A> {
@@ -71,6 +75,8 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
         let table = self.windowed(shape, move |wiring| {
             SlidingAggregate::new(wiring, difference_ms)
         });
+        table.place.note_ms("time difference", difference_ms);
+        table.place.note_ms("grace", grace_ms);
         let layout = table.keys.layout;
         table.place.edit(|node| {
             node.stores.push(StoreSpec {
@@ -97,9 +103,12 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
                 .and_then(|()| retention_ms(windows.retention, open_ms, "the window's gap"))
                 .map(|retention_ms| retention_ms.saturating_add(1)),
         };
-        self.windowed(shape, move |_| {
+        let table = self.windowed(shape, move |_| {
             Ok(SessionAggregate::new(gap_ms, merge.clone()))
-        })
+        });
+        table.place.note_ms("gap", gap_ms);
+        table.place.note_ms("grace", windows.grace_ms);
+        table
     }
 
     fn rules(&self, order: WindowOrder, closes_after_ms: i64, span_ms: i64) -> WindowRules {
@@ -136,6 +145,14 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
         if rules.emit_final && rules.closes_after_ms == i64::MAX {
             place.refuse("these windows never close, so they have no final results to emit");
         }
+        place.note(
+            "emits",
+            if rules.emit_final {
+                "final results"
+            } else {
+                "updates"
+            },
+        );
         place.edit(|node| {
             node.windows = Some(rules);
             node.stores.extend(rules.emit_final.then_some(StoreSpec {

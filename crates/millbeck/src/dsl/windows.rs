@@ -73,6 +73,12 @@ pub trait Windows: Clone + Send + Sync + 'static {
     fn check(&self) -> Result<(), String> {
         Ok(())
     }
+
+    /// In lasting words, whatever decides the windows besides their size: an advance, say, or a time
+    /// zone. An application does not start on windows that were made under another.
+    fn alignment(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Windows of one size, aligned to 1970. They include their start and exclude their end.
@@ -120,6 +126,10 @@ impl TimeWindows {
 }
 
 impl Windows for TimeWindows {
+    fn alignment(&self) -> Option<String> {
+        Some(format!("every {} ms", self.advance_ms))
+    }
+
     #[inline]
     fn windows_of(&self, timestamp: i64) -> impl Iterator<Item = Window> {
         let Self {
@@ -183,6 +193,10 @@ impl UnlimitedWindows {
 }
 
 impl Windows for UnlimitedWindows {
+    fn alignment(&self) -> Option<String> {
+        Some(format!("from {} ms", self.start))
+    }
+
     fn windows_of(&self, timestamp: i64) -> impl Iterator<Item = Window> {
         let window = Window {
             start: self.start,

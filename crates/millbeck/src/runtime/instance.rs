@@ -5,6 +5,7 @@ use std::sync::{MutexGuard, OnceLock};
 
 use millbeck_log::{Member, Position, TopicPartition, Transaction};
 
+use super::last_run::Edit;
 use super::lifecycle::Lifecycle;
 use super::{Deployment, Environment, Event};
 use crate::{Error, Metrics, Result, Settings, Topology};
@@ -26,17 +27,15 @@ impl Instance {
         settings: Settings,
     ) -> Result<Self> {
         let log = &*environment.log;
+        let edit = Edit::check(log, &settings.application_id, &topology.0)?;
         let deployment = Deployment::new(log, topology, settings)?;
         let id = &deployment.settings.application_id;
         let member = log.join(id, &deployment.tasks())?;
-        let positions = deployment.missing_positions(log, environment.clock.now_ms())?;
-        if !positions.is_empty() {
-            member
-                .commit(Transaction {
-                    positions,
-                    ..Transaction::default()
-                })
-                .wait()?;
+        let (now_ms, mut transaction) = (environment.clock.now_ms(), Transaction::default());
+        transaction.positions = deployment.missing_positions(log, now_ms)?;
+        edit.apply(log, &deployment, &mut transaction, now_ms)?;
+        if !transaction.positions.is_empty() || !transaction.batches.is_empty() {
+            member.commit(transaction).wait()?;
         }
         let positions = log.positions(id)?;
         tracing::info!(application = &**id, guarantee = ?deployment.settings.guarantee, "starting");

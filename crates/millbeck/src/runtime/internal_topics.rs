@@ -63,7 +63,7 @@ pub(super) fn is_internal(name: &str, application: &str) -> bool {
         && (name.ends_with(CHANGELOG) || name.ends_with(REPARTITION))
 }
 
-fn ensure(log: &dyn Log, name: &str, spec: &TopicSpec) -> Result<FoundTopic> {
+pub(super) fn ensure(log: &dyn Log, name: &str, spec: &TopicSpec) -> Result<FoundTopic> {
     let info = match log.topic(name)? {
         Some(info) => info,
         // Another application may be making it at this moment.
@@ -116,6 +116,11 @@ pub(super) fn repartition_name(application: &str, name: &str) -> String {
     format!("{application}-{name}{REPARTITION}")
 }
 
+/// Where the stateful shape of an application's topology is kept.
+pub(super) fn shape_topic(application: &str) -> String {
+    format!("_millbeck-topology-{application}")
+}
+
 pub(super) fn changelog_name(application: &str, store: &str) -> String {
     format!("{application}-{store}{CHANGELOG}")
 }
@@ -156,6 +161,16 @@ pub(super) fn delete_topic(log: &dyn Log, name: &str) -> Result<()> {
     Ok(())
 }
 
+/// Deletes an internal topic, and if it is a changelog, what the disk has of its stores.
+pub(super) fn delete_with_stores(log: &dyn Log, disk: &dyn Disk, name: &str) -> Result<()> {
+    if name.ends_with(CHANGELOG) {
+        let topic = FoundTopic::existing(log, name)?;
+        (0..topic.partitions)
+            .try_for_each(|partition| remove_store(disk, &topic.store_name(partition)))?;
+    }
+    delete_topic(log, name)
+}
+
 /// The group goes last, so that this can be repeated after a crash.
 pub(super) fn delete_application(log: &dyn Log, disk: &dyn Disk, application: &str) -> Result<()> {
     // Its positions say which topics are its own. A prefix alone could match another application's.
@@ -165,12 +180,8 @@ pub(super) fn delete_application(log: &dyn Log, disk: &dyn Disk, application: &s
         .map(|partition| partition.topic)
         .collect();
     for name in topics.iter().filter(|name| is_internal(name, application)) {
-        if name.ends_with(CHANGELOG) {
-            let topic = FoundTopic::existing(log, name)?;
-            (0..topic.partitions)
-                .try_for_each(|partition| remove_store(disk, &topic.store_name(partition)))?;
-        }
-        delete_topic(log, name)?;
+        delete_with_stores(log, disk, name)?;
     }
+    delete_topic(log, &shape_topic(application))?;
     Ok(log.delete_group(application)?)
 }

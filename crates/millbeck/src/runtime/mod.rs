@@ -7,6 +7,7 @@ mod deployment;
 mod environment;
 mod instance;
 mod internal_topics;
+mod last_run;
 mod lifecycle;
 mod options;
 mod partition_counts;
@@ -117,8 +118,8 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// If a source or sink topic is missing, joined topics have unequal partition counts, or the id is
-    /// already running.
+    /// If a source or sink topic is missing, joined topics have unequal partition counts, the id is
+    /// already running, or the topology would abandon or misread the state of the one that ran before.
     pub fn start(&self, topology: &Topology, settings: impl Into<Settings>) -> Result<Application> {
         let settings = settings.into();
         let instance = {
@@ -189,6 +190,16 @@ impl Runtime {
         let running = self.0.running();
         refuse_if_running(&running, id)?;
         internal_topics::delete_application(&**self.log(), &*self.0.environment.disk, id)
+    }
+
+    /// Deletes one store of an application that is not running, with its changelog and the helper stores
+    /// of its operator. If the topology still has it, it starts empty, from where the input now stands.
+    ///
+    /// The names are those of [`Topology::describe`]. That of a repartition topic deletes the topic.
+    pub fn discard_store(&self, id: &str, store: &str) -> Result<()> {
+        let running = self.0.running();
+        refuse_if_running(&running, id)?;
+        last_run::discard(&**self.log(), &*self.0.environment.disk, id, store)
     }
 
     /// Deletes a topic, if it exists, with its time marks.

@@ -62,9 +62,13 @@ pub(super) fn resolve(
             .find(|(left, right)| counts[left] != counts[right])
         {
             return Err(Error::Setup(format!(
-                "a join needs equally many partitions on both sides, but `{}` has {} and `{}` has {}; \
-                 repartition one side to the other's count",
-                graph.names[*left], counts[left], graph.names[*right], counts[right]
+                "a join needs equally many partitions on both sides, but the topic `{}` has {} and the \
+                 topic `{}` has {}; give them one count, or call `repartition(Some({1}))` on the stream \
+                 of `{2}` before the join",
+                graph.topics_at(*left).0.join("`, `"),
+                counts[left],
+                graph.topics_at(*right).0.join("`, `"),
+                counts[right]
             )));
         }
     }

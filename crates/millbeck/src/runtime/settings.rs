@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::lifecycle::StateListener;
 use super::{Callback, State};
-use crate::TimePolicy;
 use crate::failure::Policies;
 use crate::metrics::{Restore, RestoreListener};
+use crate::{StartAt, TimePolicy};
 
 /// The least that an application needs to be promised about a crash.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,6 +38,7 @@ pub struct Settings {
     pub(crate) commit_interval: Duration,
     pub(crate) emission: Emission,
     pub(crate) idle_writer_delay: Duration,
+    pub(crate) start_at: StartAt,
     pub(crate) guarantee: Guarantee,
     pub(crate) max_task_idle: Option<Duration>,
     pub(crate) max_coalesced_bytes: Option<usize>,
@@ -57,6 +58,7 @@ impl Settings {
             commit_interval: Duration::from_millis(100),
             emission: Emission::Coalesced,
             idle_writer_delay: Duration::from_secs(1),
+            start_at: StartAt::default(),
             guarantee: Guarantee::ExactlyOnce,
             max_task_idle: Some(Duration::ZERO),
             max_coalesced_bytes: None,
@@ -98,6 +100,11 @@ impl Settings {
             idle_writer_delay,
             ..self
         }
+    }
+
+    /// Sets where reading begins the first time, for the sources that do not say.
+    pub fn start_at(self, start_at: StartAt) -> Self {
+        Self { start_at, ..self }
     }
 
     /// Sets what is promised about a crash.

@@ -144,7 +144,7 @@ impl Deployment {
             .collect();
         for (id, node) in self.topology.0.nodes.iter().enumerate() {
             let start_at = match &node.role {
-                Role::Source(source) => source.start_at,
+                Role::Source(source) => source.start_at.unwrap_or(self.settings.start_at),
                 Role::ShuffleIn => StartAt::Earliest,
                 _ => continue,
             };

@@ -1,5 +1,6 @@
 //! Nodes, and what each says about itself.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use millbeck_state::Layout;
@@ -45,6 +46,8 @@ pub(crate) struct Node {
     pub(crate) windows: Option<WindowRules>,
     /// Set if it is a versioned table or a view of one: how far back its rows can be looked up.
     pub(crate) history_ms: Option<i64>,
+    /// What decides how its stores or its repartition topic are read, and so may not change between runs.
+    pub(crate) facts: BTreeMap<&'static str, String>,
     pub(crate) build: Box<Build>,
 }
 
@@ -75,7 +78,7 @@ pub(crate) struct SourceSpec {
     pub(crate) subscription: Subscription,
     pub(crate) policies: Policies,
     pub(crate) is_table: bool,
-    pub(crate) start_at: StartAt,
+    pub(crate) start_at: Option<StartAt>,
     /// The applications whose time marks it follows.
     pub(crate) writers: Vec<Arc<str>>,
     pub(crate) partitioning_bytes: Arc<PartitioningBytes>,
@@ -125,6 +128,7 @@ impl Node {
             old_values: Demand::No,
             windows: None,
             history_ms: None,
+            facts: BTreeMap::new(),
             build: Box::new(build),
         }
     }

@@ -4,16 +4,20 @@
 //! task, so types are erased once for each task and never for a record.
 
 mod demand;
+mod describe;
 mod graph;
 mod names;
+mod shape;
 mod split;
 mod wiring;
 
 use std::sync::Arc;
 
+pub use describe::Description;
 pub(crate) use graph::{
     Demand, Graph, Node, NodeId, PartitioningBytes, Role, SourceSpec, StoreSpec, TableKind,
 };
+pub(crate) use shape::{Part, PartKind};
 pub(crate) use wiring::{Parts, SharedStore, Wiring};
 
 use crate::Result;

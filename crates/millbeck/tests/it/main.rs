@@ -3,12 +3,14 @@
 
 mod aggregates;
 mod cogroup;
+mod editing;
 mod failures;
 mod lifecycle;
 mod metrics;
 mod records;
 mod runtime;
 mod serdes;
+mod settings;
 mod shuffle;
 mod skipping;
 mod sliding;
