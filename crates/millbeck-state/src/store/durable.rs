@@ -4,7 +4,9 @@
 //! its version.
 
 use super::segment::Segment;
-use super::{Change, Clocks, Stamped, Store, StoreStats, Version, remove_store, value_bytes};
+use super::{
+    Change, Clocks, Stamped, Store, StoreStats, Version, remove_store, value_bytes, warm_ahead,
+};
 use crate::cache::NO_CHANGE;
 use crate::{Error, Result};
 
@@ -95,6 +97,7 @@ impl<V: Clone> Durable for Store<V> {
     fn seal(&mut self, log: &mut dyn FnMut(ChangelogRecord<'_>)) -> Result<()> {
         assert!(self.sealed.is_empty(), "only one commit is in flight");
         std::mem::swap(&mut self.open, &mut self.sealed);
+        self.most_changes = self.most_changes.max(self.sealed.len());
         if self.clocks.sealed != self.clocks.current {
             self.clocks.sealed = self.clocks.current;
             log(ChangelogRecord {
@@ -106,6 +109,7 @@ impl<V: Clone> Durable for Store<V> {
         let oldest_visible = self.oldest_visible(Version::Current);
         let (mut key, mut value) = (vec![ROW_TAG], Vec::new());
         for (index, change) in self.sealed.iter().enumerate() {
+            warm_ahead(&self.segments, &self.sealed, index);
             let Some(slot) = change.slot else { continue };
             let segment = self.segments.get_mut(&change.segment);
             let segment = segment.expect("a segment with changes is not dropped");
@@ -179,7 +183,7 @@ impl<V: Clone> Durable for Store<V> {
             "only what the disk has can be evicted"
         );
         self.write_checkpoint()?;
-        (self.open, self.sealed) = (Vec::new(), Vec::new());
+        (self.open, self.sealed, self.most_changes) = (Vec::new(), Vec::new(), 0);
         for segment in self.segments.values_mut() {
             let mut room = segment.cache.len() / 2;
             segment.cache.retain(|entry| {
@@ -200,7 +204,7 @@ impl<V: Clone> Durable for Store<V> {
     }
 
     fn memory_bytes(&self) -> usize {
-        let changes = self.open.len() + self.sealed.len();
+        let changes = self.open.len().max(self.most_changes) + self.most_changes;
         let cached = self
             .segments
             .values()

@@ -111,6 +111,8 @@ pub struct Store<V> {
     sealed: Vec<Change<V>>,
     /// Those of the sealed changes that are deletions.
     sealed_deletions: Vec<(i64, Slot)>,
+    /// The longest that the two lists have been. They keep that memory until an eviction.
+    most_changes: usize,
     clocks: Clocks,
     committed_offset: i64,
     checkpoint_offset: i64,
@@ -128,6 +130,7 @@ impl<V: Clone> Store<V> {
             open: Vec::new(),
             sealed: Vec::new(),
             sealed_deletions: Vec::new(),
+            most_changes: 0,
             clocks: Clocks::at(i64::MIN),
             committed_offset: 0,
             checkpoint_offset: 0,
@@ -233,6 +236,7 @@ impl<V: Clone> Store<V> {
     /// A change since the last seal, in the order of first writes, unless it came to nothing.
     pub fn change(&self, index: usize) -> Option<ChangeRef<'_, V>> {
         let change = self.open.get(index)?;
+        warm_ahead(&self.segments, &self.open, index);
         let entry = &self.segments[&change.segment].cache[change.slot?];
         let (old, new) = (change.before.as_ref(), entry.row.as_ref());
         (old.is_some() || new.is_some()).then_some(ChangeRef {
@@ -270,6 +274,25 @@ impl<V: Clone> Store<V> {
         let sealed = sealed.filter(|change| (change.segment, change.slot) == (segment, Some(slot)));
         let oldest = sealed.or_else(|| self.open.get(entry.open_change as usize));
         oldest.map_or(&entry.row, |change| &change.before).as_ref()
+    }
+}
+
+/// Brings the entries of the next few changes into the processor's cache, now and then.
+///
+/// Changes point all over a large cache. Walking them misses once for each, and waits each time; in
+/// this tight loop the misses overlap.
+#[inline]
+fn warm_ahead<V>(segments: &BTreeMap<i64, Segment<V>>, changes: &[Change<V>], index: usize) {
+    const CHANGES: usize = 32;
+    if !index.is_multiple_of(CHANGES) {
+        return;
+    }
+    for change in changes[index..].iter().take(CHANGES) {
+        if let (Some(slot), Some(segment)) = (change.slot, segments.get(&change.segment)) {
+            let entry = &segment.cache[slot];
+            let timestamp = entry.row.as_ref().map(|row| row.timestamp);
+            std::hint::black_box((entry.key.len(), timestamp, entry.open_change));
+        }
     }
 }
 
