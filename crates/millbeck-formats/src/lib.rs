@@ -1,7 +1,7 @@
 //! Millbeck's values and rows, their wire formats, and reading and writing files.
 
-pub mod files;
 pub mod decimal;
+pub mod files;
 mod internal;
 mod java;
 mod text;
@@ -10,10 +10,10 @@ mod types;
 mod value;
 mod wire;
 
-pub use types::{Field, SqlType};
 pub use internal::{decode_row, encode_row};
 pub use java::{DatePattern, PatternError};
 pub use text::TextError;
 pub use time::{DAY_MS, UnknownZone, Zone};
+pub use types::{Field, SqlType};
 pub use value::{Row, Value, heap_bytes};
 pub use wire::{DecodeError, Decoder, EncodeError, Encoder, Format, FormatError};

@@ -1,5 +1,6 @@
 //! Running topologies: one pool of workers, one log, one disk and one memory budget for a process.
 
+mod allocator;
 mod application;
 mod callback;
 mod crew;
@@ -86,6 +87,7 @@ impl Runtime {
         options: &RuntimeOptions,
         temporary: Option<TempDir>,
     ) -> Result<Self> {
+        allocator::keep_large_blocks_mapped();
         let keeps_state = temporary.is_none();
         let log = EmbeddedLog::open_with(
             directory.join("log"),
