@@ -97,3 +97,9 @@ pub use topic::Topic;
 pub use topology::{Description, Topology};
 pub use uuid::Uuid;
 pub use wait::Wait;
+
+/// Runs the examples in the guide.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/streams-and-tables.md")]
+#[doc = include_str!("../../../docs/time-and-windows.md")]
+struct Guide;

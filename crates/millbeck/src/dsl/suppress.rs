@@ -136,7 +136,11 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn suppress(&self, suppress: Suppress<K>) -> Self {
-        let until = match suppress.until(&self.place) {
+        let until = match self.history_ms() {
+            Some(_) => Err("a versioned table cannot be suppressed, as its versions would be lost; use `to_stream().to_table()` first"),
+            None => suppress.until(&self.place),
+        };
+        let until = match until {
             Ok(until) => until,
             Err(mistake) => {
                 self.place.refuse(mistake);

@@ -111,7 +111,7 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
             (None, Until::WindowCloses { end_of, .. })
                 if end_of(&key) <= context.cells[self.horizon] =>
             {
-                // Its final result is out. Only a join with a table that lags can bring this about.
+                // Its final result is out. This update was delayed above, by a join or a suppression.
                 return context.drop_record(DropReason::Late);
             }
             (None, Until::WindowCloses { end_of, .. }) => end_of(&key).max(0),

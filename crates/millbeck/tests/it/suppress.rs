@@ -282,7 +282,7 @@ fn joins_and_queries_see_only_what_has_been_emitted() {
 }
 
 #[test]
-fn suppressions_that_cannot_be_final_are_refused() {
+fn impossible_suppressions_are_refused() {
     let early = Suppress::until_window_closes()
         .max_records(9)
         .emit_early_when_full();
@@ -296,6 +296,9 @@ fn suppressions_that_cannot_be_final_are_refused() {
             .suppress(Suppress::until_window_closes())
     });
     assert!(unlimited.contains("never close"));
+
+    let versioned = refusal(|grouped| grouped.count().versioned(ms(9)).suppress(Suppress::until_time_limit(ms(1))));
+    assert!(versioned.contains("a versioned table cannot be suppressed"));
 
     let builder = Builder::new();
     let keys = WindowedCodec::time(DataCodec::<i64>::default(), ms(10));
