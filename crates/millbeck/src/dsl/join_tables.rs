@@ -69,6 +69,7 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
         other: &Table<K, R>,
         join: Join<K, V, R, W>,
     ) -> Table<K, W> {
+        let kind = join.kind;
         let sides = vec![self.place.id, self.place.id_of(&other.place)];
         let shares_input = !inputs_of(&self.place).is_disjoint(&inputs_of(&other.place));
         let (left, right) = (self.lookup.clone(), other.lookup.clone());
@@ -82,6 +83,9 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
             Ok(())
         });
         (node.table, node.old_values) = (Some(TableKind::View), Demand::Yes);
+        // As in Kafka Streams. It shows in whether a filter on that side passes needless deletions on.
+        node.spared_ports.extend((!kind.keeps_left()).then_some(0));
+        node.spared_ports.extend((!kind.keeps_right()).then_some(1));
         (node.lookups, node.copartitions) = (sides, true);
         Table {
             place: self.place.add(node),

@@ -137,7 +137,9 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// ```
     pub fn suppress(&self, suppress: Suppress<K>) -> Self {
         let until = match self.history_ms() {
-            Some(_) => Err("a versioned table cannot be suppressed, as its versions would be lost; use `to_stream().to_table()` first"),
+            Some(_) => Err(
+                "a versioned table cannot be suppressed, as its versions would be lost; use `to_stream().to_table()` first",
+            ),
             None => suppress.until(&self.place),
         };
         let until = match until {

@@ -7,6 +7,7 @@ pub(super) fn settle(nodes: &mut [Node]) -> Vec<bool> {
     let at_hand = old_values_at_hand(nodes);
     let mut old_values = vec![Demand::No; nodes.len()];
     let mut looked_up = vec![false; nodes.len()];
+    let mut wanted_of_its_store = vec![false; nodes.len()];
     let mut sends_old = vec![false; nodes.len()];
     for (id, node) in nodes.iter_mut().enumerate().rev() {
         node.lookups
@@ -14,8 +15,12 @@ pub(super) fn settle(nodes: &mut [Node]) -> Vec<bool> {
             .for_each(|&table| looked_up[table] = true);
         let is_view = node.table == Some(TableKind::View);
         let passed_on = if is_view { old_values[id] } else { Demand::No };
-        for &parent in &node.parents {
-            old_values[parent] = old_values[parent].max(node.old_values).max(passed_on);
+        let is_asked = old_values[id] != Demand::No;
+        for (port, &parent) in node.parents.iter().enumerate() {
+            if is_asked || wanted_of_its_store[id] || !node.spared_ports.contains(&port) {
+                old_values[parent] = old_values[parent].max(node.old_values).max(passed_on);
+            }
+            wanted_of_its_store[parent] |= is_asked && node.table == Some(TableKind::Stored);
             looked_up[parent] |= is_view && looked_up[id];
         }
         if node.table == Some(TableKind::StoredOnDemand) {

@@ -42,6 +42,8 @@ pub(crate) struct Node {
     pub(crate) table: Option<TableKind>,
     /// Whether it wants old values from its parents.
     pub(crate) old_values: Demand,
+    /// The ports at which it wants them only if something below wants its own.
+    pub(crate) spared_ports: Vec<usize>,
     /// Set if it aggregates in windows.
     pub(crate) windows: Option<WindowRules>,
     /// Set if it is a versioned table or a view of one: how far back its rows can be looked up.
@@ -126,6 +128,7 @@ impl Node {
             stores: Vec::new(),
             table: None,
             old_values: Demand::No,
+            spared_ports: Vec::new(),
             windows: None,
             history_ms: None,
             facts: BTreeMap::new(),

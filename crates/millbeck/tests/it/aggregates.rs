@@ -202,3 +202,32 @@ fn two_stores_of_one_name_are_refused_until_one_is_named() {
     );
     assert_eq!(build(Some("positive")), Ok(()));
 }
+
+#[test]
+fn a_filter_above_a_join_hides_needless_deletions_only_if_the_join_needs_old_values() {
+    type Rows = Table<i64, i64>;
+    let updates = |join: fn(&Rows, &Rows) -> Rows| {
+        let (builder, others) = (Builder::new(), Topic::new("others"));
+        let nothing = builder.table(rows()).filter(|_, _| false);
+        join(&builder.table(&others), &nothing)
+            .to_stream()
+            .to(output());
+        let mut driver = TestDriver::new(&builder.build().unwrap()).unwrap();
+        driver.send(&others, 1, Some(5), 0).unwrap();
+        driver.read(&output()).unwrap();
+        driver.send(&rows(), 1, Some(6), 0).unwrap();
+        driver.read(&output()).unwrap().len()
+    };
+    assert_eq!(updates(|left, right| left.left_join(right, |_, _, _| 0)), 1);
+    assert_eq!(
+        updates(|left, right| left.outer_join(right, |_, _, _| 0)),
+        0
+    );
+    assert_eq!(
+        updates(|left, right| left
+            .left_join(right, |_, _, _| 0)
+            .stored()
+            .filter(|_, _| true)),
+        0
+    );
+}

@@ -97,7 +97,7 @@ fn aggregating_a_merge_of_unlike_topics_is_refused() {
         .start();
     let refusal = start.err().unwrap().to_string();
     assert!(
-        refusal.contains("`web` has 3 and `shop` has 1"),
+        refusal.contains("`web` has 3 and the topic `shop` has 1"),
         "{refusal}"
     );
 }

@@ -297,7 +297,12 @@ fn impossible_suppressions_are_refused() {
     });
     assert!(unlimited.contains("never close"));
 
-    let versioned = refusal(|grouped| grouped.count().versioned(ms(9)).suppress(Suppress::until_time_limit(ms(1))));
+    let versioned = refusal(|grouped| {
+        grouped
+            .count()
+            .versioned(ms(9))
+            .suppress(Suppress::until_time_limit(ms(1)))
+    });
     assert!(versioned.contains("a versioned table cannot be suppressed"));
 
     let builder = Builder::new();

@@ -101,6 +101,8 @@ impl<K: Clone + 'static, L: Clone + 'static, R: Clone + 'static, W: Clone + 'sta
     fn emit(&mut self, context: &mut Context, changes: Changes<K, L, R>) -> Result<()> {
         let (key, join) = (&changes.key, &self.join);
         let mut result = Ok(None);
+        // Without old values, a row that changed on both sides may have had a result.
+        let is_in_doubt = !self.sends_old && matches!(changes.value, (Some(_), Some(_)));
         let mut combine = |left: Versions<'_, L>, right: Versions<'_, R>, since: Option<i64>| {
             let new = match context.compute(|| join.apply(key, left.new, right.new)) {
                 Ok(new) => new,
@@ -109,7 +111,8 @@ impl<K: Clone + 'static, L: Clone + 'static, R: Clone + 'static, W: Clone + 'sta
             // A side's deletion is passed on whenever the other has a row, as Kafka Streams does.
             let is_news = new.is_some()
                 || join.has_result(left.old.is_some(), right.old.is_some())
-                || since.is_some();
+                || since.is_some()
+                || is_in_doubt;
             let old = || join.apply(key, left.old, right.old);
             let old = self
                 .sends_old
