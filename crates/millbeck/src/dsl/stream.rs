@@ -303,10 +303,10 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
                 next,
                 failure: None,
             };
-            let outcome = transform(record, &mut forward);
-            forward
-                .failure
-                .map_or_else(|| outcome.map_err(Error::function("transform")), Err)
+            // Caught here, so that a panic which is skipped cannot hide a failure below.
+            let call = || transform(record, &mut forward).map_err(Error::function("transform"));
+            let outcome = crate::failure::catching(call);
+            forward.failure.map_or(outcome, Err)
         })
     }
 

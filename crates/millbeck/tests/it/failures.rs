@@ -239,6 +239,23 @@ fn a_stores_error_is_never_skipped() {
 }
 
 #[test]
+fn a_skipped_panic_hides_no_failure_below() {
+    let builder = Builder::new();
+    let stream = builder
+        .stream(numbers("in"))
+        .transform_values(|record, forward| {
+            forward.send(record);
+            panic!("afterwards")
+        });
+    stream.to(Sink::from(numbers("out")).partitioner(|_, _, _| Partitions::One(5)));
+    let mut driver = start(builder, |settings| {
+        settings.on_processing_error(OnError::Skip)
+    });
+    let error = driver.send(&numbers("in"), 1, 1, 0).unwrap_err();
+    assert!(error.to_string().contains("none is number 5"), "{error}");
+}
+
+#[test]
 fn a_held_result_that_fails_blames_no_record_and_loses_no_other() {
     for emit_final in [false, true] {
         let builder = Builder::new();
