@@ -7,7 +7,7 @@
 use super::segment::{Segment, encode_row};
 use super::{Clocks, Store, StoreConfig, Version};
 use crate::cache::{NO_CHANGE, Slot};
-use crate::{Disk, Error, Result};
+use crate::{Disk, Error, Layout, Result};
 
 const NOTE_VERSION: i64 = 1;
 
@@ -67,6 +67,7 @@ impl<V: Clone> Store<V> {
             (segment.reopened, segment.rows) = (true, rows.cast_unsigned());
             segment.tree = Some(disk.tree(&self.config.tree_name(id))?);
             segment.complete = false;
+            segment.cold_from = (self.config.layout != Layout::KeyValue).then(|| vec![0]);
             self.segments.insert(id, segment);
         }
         (self.checkpoint_offset, self.committed_offset) = (offset, offset);

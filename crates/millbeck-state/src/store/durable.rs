@@ -191,7 +191,7 @@ impl<V: Clone> Durable for Store<V> {
                 room -= usize::from(keep);
                 keep
             });
-            segment.complete = segment.tree.is_none();
+            (segment.complete, segment.cold_from) = (segment.tree.is_none(), None);
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ mod durable;
 mod scan;
 mod segment;
 mod stats;
+mod warming;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

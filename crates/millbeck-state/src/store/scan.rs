@@ -151,6 +151,9 @@ impl<V: Clone> Store<V> {
             let passed =
                 resumed.is_some_and(|resumed| range.direction.compare(&id, &resumed).is_lt());
             if let Some(bounds) = range.bounds(resumed == Some(id)).filter(|_| !passed) {
+                if version == Version::Current {
+                    segment.warm(&*self.codec)?;
+                }
                 segment.cache.keep_in_order();
                 if self
                     .scan_segment(id, bounds, range.direction, version, &mut visit)?

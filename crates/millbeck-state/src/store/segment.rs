@@ -13,6 +13,8 @@ pub(super) struct Segment<V> {
     pub(super) tree: Option<Box<dyn Tree>>,
     /// The cache has every row, so neither a miss nor a scan needs the tree.
     pub(super) complete: bool,
+    /// Set while it is being loaded in full: the cache has every row below this key.
+    pub(super) cold_from: Option<Vec<u8>>,
     /// None of its rows is in the changelog before this.
     pub(super) first_offset: i64,
     /// It was opened at a checkpoint, so what is restored into it is a short tail.
@@ -30,6 +32,7 @@ impl<V> Segment<V> {
             cache: Cache::new(),
             tree: None,
             complete: true,
+            cold_from: None,
             first_offset,
             reopened: false,
             rows: 0,

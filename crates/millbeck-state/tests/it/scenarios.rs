@@ -132,3 +132,31 @@ fn a_key_that_is_too_long_is_refused() {
         "a key of 70000 bytes is too long to store; the limit is 65000"
     );
 }
+
+#[test]
+fn scans_bring_a_reopened_window_store_back_into_memory() {
+    let (order, disk) = (WindowOrder::Start, Arc::new(MemoryDisk::default()));
+    let retention_ms = 1000;
+    let mut harness = Harness::new(
+        Layout::Windowed {
+            order,
+            retention_ms,
+        },
+        disk.clone(),
+    );
+    let keys: Vec<_> = (0..600).map(|time| window_key(order, b"k", time)).collect();
+    keys.iter().for_each(|key| harness.put(key, Some(1)));
+    commit(&mut harness);
+    harness.store.checkpoint().unwrap();
+    harness.crash_and_restore(false);
+    harness.put(&keys[599], None);
+    for _ in 0..3 {
+        harness.scan(order.range_of(b"other", 0..=9), Version::Current);
+    }
+
+    // Emptying the tree shows that it is no longer asked.
+    let mut deletions = keys.iter().map(|key| Ok((key.as_slice(), None)));
+    let tree = disk.tree("test.0").unwrap();
+    tree.write_sorted(&mut deletions).unwrap();
+    assert_eq!(harness.scan(KeyRange::all(), Version::Current).len(), 599);
+}

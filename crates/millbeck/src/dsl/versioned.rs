@@ -124,7 +124,7 @@ fn accept_versions<K: Clone + 'static, V: Data>(
                 key,
                 change.new.clone(),
                 record.timestamp,
-                context.time_limit,
+                context.join_limit,
             )?)
         })?;
         if placement == Placement::Refused {

@@ -24,8 +24,18 @@ impl OperatorClock {
     /// Takes a record's timestamp into account, and returns the time.
     #[inline]
     pub(super) fn observe(self, context: &mut Context, timestamp: i64) -> i64 {
+        self.observe_within(context, timestamp, context.time_limit)
+    }
+
+    /// As [`observe`](Self::observe), for the clock of a join.
+    pub(super) fn observe_joined(self, context: &mut Context, timestamp: i64) -> i64 {
+        self.observe_within(context, timestamp, context.join_limit)
+    }
+
+    #[inline]
+    fn observe_within(self, context: &mut Context, timestamp: i64, limit: i64) -> i64 {
         let greatest = context.cells[self.greatest_timestamp].max(timestamp);
-        let time = context.cells[self.time].max(greatest.min(context.time_limit));
+        let time = context.cells[self.time].max(greatest.min(limit));
         context.cells[self.greatest_timestamp] = greatest;
         context.cells[self.time] = time;
         time

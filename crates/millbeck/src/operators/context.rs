@@ -21,6 +21,9 @@ pub(crate) struct Context {
     pub(crate) environment: Option<Arc<Environment>>,
     /// No clock may pass this, because a writer upstream has come no further.
     pub(crate) time_limit: i64,
+    /// The limit for a clock by which one input's records make another's expire. It also waits for a
+    /// lone writer, whose records are in order but may be far behind those of the other inputs.
+    pub(crate) join_limit: i64,
     /// Some operator's `on_time` has work to do before the next record.
     pub(crate) unfinished: bool,
 }

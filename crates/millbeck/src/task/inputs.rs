@@ -258,6 +258,11 @@ impl Reached for Inputs {
         self.0[input].position()
     }
 
+    fn time_beside_others(&self, input: usize) -> Option<i64> {
+        let Input { time, staged, .. } = self.0[input];
+        (self.0.len() > 1).then(|| staged.map_or(time, |(timestamp, _)| time.max(timestamp)))
+    }
+
     fn time(&self) -> i64 {
         self.0
             .iter()

@@ -181,8 +181,13 @@ impl Task {
         worked |=
             self.holdback
                 .advance(&*self.environment.log, &self.inputs, now_ms, &self.waker)?;
-        let time_limit = self.holdback.time_limit();
-        let time_moved = std::mem::replace(&mut context.time_limit, time_limit) != time_limit;
+        let limits = (
+            self.holdback.time_limit(),
+            self.holdback
+                .join_limit(&*self.environment.log, &self.inputs)?,
+        );
+        let time_moved = (context.time_limit, context.join_limit) != limits;
+        (context.time_limit, context.join_limit) = limits;
         if std::mem::take(&mut context.unfinished) || time_moved {
             self.hooks.iter().try_for_each(|hooks| {
                 hooks.call(context, |hooks, context| hooks.on_time(context))

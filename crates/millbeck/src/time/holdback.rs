@@ -48,6 +48,9 @@ pub(crate) trait Reached {
     /// The offset of the next record of an input.
     fn position(&self, input: usize) -> Offset;
 
+    /// How far in time an input has come, with the record that waits, unless it is the only one.
+    fn time_beside_others(&self, input: usize) -> Option<i64>;
+
     /// The greatest timestamp that has been processed.
     fn time(&self) -> i64;
 }
@@ -130,6 +133,25 @@ impl Holdback {
         } else {
             i64::MAX
         }
+    }
+
+    /// No clock of a join may pass this. A lone writer holds it where its records have come to, unless
+    /// it has nothing to read, so that another input cannot run ahead and expire their partners.
+    pub(crate) fn join_limit(&self, log: &dyn Log, inputs: &dyn Reached) -> Result<i64> {
+        if self.is_disordered() {
+            return Ok(self.bound);
+        }
+        let mut limit = i64::MAX;
+        for feed in &self.feeds {
+            let Some(time) = inputs.time_beside_others(feed.input) else {
+                continue;
+            };
+            let writer = feed.applications[0].heard.get(&0);
+            if !(feed.waiting.is_empty() && is_still_idle(writer, log)?) {
+                limit = limit.min(writer.map_or(time, |writer| writer.frontier.max(time)));
+            }
+        }
+        Ok(limit)
     }
 
     /// What all writers are waiting for, if all are idle.
@@ -247,6 +269,15 @@ impl Holdback {
         self.idle_until = (all_idle && !self.stale).then(|| Origin::condense(unchanged));
         Ok(())
     }
+}
+
+fn is_still_idle(writer: Option<&Arc<Progress>>, log: &dyn Log) -> Result<bool> {
+    let Some(origins) = writer.and_then(|writer| writer.idle_until.as_ref()) else {
+        return Ok(false);
+    };
+    origins.iter().try_fold(true, |is_idle, origin| {
+        Ok(is_idle && origin.is_unchanged(log)?)
+    })
 }
 
 impl Feed {

@@ -151,7 +151,7 @@ impl<K: Clone + 'static, L: Data, R: Data, W: Clone + 'static> StreamJoin<K, L, 
         record: &Record<K, V>,
     ) -> Result<Option<DropReason>> {
         let common = &mut self.common;
-        let time = common.clock.observe(context, record.timestamp);
+        let time = common.clock.observe_joined(context, record.timestamp);
         if record.value.is_null() {
             return Ok(Some(DropReason::NullValue));
         }
@@ -159,7 +159,9 @@ impl<K: Clone + 'static, L: Data, R: Data, W: Clone + 'static> StreamJoin<K, L, 
             return Ok(Some(DropReason::NullKey));
         }
         if record.timestamp >= time {
-            common.release_clock.observe(context, record.timestamp);
+            common
+                .release_clock
+                .observe_joined(context, record.timestamp);
             self.release(context)?;
         }
         Ok(None)
@@ -167,7 +169,7 @@ impl<K: Clone + 'static, L: Data, R: Data, W: Clone + 'static> StreamJoin<K, L, 
 
     /// Emits the unmatched records of closed windows by timestamp, the right side's first on a tie.
     fn release(&mut self, context: &mut Context) -> Result<()> {
-        let time = self.common.release_clock.now(context);
+        let time = self.common.release_clock.observe_joined(context, i64::MIN);
         let mut room = BURST_ENTRIES;
         loop {
             let (left, right) = (self.left.first_due(time), self.right.first_due(time));
@@ -255,7 +257,7 @@ impl<V: Data> Side<V> {
         ORDER.encode_key(&mut common.key, 0, place);
         if is_unmatched && self.keeps_unmatched {
             match &mut self.unmatched {
-                Some(queue) if window.end >= common.clock.now(context) => {
+                Some(queue) if window.end >= common.clock.observe_joined(context, i64::MIN) => {
                     let waiting = Waiting {
                         value: record.value.clone(),
                         headers: record.headers.clone(),
@@ -267,7 +269,7 @@ impl<V: Data> Side<V> {
         }
 
         let mut buffer = self.buffer.borrow_mut();
-        if buffer.admit(&common.key, context.time_limit)? {
+        if buffer.admit(&common.key, context.join_limit)? {
             let value = record.value;
             buffer.put(&common.key, Some(Stamped { value, timestamp }))?;
         } else if is_unmatched && !self.keeps_unmatched {
