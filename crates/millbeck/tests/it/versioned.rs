@@ -51,8 +51,7 @@ fn with_a_grace_each_record_meets_the_row_of_its_time_though_that_comes_later() 
     const DELAY: i64 = 10;
     for seed in 0..24 {
         let mut random = Rng::with_seed(seed);
-        // A table that lags holds the stream's records back in no way, so the grace must cover it.
-        let topology = topology(Some(10_000), Some(DELAY + 1), false).unwrap();
+        let topology = topology(Some(10_000), Some(DELAY + 1), seed % 2 == 0).unwrap();
         let mut driver = random_driver(&topology, &mut random);
         let (mut versions, mut sent) = (BTreeMap::new(), Vec::new());
         for now in DELAY..300 {

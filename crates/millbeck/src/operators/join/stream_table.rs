@@ -125,7 +125,7 @@ impl<K: 'static, V: Data> GraceBuffer<K, V> {
         let timestamp = record.timestamp;
         let due = self
             .clock
-            .observe(context, timestamp)
+            .observe_joined(context, timestamp)
             .saturating_sub(self.grace_ms);
         if timestamp <= due && !self.queue.is_due(timestamp) {
             (self.next)(context, record)?;
@@ -143,7 +143,10 @@ impl<K: 'static, V: Data> GraceBuffer<K, V> {
 
 impl<K: 'static, V: Data> Hooks for GraceBuffer<K, V> {
     fn on_time(&mut self, context: &mut Context) -> Result<()> {
-        let due = self.clock.now(context).saturating_sub(self.grace_ms);
+        let due = self
+            .clock
+            .observe_joined(context, i64::MIN)
+            .saturating_sub(self.grace_ms);
         if !self.queue.is_due(due) {
             return Ok(());
         }
