@@ -234,7 +234,10 @@ fn unequal_partition_counts_are_refused() {
     join(&left, &right, Kind::Inner, JoinWindows::new(ms(1), ms(0)));
     let options = TestDriver::options(&builder.build().unwrap()).topic("right", 3);
     let error = options.start().err().unwrap().to_string();
-    assert!(error.contains("`left` has 1 and `right` has 3"), "{error}");
+    assert!(
+        error.contains("`left` has 1 and the topic `right` has 3"),
+        "{error}"
+    );
 }
 
 #[test]

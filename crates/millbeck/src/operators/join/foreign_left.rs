@@ -22,9 +22,11 @@ use crate::record::Change;
 use crate::topology::{NodeId, SharedStore, Wiring};
 use crate::{Codec, Data, DropReason, Record, Result};
 
+type Extract<K, L, F> = dyn Fn(&K, &L) -> Option<F> + Send + Sync;
+
 /// How a left row names a right one.
 pub(crate) struct ForeignKey<K, L, F> {
-    pub(crate) extract: Box<dyn Fn(&K, &L) -> Option<F> + Send + Sync>,
+    pub(crate) extract: Box<Extract<K, L, F>>,
     pub(crate) left_keys: Arc<dyn Codec<K>>,
     pub(crate) right_keys: Arc<dyn Codec<F>>,
 }

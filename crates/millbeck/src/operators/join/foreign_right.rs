@@ -19,6 +19,9 @@ use crate::{Codec, Data, DropReason, Error, Record, Result};
 const BOOKMARK: u8 = 0;
 const SUBSCRIPTION: u8 = 1;
 
+/// A foreign key, and the entry to go on from, with the timestamp of the change.
+type Bookmark = (Vec<u8>, Stamped<Vec<u8>>);
+
 pub(crate) struct Publisher<R> {
     subscriptions: SharedStore<Vec<u8>>,
     rows: SharedStore<R>,
@@ -144,7 +147,7 @@ impl<R: Data> Publisher<R> {
         outcome
     }
 
-    fn first_bookmark(&mut self) -> Result<Option<(Vec<u8>, Stamped<Vec<u8>>)>> {
+    fn first_bookmark(&mut self) -> Result<Option<Bookmark>> {
         let range = KeyRange::new(Bound::Unbounded, Bound::Excluded(vec![BOOKMARK + 1]));
         let (mut subscriptions, mut first) = (self.subscriptions.borrow_mut(), None);
         subscriptions.scan(&range, Version::Current, |entry, row| {
