@@ -108,12 +108,21 @@ impl Crew {
             .is_paused()
             .then_some(self.lag_measured_ms.saturating_add(PAUSED_LAG_INTERVAL_MS));
         let may_run = !self.is_full() && lag.is_none();
+        // A task that has to shrink is woken by the commit in flight. With none, nothing would wake
+        // it: another worker may have tipped the budget after this one's last look.
+        let is_blocked = |task: &Task| self.in_flight.is_some() && task.must_shrink();
         let running = self
             .tasks
             .iter()
-            .filter(|task| may_run && !task.must_shrink());
+            .filter(|task| may_run && !is_blocked(task));
         running
-            .filter_map(Task::deadline_ms)
+            .filter_map(|task| {
+                if task.is_runnable(i64::MIN) {
+                    Some(i64::MIN)
+                } else {
+                    task.deadline_ms()
+                }
+            })
             .chain(commit)
             .chain(lag)
             .min()
