@@ -103,3 +103,8 @@ pub use wait::Wait;
 #[doc = include_str!("../../../docs/streams-and-tables.md")]
 #[doc = include_str!("../../../docs/time-and-windows.md")]
 struct Guide;
+
+/// The README's example runs with the tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
