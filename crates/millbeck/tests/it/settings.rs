@@ -18,7 +18,7 @@ fn topic(name: &str) -> Topic<String, i64> {
 fn counting() -> Topology {
     let builder = Builder::new();
     builder
-        .stream(&topic("in"))
+        .stream(topic("in"))
         .group_by_key()
         .count()
         .to_stream()
@@ -160,8 +160,8 @@ fn the_cache_size_decides_how_much_is_coalesced() {
 fn merging() -> Topology {
     let builder = Builder::new();
     builder
-        .stream(&topic("left"))
-        .merge(&builder.stream(&topic("right")))
+        .stream(topic("left"))
+        .merge(&builder.stream(topic("right")))
         .to("out");
     builder.build().unwrap()
 }
@@ -189,6 +189,7 @@ fn the_wait_ends_by_the_clock_alone() {
     let mut driver = driver(&merging(), "max.task.idle.ms=100");
     driver.send(&topic("left"), String::new(), 1, 1).unwrap();
     assert!(!driver.step().unwrap());
+    assert_eq!(output(&mut driver), [0; 0]);
     driver.advance_wall_clock(ms(100));
     while driver.step().unwrap() {}
     assert_eq!(output(&mut driver), [1]);
