@@ -13,6 +13,9 @@ pub enum Error {
     /// The disk store failed.
     #[error("the disk store failed: {0}")]
     Disk(BoxError),
+    /// A store of the user's own making failed.
+    #[error("a custom store failed: {0}")]
+    Custom(BoxError),
     /// A value could not be turned into bytes.
     #[error("a value could not be encoded for its store: {0}")]
     Encode(BoxError),

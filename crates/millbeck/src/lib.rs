@@ -49,6 +49,7 @@ mod failure;
 mod metrics;
 mod operators;
 mod output;
+mod processor;
 mod producer;
 mod properties;
 mod query;
@@ -56,6 +57,7 @@ mod record;
 mod runtime;
 mod sender;
 mod stable_hash;
+mod stores;
 mod subscription;
 mod task;
 mod test_driver;
@@ -73,8 +75,8 @@ pub use dsl::{
     Windows,
 };
 pub use dsl::{
-    Builder, Forward, GroupedStream, GroupedTable, JoinWindows, Outcome, Partitions, Rejection,
-    Repartition, SessionWindows, Sink, Source, Stream, Table, TimePolicy, TimeWindows,
+    Builder, Forward, GlobalTable, GroupedStream, GroupedTable, JoinWindows, Outcome, Partitions,
+    Rejection, Repartition, SessionWindows, Sink, Source, Stream, Table, TimePolicy, TimeWindows,
     WaitingStream, WindowedStream,
 };
 pub use error::{Error, Result};
@@ -84,13 +86,18 @@ pub use millbeck_log as log;
 pub use millbeck_log::Headers;
 #[cfg(feature = "rocksdb")]
 pub use millbeck_state::rocksdb;
-pub use millbeck_state::{BoxError, Compression, Stamped, Window};
+pub use millbeck_state::{BoxError, Compression, Placement, Stamped, Window};
+pub use processor::{Child, FixedKey, Processor, ProcessorContext, RecordMetadata, Schedule};
 pub use producer::Producer;
 pub use properties::{Properties, UnknownKey};
-pub use query::{StoreReader, StoreRef};
+pub use query::{Scan, StoreReader, StoreRef};
 pub use record::{Record, Windowed};
 pub use runtime::{Application, Emission, Guarantee, Runtime, RuntimeOptions, Settings, State};
 pub use sender::{Sender, Sent};
+pub use stores::{
+    ChangeLog, Connect, Connection, CustomRef, CustomStore, Declared, Duplicates, KeyValueStore,
+    SessionStore, StoreOptions, VersionedStore, WindowStore,
+};
 pub use subscription::StartAt;
 pub use test_driver::{TestDriver, TestOptions};
 pub use topic::Topic;

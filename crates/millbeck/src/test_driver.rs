@@ -13,8 +13,8 @@ use crate::query::Host;
 use crate::runtime::{Command, Environment, Event, Instance, Job, Worker};
 use crate::time::millis;
 use crate::{
-    Consumer, Emission, Error, Metrics, Producer, Record, Result, Settings, StoreReader, StoreRef,
-    Topic, Topology,
+    Consumer, CustomRef, CustomStore, Data, Emission, Error, Metrics, Producer, Record, Result,
+    Settings, StoreReader, StoreRef, Topic, Topology,
 };
 
 /// Runs a topology in a test, with no threads, no files and no sleeping.
@@ -138,7 +138,7 @@ impl TestOptions {
         let mut worker = Worker::new(environment.clone());
         worker.obey(Command::Start(
             instance.clone(),
-            instance.member.owned_tasks(),
+            instance.tasks(),
             mpsc::channel().0,
         ));
         instance.lifecycle.note(Event::Started);
@@ -202,7 +202,8 @@ impl TestDriver {
         self.instance.check().map(|()| worked)
     }
 
-    fn commit_input(&mut self) -> Result<()> {
+    /// Commits what has been enqueued to its topics, and processes none of it.
+    pub fn commit_input(&mut self) -> Result<()> {
         if self.producer.pending_bytes() > 0 {
             self.producer.commit()
         } else {
@@ -235,9 +236,19 @@ impl TestDriver {
         std::iter::from_fn(|| consumer.poll().transpose()).collect()
     }
 
-    /// Queries one of the topology's tables.
-    pub fn store<K, V>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
+    /// Queries one of the topology's tables or stores.
+    pub fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
         StoreReader::new(self, store)
+    }
+
+    /// Shows each partition of a custom store to a function, between two of its task's records. Unlike a
+    /// query, that may see changes which have yet to be committed.
+    pub fn inspect<S: CustomStore, T: Send + 'static>(
+        &self,
+        store: &CustomRef<S>,
+        read: impl Fn(&S) -> T + Clone + Send + 'static,
+    ) -> Result<Vec<T>> {
+        store.inspect(self, read)
     }
 
     /// What has been committed since the driver was started, across crashes.

@@ -73,6 +73,23 @@ impl Case {
         Ok(Flow::Stream(result.named(&node.id)))
     }
 
+    pub(super) fn join_globally(
+        &self,
+        node: &Node,
+        kind: JoinKind,
+        selector: Selector,
+    ) -> Result<Flow> {
+        let (stream, Flow::Global(table)) = (self.stream(node, 0)?, self.input(node, 1)?) else {
+            return Err("input 1 is not a global table".into());
+        };
+        let select = move |key: &Text, value: &Text| selector.select(key, value.as_deref());
+        Ok(Flow::Stream(match kind {
+            JoinKind::Inner => stream.join_global(table, select, matched),
+            JoinKind::Left => stream.left_join_global(table, select, enriched),
+            JoinKind::Outer => return Err(NO_OUTER.into()),
+        }))
+    }
+
     pub(super) fn join_tables(&mut self, node: &Node, kind: JoinKind) -> Result<Flow> {
         let (left, right) = (self.table(node, 0)?, self.table(node, 1)?);
         let result = match kind {

@@ -7,6 +7,7 @@ mod aggregations;
 mod compare;
 mod functions;
 mod joins;
+mod processor;
 mod topology;
 mod trace;
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use millbeck::{
-    Builder, Data, JoinWindows, Stream, Suppress, Table, TestDriver, Topology, Windowed,
+    Builder, Data, GlobalTable, JoinWindows, StoreRef, Stream, Suppress, Table, TestDriver,
+    Topology, Windowed,
 };
 
 use super::functions::{fan, rendered, shown};
@@ -21,6 +22,7 @@ pub(super) enum Flow {
     Stream(Events),
     Table(Rows),
     Windowed(Table<Windowed<Text>, String>),
+    Global(GlobalTable<Text, String>),
     Nothing,
 }
 
@@ -105,7 +107,16 @@ impl Case {
             Op::ForeignKeyJoin { r#type, selector } => {
                 self.join_by_foreign_key(node, r#type, selector)?
             }
-            Op::NotBuilt => return Err("not built".into()),
+            Op::GlobalTable { topic: ref name } => {
+                let table = builder.global_table(topic(name));
+                self.check_at_end(node, table.queryable(), String::clone);
+                Flow::Global(table)
+            }
+            Op::GlobalJoin { r#type, selector } => self.join_globally(node, r#type, selector)?,
+            Op::Process {
+                stream_time_interval,
+                wall_clock_interval,
+            } => self.process(builder, node, (stream_time_interval, wall_clock_interval))?,
             Op::Suppress(suppression) => self.suppress(node, suppression)?,
             Op::Aggregate(ref aggregation) => self.aggregate(node, aggregation)?,
             Op::TableAggregate { function, group_by } => {
@@ -228,7 +239,17 @@ impl Case {
             (Some(_), None) => table.stored(),
             (Some(_), Some(history)) => table.versioned(history.0),
         };
-        let store = table.queryable();
+        self.check_at_end(node, table.queryable(), show);
+        table
+    }
+
+    /// Notes how to read a node's store, to compare it with the trace's.
+    pub(super) fn check_at_end<K: Key, V: Data>(
+        &mut self,
+        node: &Node,
+        store: StoreRef<K, V>,
+        show: fn(&V) -> String,
+    ) {
         let row = move |row: millbeck::Record<K, V>| Row {
             key: row.key.text(),
             value: show(&row.value),
@@ -246,7 +267,6 @@ impl Case {
                 .clone()
                 .map(|name| (name, Box::new(read) as ReadStore)),
         );
-        table
     }
 
     pub(super) fn input(&self, node: &Node, index: usize) -> Result<&Flow> {

@@ -161,8 +161,17 @@ pub(super) enum Op {
         r#type: JoinKind,
         selector: Selector,
     },
-    #[serde(other)]
-    NotBuilt,
+    GlobalTable {
+        topic: String,
+    },
+    GlobalJoin {
+        r#type: JoinKind,
+        selector: Selector,
+    },
+    Process {
+        stream_time_interval: Option<Millis>,
+        wall_clock_interval: Option<Millis>,
+    },
 }
 
 #[derive(Deserialize, Clone, Copy)]

@@ -36,7 +36,7 @@ pub trait Disk: Send + Sync {
 pub type TreeRows<'a> = Box<dyn Iterator<Item = Result<(Vec<u8>, Vec<u8>)>> + 'a>;
 
 /// A sorted map on disk.
-pub trait Tree {
+pub trait Tree: Send + Sync {
     /// The value of a key.
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>>;
 

@@ -151,6 +151,20 @@ impl<V: Clone> Store<V> {
         Ok(slot.and_then(|slot| segment.cache[slot].row.as_ref()))
     }
 
+    /// As [`get`](Self::get), if that needs no change to the cache. Such reads can run side by side, and
+    /// are not counted in the store's figures.
+    pub fn peek(&self, key: &[u8]) -> Option<Option<&Stamped<V>>> {
+        let id = self.visible_segment(key, Version::Current).ok()?;
+        let Some(segment) = id.and_then(|id| self.segments.get(&id)) else {
+            return Some(None);
+        };
+        match segment.cache.find(key).map(|slot| &segment.cache[slot]) {
+            // An entry must first be marked as reused, or the next eviction would take it.
+            Some(entry) => entry.reused.then_some(entry.row.as_ref()),
+            None => segment.uncached().is_none().then_some(None),
+        }
+    }
+
     /// The committed row of a key.
     pub fn get_committed(&mut self, key: &[u8]) -> Result<Option<&Stamped<V>>> {
         let id = self.visible_segment(key, Version::Committed)?;

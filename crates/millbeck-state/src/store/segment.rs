@@ -1,6 +1,6 @@
 //! The rows of a store that expire together. A key-value store has one segment.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Stamped, ValueCodec, value_bytes};
 use crate::cache::{Cache, Slot};
@@ -22,7 +22,7 @@ pub(super) struct Segment<V> {
     pub(super) rows: u64,
     pub(super) accesses: u64,
     pub(super) misses: u64,
-    pub(super) bytes_read: Cell<u64>,
+    pub(super) bytes_read: AtomicU64,
     pub(super) bytes_written: u64,
 }
 
@@ -38,7 +38,7 @@ impl<V> Segment<V> {
             rows: 0,
             accesses: 0,
             misses: 0,
-            bytes_read: Cell::new(0),
+            bytes_read: AtomicU64::new(0),
             bytes_written: 0,
         }
     }
@@ -49,7 +49,7 @@ impl<V> Segment<V> {
 
     pub(super) fn count_read(&self, key: &[u8], stored: &[u8]) {
         self.bytes_read
-            .update(|bytes| bytes + (key.len() + stored.len()) as u64);
+            .fetch_add((key.len() + stored.len()) as u64, Relaxed);
     }
 
     /// Counts a record that is about to be restored. A rebuild does not read the disk for this, and

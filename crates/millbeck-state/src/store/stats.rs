@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use super::Store;
+use super::{Store, Version};
 
 /// A store's size, and its traffic since that was [last taken](crate::Durable::take_stats).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -21,6 +21,17 @@ pub struct StoreStats {
 }
 
 impl<V> Store<V> {
+    /// The number of rows, from a running count. For the committed version that is as of the last seal.
+    pub fn approximate_count(&self, version: Version) -> u64 {
+        let mut count: u64 = self.segments.values().map(|segment| segment.rows).sum();
+        for change in self.open.iter().filter(|_| version == Version::Current) {
+            let cache = &self.segments[&change.segment].cache;
+            let has_row = change.slot.is_some_and(|slot| cache[slot].row.is_some());
+            count = (count + u64::from(has_row)).saturating_sub(change.before.is_some().into());
+        }
+        count
+    }
+
     pub(super) fn sum_stats(&mut self) -> StoreStats {
         let mut sum = StoreStats::default();
         for segment in self.segments.values_mut() {
@@ -28,7 +39,7 @@ impl<V> Store<V> {
             sum.keys += segment.rows;
             sum.cache_hits += take(&mut segment.accesses) - misses;
             sum.cache_misses += misses;
-            sum.bytes_read += segment.bytes_read.take();
+            sum.bytes_read += take(segment.bytes_read.get_mut());
             sum.bytes_written += take(&mut segment.bytes_written);
         }
         sum

@@ -23,6 +23,7 @@ pub use json::{AsJson, Json, JsonCodec};
 use millbeck_state::{BoxError, ValueCodec};
 #[cfg(feature = "prost")]
 pub use protobuf::AsProtobuf;
+pub(crate) use versions::PastVersionCodec;
 pub(crate) use windowed::StoredWindowCodec;
 pub use windowed::WindowedCodec;
 

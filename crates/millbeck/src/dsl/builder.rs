@@ -10,7 +10,7 @@ use crate::{Data, Result, Topology};
 /// Draws a [`Topology`]. See the [crate's example](crate).
 #[derive(Default)]
 pub struct Builder {
-    graph: Rc<RefCell<Graph>>,
+    pub(super) graph: Rc<RefCell<Graph>>,
 }
 
 impl Builder {
@@ -44,7 +44,7 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// If a window is impossible, a topic is read twice, or two stores would have the same name.
+    /// If a window is impossible, a topic is read twice, a store has no processor, or two stores would have the same name.
     pub fn build(self) -> Result<Topology> {
         Topology::new(self.graph.take())
     }

@@ -7,8 +7,10 @@ mod aggregation;
 mod branches;
 mod builder;
 mod cogroup;
+mod declare;
 mod fallible;
 mod fold;
+mod global;
 mod grouped_stream;
 mod grouped_table;
 mod join;
@@ -17,6 +19,7 @@ mod join_streams;
 mod join_tables;
 mod nulls;
 mod print;
+mod process;
 mod shuffle;
 mod sink;
 mod source;
@@ -35,6 +38,7 @@ pub use branches::Branches;
 pub use builder::Builder;
 pub use cogroup::{Cogroup, WindowedCogroup};
 pub use fold::Outcome;
+pub use global::GlobalTable;
 pub use grouped_stream::GroupedStream;
 pub use grouped_table::GroupedTable;
 pub use join::WaitingStream;
@@ -69,6 +73,10 @@ impl Place {
             graph: graph.clone(),
             id: nodes.len() - 1,
         }
+    }
+
+    pub(crate) fn id(&self) -> NodeId {
+        self.id
     }
 
     fn add(&self, node: Node) -> Self {

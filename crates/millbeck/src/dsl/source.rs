@@ -6,9 +6,9 @@ use std::sync::Arc;
 use millbeck_log::RecordRef;
 
 use crate::failure::Policies;
-use crate::operators::{Decode, Decoding, ExtractTime};
+use crate::operators::{Decode, Decoding, ExtractTime, Inlet};
 use crate::subscription::Subscription;
-use crate::topology::{Node, NodeId, Role, SourceSpec};
+use crate::topology::{Node, NodeId, Role, SourceSpec, Wiring};
 use crate::{Codec, Data, DropReason, Error, Record, StartAt, Topic};
 
 /// A topic to read, with options. A [`Topic`], or a plain name, is one with the defaults.
@@ -200,29 +200,33 @@ impl<K: 'static, V: 'static> Source<K, V> {
 }
 
 impl<K: Clone + 'static, V: Clone + 'static> Source<K, V> {
-    pub(super) fn into_node(self, role: Role, parents: Vec<NodeId>) -> Node {
-        let Self {
-            decode,
-            extract_time,
-            time_policy,
-            spec,
-            ..
-        } = self;
+    pub(super) fn into_node(mut self, role: Role, parents: Vec<NodeId>) -> Node {
         // A repartition topic carries the times that its records were given upstream.
-        let time_policy =
-            time_policy.or(matches!(role, Role::ShuffleIn).then_some(TimePolicy::Fail));
+        if matches!(role, Role::ShuffleIn) {
+            self.time_policy.get_or_insert(TimePolicy::Fail);
+        }
+        let decoding = self.decoding();
         Node::new("source", role, parents, move |wiring| {
-            let (decode, next) = (decode.clone(), wiring.next());
-            wiring.add_source(Decoding {
-                decode,
-                extract_time: extract_time.clone(),
-                time_policy: time_policy.unwrap_or(wiring.time_policy()),
-                needs_key: spec.is_table,
-                staged: None,
-                next,
-            });
+            let next = wiring.next();
+            wiring.add_source(decoding(wiring, next));
             Ok(())
         })
+    }
+
+    /// Makes the operator that decodes its records for an inlet.
+    pub(super) fn decoding(
+        &self,
+    ) -> impl Fn(&Wiring<'_>, Inlet<K, V>) -> Decoding<K, V> + Send + Sync + use<K, V> {
+        let (decode, extract_time) = (self.decode.clone(), self.extract_time.clone());
+        let (time_policy, needs_key) = (self.time_policy, self.spec.is_table);
+        move |wiring, next| Decoding {
+            decode: decode.clone(),
+            extract_time: extract_time.clone(),
+            time_policy: time_policy.unwrap_or(wiring.time_policy()),
+            needs_key,
+            staged: None,
+            next,
+        }
     }
 }
 

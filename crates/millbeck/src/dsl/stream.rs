@@ -335,10 +335,10 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
 
 /// Where a [transform](Stream::transform) sends its results.
 pub struct Forward<'a, K, V> {
-    context: &'a mut Context,
-    next: &'a mut Inlet<K, V>,
+    pub(crate) context: &'a mut Context,
+    pub(crate) next: &'a mut Inlet<K, V>,
     /// Kept here rather than returned, so that a function cannot swallow it.
-    failure: Option<Error>,
+    pub(crate) failure: Option<Error>,
 }
 
 impl<K, V> Forward<'_, K, V> {

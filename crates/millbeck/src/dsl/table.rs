@@ -258,7 +258,7 @@ impl<K: Clone + 'static, V: Data> Stream<K, Option<V>> {
 /// A node that applies changes to a store, or passes them on if it turns out to need none.
 ///
 /// The store of a filter tells it of old values too, if anything below asks for them.
-fn upserts<K: Clone + 'static, V: Data, I: 'static>(
+pub(super) fn upserts<K: Clone + 'static, V: Data, I: 'static>(
     parent: NodeId,
     keys: Arc<TableKeys<K>>,
     is_filter: bool,

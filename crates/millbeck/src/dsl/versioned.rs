@@ -3,19 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use millbeck_state::{Layout, PastVersion, Placement, Version, VersionedStore};
+use millbeck_state::{Layout, Placement, Version};
 
 use super::Table;
 use super::table::TableKeys;
 use crate::codec::encode_key;
 use crate::operators::Lookup;
 use crate::record::Change;
+use crate::stores::Versions;
 use crate::time::millis;
-use crate::topology::{Node, NodeId, Role, SharedStore, StoreSpec, TableKind, Wiring};
+use crate::topology::{Node, Role, StoreSpec, TableKind, Wiring};
 use crate::{Codec, Data, DropReason, Record, Result};
-
-/// The place of the past versions among a versioned table's stores. The latest come first.
-const HISTORY_STORE: usize = 1;
 
 impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// The same table, ordered by timestamp and not by arrival, with its past kept for `history`.
@@ -24,7 +22,7 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// record's own time. An update that is older than its key's latest reaches
     /// [`to_stream`](Self::to_stream), but table joins and aggregations ignore it. One that is more than
     /// `history` older than the newest of any key is dropped and counted as late. A key's latest row
-    /// stays for ever, and is what queries see.
+    /// stays for ever, and is what queries see unless they ask [as of](crate::StoreReader::get_as_of) a time.
     ///
     /// It makes two stores, and emits every update whatever the [`Emission`](crate::Emission).
     ///
@@ -51,17 +49,14 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
             accept_versions::<K, V>(wiring, codec.clone())
         })
         .storing(TableKind::Stored, Layout::KeyValue);
-        node.stores.push(StoreSpec {
-            suffix: "-history",
-            layout: Layout::history(history_ms),
-        });
+        node.stores.push(StoreSpec::history(history_ms));
         node.history_ms = Some(history_ms);
         let place = self.place.add(node);
         place.note_encodings(keys.encoding(), V::ENCODING);
         let (node, codec) = (place.id, keys.clone());
         let lookup = move |wiring: &mut Wiring<'_>| -> Result<Lookup<K, V>> {
             let (stores, codec, mut buffer) =
-                (Stores::open(wiring, node)?, codec.clone(), Vec::new());
+                (Versions::open(wiring, node)?, codec.clone(), Vec::new());
             Ok(Box::new(move |key, time, show| {
                 let Some(key) = encode_key(&*codec, key, &mut buffer)? else {
                     show(None);
@@ -84,32 +79,11 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     }
 }
 
-struct Stores<V> {
-    latest: SharedStore<V>,
-    history: SharedStore<PastVersion<V>>,
-}
-
-impl<V: Data> Stores<V> {
-    fn open(wiring: &mut Wiring<'_>, node: NodeId) -> Result<Self> {
-        Ok(Self {
-            latest: wiring.store(node, 0)?,
-            history: wiring.store(node, HISTORY_STORE)?,
-        })
-    }
-
-    fn with<T>(&self, act: impl FnOnce(&mut VersionedStore<'_, V>) -> Result<T>) -> Result<T> {
-        act(&mut VersionedStore {
-            latest: &mut self.latest.borrow_mut(),
-            history: &mut self.history.borrow_mut(),
-        })
-    }
-}
-
 fn accept_versions<K: Clone + 'static, V: Data>(
     wiring: &mut Wiring<'_>,
     keys: Arc<dyn Codec<K>>,
 ) -> Result<()> {
-    let stores = Stores::<V>::open(wiring, wiring.id())?;
+    let stores = Versions::<V>::open(wiring, wiring.id())?;
     let (mut next, sends_old, mut buffer) = (wiring.next(), wiring.sends_old(), Vec::new());
     wiring.accept(0, move |context, mut record: Record<K, Change<V>>| {
         let Some(key) = encode_key(&*keys, &record.key, &mut buffer)? else {

@@ -80,16 +80,16 @@ impl Guard {
 
 /// An operator's hooks. A failure that escapes from one is never skipped, since the rest of its work
 /// would be lost.
-pub(crate) struct GuardedHooks {
+pub(crate) struct GuardedHooks<H: ?Sized = dyn Hooks> {
     pub(crate) guard: Rc<Guard>,
-    pub(crate) hooks: Rc<RefCell<dyn Hooks>>,
+    pub(crate) hooks: Rc<RefCell<H>>,
 }
 
-impl GuardedHooks {
+impl<H: ?Sized> GuardedHooks<H> {
     pub(crate) fn call(
         &self,
         context: &mut Context,
-        hook: impl FnOnce(&mut dyn Hooks, &mut Context) -> Result<()>,
+        hook: impl FnOnce(&mut H, &mut Context) -> Result<()>,
     ) -> Result<()> {
         let call =
             |context: &mut Context| catching(|| hook(&mut *self.hooks.borrow_mut(), context));

@@ -93,6 +93,23 @@ impl StoreMeter {
         }
     }
 
+    /// Tells of a turn at restoring: how many records a fetch brought, if it did, and whether that was all.
+    pub(crate) fn replayed(
+        &mut self,
+        store: &mut dyn Durable,
+        records: Option<u64>,
+        remaining: Range<Offset>,
+        finished: bool,
+    ) {
+        if let Some(records) = records {
+            self.restoring(RestoreStage::Progress, records, remaining.clone());
+        }
+        if finished {
+            self.measure(store);
+            self.restoring(RestoreStage::End, 0, remaining);
+        }
+    }
+
     pub(crate) fn measure(&self, store: &mut dyn Durable) {
         let (stats, cache_bytes) = (store.take_stats(), store.memory_bytes() as u64);
         let mut metrics = self.monitor.metrics();

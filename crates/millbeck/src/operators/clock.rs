@@ -7,14 +7,14 @@ use crate::topology::Wiring;
 ///
 /// It never goes back, not even across a restart. It is `i64::MIN` before the first record.
 #[derive(Clone, Copy)]
-pub(super) struct OperatorClock {
+pub(crate) struct OperatorClock {
     greatest_timestamp: CellId,
     time: CellId,
 }
 
 impl OperatorClock {
     /// A clock for the node being built. `purpose` tells a node's clocks apart.
-    pub(super) fn new(wiring: &mut Wiring<'_>, purpose: &str) -> Self {
+    pub(crate) fn new(wiring: &mut Wiring<'_>, purpose: &str) -> Self {
         Self {
             greatest_timestamp: wiring.cell(&format!("{purpose}/greatest")),
             time: wiring.cell(purpose),
@@ -23,7 +23,7 @@ impl OperatorClock {
 
     /// Takes a record's timestamp into account, and returns the time.
     #[inline]
-    pub(super) fn observe(self, context: &mut Context, timestamp: i64) -> i64 {
+    pub(crate) fn observe(self, context: &mut Context, timestamp: i64) -> i64 {
         self.observe_within(context, timestamp, context.time_limit)
     }
 

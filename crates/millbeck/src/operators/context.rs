@@ -3,9 +3,12 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use millbeck_log::{Offset, TopicPartition};
+
 use crate::failure::Failures;
 use crate::metrics::Tally;
 use crate::output::TopicWriter;
+use crate::processor::Clock;
 use crate::runtime::Environment;
 use crate::stable_hash::stable_hash;
 use crate::{DropReason, Result};
@@ -26,9 +29,67 @@ pub(crate) struct Context {
     pub(crate) join_limit: i64,
     /// Some operator's `on_time` has work to do before the next record.
     pub(crate) unfinished: bool,
+    /// The partitions that the task reads.
+    pub(crate) inputs: Vec<TopicPartition>,
+    /// The input and offset of the record that is being processed.
+    origin: Option<(usize, Offset)>,
+    /// Among all records that the task has taken from its inputs.
+    pub(crate) greatest_timestamp: i64,
+    /// The wall clock when the task's turn began.
+    pub(crate) now_ms: i64,
+    pub(crate) alarms: Alarms,
+    pub(crate) commit_requested: bool,
+}
+
+/// For each clock, no punctuation of the task is due before this.
+pub(crate) struct Alarms([i64; 2]);
+
+impl Default for Alarms {
+    fn default() -> Self {
+        Self([i64::MAX; 2])
+    }
+}
+
+impl Alarms {
+    pub(crate) fn clear(&mut self, clock: Clock) {
+        self.0[clock as usize] = i64::MAX;
+    }
+
+    pub(crate) fn bring_forward(&mut self, clock: Clock, due: i64) {
+        self.0[clock as usize] = self.0[clock as usize].min(due);
+    }
+
+    pub(crate) fn wall_clock_ms(&self) -> Option<i64> {
+        Some(self.0[Clock::Wall as usize]).filter(|&due| due != i64::MAX)
+    }
 }
 
 impl Context {
+    #[inline]
+    pub(crate) fn begin_record(&mut self, input: usize, offset: Offset, timestamp: i64) {
+        self.origin = Some((input, offset));
+        self.greatest_timestamp = self.greatest_timestamp.max(timestamp);
+    }
+
+    /// Stops the task before its next record if a punctuation has come due.
+    #[inline]
+    pub(crate) fn end_record(&mut self) {
+        self.origin = None;
+        let time = self.greatest_timestamp.min(self.time_limit);
+        self.unfinished |= time >= self.alarms.0[Clock::Stream as usize];
+    }
+
+    pub(crate) fn origin(&self) -> Option<(&TopicPartition, Offset)> {
+        self.origin
+            .map(|(input, offset)| (&self.inputs[input], offset))
+    }
+
+    pub(crate) fn request_commit(&mut self) {
+        self.commit_requested = true;
+        // A punctuation does not end the turn, or a frequent one could keep records from theirs.
+        self.unfinished |= self.origin.is_some();
+    }
+
     pub(crate) fn drop_record(&mut self, reason: DropReason) -> Result<()> {
         self.tally.count_drop(reason);
         Ok(())

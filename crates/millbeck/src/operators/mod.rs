@@ -19,6 +19,7 @@ mod time_window;
 mod window_results;
 
 pub(crate) use aggregate::{Addition, Aggregator, Fold, KeyedUpdate, Merge, fold_row};
+pub(crate) use clock::OperatorClock;
 pub(crate) use context::{CellId, Cells, Context};
 pub(crate) use join::{
     ForeignKey, GraceBuffer, Join, Publisher, Resolver, StreamJoin, StreamJoinRules, Subscriber,

@@ -28,13 +28,13 @@ pub(crate) enum Staged {
 }
 
 pub(crate) trait SourceOperator {
-    /// `partition_time` is the greatest timestamp taken from the partition, or negative if none has been.
-    fn stage(&mut self, context: &Context, raw: RecordRef<'_>, partition_time: i64) -> Staged;
+    /// `from` is the partition, and the greatest timestamp taken from it, or a negative one if none has been.
+    fn stage(&mut self, context: &Context, raw: RecordRef<'_>, from: (u32, i64)) -> Staged;
 
     fn forward(&mut self, context: &mut Context) -> Result<()>;
 
-    /// One for each of several topics, with a waiting place of its own and the same operators below.
-    fn share(self: Box<Self>, topics: usize) -> Vec<Box<dyn SourceOperator>>;
+    /// One for each of several partitions, with a waiting place of its own and the same operators below.
+    fn share(self: Box<Self>, count: usize) -> Vec<Box<dyn SourceOperator>>;
 }
 
 pub(crate) struct Decoding<K, V> {
@@ -48,8 +48,13 @@ pub(crate) struct Decoding<K, V> {
 
 impl<K, V> Decoding<K, V> {
     #[inline]
-    fn decode(&mut self, context: &Context, raw: RecordRef<'_>, partition_time: i64) -> Staged {
-        let mut record = match (self.decode)(context.partition, raw) {
+    fn decode(
+        &mut self,
+        context: &Context,
+        raw: RecordRef<'_>,
+        (partition, partition_time): (u32, i64),
+    ) -> Staged {
+        let mut record = match (self.decode)(partition, raw) {
             Ok(record) => record,
             Err(rejection) => return Staged::Rejected(rejection),
         };
@@ -72,11 +77,11 @@ impl<K, V> Decoding<K, V> {
 }
 
 impl<K: 'static, V: 'static> SourceOperator for Decoding<K, V> {
-    fn stage(&mut self, context: &Context, raw: RecordRef<'_>, partition_time: i64) -> Staged {
+    fn stage(&mut self, context: &Context, raw: RecordRef<'_>, from: (u32, i64)) -> Staged {
         if self.needs_key && raw.key.is_none() {
             return Staged::Dropped(DropReason::NullKey);
         }
-        catching(|| Ok(self.decode(context, raw, partition_time)))
+        catching(|| Ok(self.decode(context, raw, from)))
             .unwrap_or_else(|panic: Error| Staged::Rejected(Rejection::because(panic)))
     }
 
@@ -84,12 +89,12 @@ impl<K: 'static, V: 'static> SourceOperator for Decoding<K, V> {
         (self.next)(context, self.staged.take().expect("a record was staged"))
     }
 
-    fn share(self: Box<Self>, topics: usize) -> Vec<Box<dyn SourceOperator>> {
-        if topics == 1 {
+    fn share(self: Box<Self>, count: usize) -> Vec<Box<dyn SourceOperator>> {
+        if count == 1 {
             return vec![self];
         }
         let next = Rc::new(RefCell::new(self.next));
-        let for_one_topic = |_| -> Box<dyn SourceOperator> {
+        let for_one = |_| -> Box<dyn SourceOperator> {
             let next = next.clone();
             Box::new(Self {
                 decode: self.decode.clone(),
@@ -100,6 +105,6 @@ impl<K: 'static, V: 'static> SourceOperator for Decoding<K, V> {
                 next: Box::new(move |context, record| next.borrow_mut()(context, record)),
             })
         };
-        (0..topics).map(for_one_topic).collect()
+        (0..count).map(for_one).collect()
     }
 }

@@ -8,7 +8,7 @@ use millbeck_log::TaskId;
 
 use super::{Command, Event, Instance, Job, Shared, State};
 use crate::query::Host;
-use crate::{Metrics, Result, StoreReader, StoreRef};
+use crate::{CustomRef, CustomStore, Data, Metrics, Result, StoreReader, StoreRef};
 
 /// A topology that is running in a [`Runtime`](crate::Runtime), exactly once. Dropping it closes it.
 pub struct Application {
@@ -54,9 +54,19 @@ impl Application {
         self.instance.metrics().clone()
     }
 
-    /// Queries one of its tables.
-    pub fn store<K, V>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
+    /// Queries one of its tables or stores.
+    pub fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
         StoreReader::new(self, store)
+    }
+
+    /// Shows each partition of a custom store to a function, between two of its task's records. Unlike a
+    /// query, that may see changes which have yet to be committed.
+    pub fn inspect<S: CustomStore, T: Send + 'static>(
+        &self,
+        store: &CustomRef<S>,
+        read: impl Fn(&S) -> T + Clone + Send + 'static,
+    ) -> Result<Vec<T>> {
+        store.inspect(self, read)
     }
 
     /// Commits what has been processed, and stops. Returns the final figures.

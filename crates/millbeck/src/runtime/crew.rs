@@ -138,6 +138,9 @@ impl Crew {
             .map(|in_flight| in_flight.pending.poll(waker))
         {
             self.land(&receipt?, now_ms)?;
+            if self.is_restoring {
+                self.note_restoring();
+            }
             worked = true;
         }
         if self.in_flight.is_none() {
@@ -208,6 +211,7 @@ impl Crew {
             || is_drained && (hurry || waited_ms >= DRAINED_COMMIT_MS)
             || self.is_full()
             || self.tasks.iter().any(Task::must_shrink)
+            || self.tasks.iter().any(Task::wants_commit)
             || self.max_coalesced_bytes.is_some_and(|limit| {
                 self.tasks.iter().map(Task::unsealed_bytes).sum::<usize>() > limit
             })
@@ -272,7 +276,7 @@ impl Crew {
             self.tasks.iter_mut().try_for_each(Task::checkpoint)?;
         }
         self.tasks.iter_mut().for_each(Task::report_stores);
-        Ok(())
+        self.tasks.iter_mut().try_for_each(Task::close)
     }
 
     fn await_commit(&mut self) -> Result<()> {

@@ -9,6 +9,7 @@ use super::internal_topics::{self, FoundTopic};
 use super::partition_counts::{self, task_count};
 use super::sources;
 use crate::metrics::Monitor;
+use crate::stores::{Backing, Globals};
 use crate::topology::{NodeId, Role};
 use crate::{Result, Settings, Topology, Warning};
 
@@ -20,17 +21,18 @@ pub(crate) struct Deployment {
     pub(crate) topics: BTreeMap<NodeId, FoundTopic>,
     /// All the topics of each source.
     pub(super) source_topics: BTreeMap<NodeId, Vec<FoundTopic>>,
-    /// By node, and by place among the node's stores.
+    /// By node, and by place among the node's stores, for those that have one.
     pub(crate) changelogs: BTreeMap<(NodeId, usize), FoundTopic>,
-    /// For each sub-topology.
+    /// For each sub-topology. That of a global store has one task in each process.
     pub(crate) task_counts: Vec<u32>,
+    pub(crate) globals: Arc<Globals>,
 }
 
 impl Deployment {
     /// Checks the source and sink topics, and makes the internal ones that are missing.
     pub(crate) fn new(log: &dyn Log, topology: Topology, settings: Settings) -> Result<Self> {
         let graph = &*topology.0;
-        internal_topics::check_config(&settings)?;
+        internal_topics::check_config(settings.topic_config.keys())?;
         let source_topics = sources::find(log, graph, &settings)?;
         let (mut topics, mut counts) = (BTreeMap::new(), BTreeMap::new());
         for (id, node) in graph.nodes.iter().enumerate() {
@@ -44,7 +46,10 @@ impl Deployment {
         }
         let counts = partition_counts::resolve(graph, counts)?;
         let task_counts: Vec<u32> = (0..graph.subtopologies.len())
-            .map(|index| task_count(graph, index, &counts))
+            .map(|index| match graph.global_of(index) {
+                Some(_) => 1,
+                None => task_count(graph, index, &counts),
+            })
             .collect();
 
         let mut changelogs = BTreeMap::new();
@@ -56,20 +61,22 @@ impl Deployment {
                     internal_topics::repartition(log, &settings, &graph.names[owner], counts[&id])?;
                 topics.extend([(writer, topic.clone()), (id, topic)]);
             }
+            if node.store_settings.backing != Backing::Changelog {
+                continue;
+            }
+            let tasks = task_counts[graph.subtopology_of[id]];
             for (index, store) in node.stores.iter().enumerate() {
-                let (name, tasks) = (
-                    graph.store_name((id, index)),
-                    task_counts[graph.subtopology_of[id]],
-                );
-                changelogs.insert(
-                    (id, index),
-                    internal_topics::changelog(log, &settings, &name, store.layout, tasks)?,
-                );
+                let name = graph.store_name((id, index));
+                let store = (store.layout, &node.store_settings);
+                let topic = internal_topics::changelog(log, &settings, &name, store, tasks)?;
+                changelogs.insert((id, index), topic);
             }
         }
 
+        let globals = (0..task_counts.len()).filter_map(|index| graph.global_of(index));
         let deployment = Self {
             monitor: Arc::new(Monitor::new(&settings)),
+            globals: Arc::new(Globals::new(globals)),
             topology,
             settings,
             topics,
@@ -108,6 +115,28 @@ impl Deployment {
             })
         };
         (0..).zip(&self.task_counts).flat_map(tasks).collect()
+    }
+
+    /// Whether a task is outside the group, because every process runs it for itself.
+    pub(crate) fn is_global(&self, task: TaskId) -> bool {
+        self.topology
+            .0
+            .global_of(task.subtopology as usize)
+            .is_some()
+    }
+
+    /// The name of a store's partition on the disk.
+    pub(crate) fn name_on_disk(&self, place: (NodeId, usize), partition: u32) -> String {
+        let graph = &self.topology.0;
+        let node = &graph.nodes[place.0];
+        let (sources, partition) = match node.store_settings.backing {
+            Backing::Changelog => return self.changelogs[&place].store_name(partition),
+            Backing::Nothing => (&[][..], partition),
+            Backing::Source => (self.topics_of(node.parents[0]), partition),
+            Backing::Global => (self.topics_of(node.parents[0]), 0),
+        };
+        let (application, store) = (&self.settings.application_id, graph.store_identity(place));
+        internal_topics::unlogged_store_name(application, &store, sources, partition)
     }
 
     /// The applications whose marks a node's reader follows.

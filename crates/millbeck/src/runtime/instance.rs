@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{MutexGuard, OnceLock};
 
-use millbeck_log::{Member, Position, TopicPartition, Transaction};
+use millbeck_log::{Member, Position, TaskId, TopicPartition, Transaction};
 
 use super::last_run::Edit;
 use super::lifecycle::Lifecycle;
@@ -30,7 +30,9 @@ impl Instance {
         let edit = Edit::check(log, &settings.application_id, &topology.0)?;
         let deployment = Deployment::new(log, topology, settings)?;
         let id = &deployment.settings.application_id;
-        let member = log.join(id, &deployment.tasks())?;
+        let mut tasks = deployment.tasks();
+        tasks.retain(|&task| !deployment.is_global(task));
+        let member = log.join(id, &tasks)?;
         let (now_ms, mut transaction) = (environment.clock.now_ms(), Transaction::default());
         transaction.positions = deployment.missing_positions(log, now_ms)?;
         edit.apply(log, &deployment, &mut transaction, now_ms)?;
@@ -46,6 +48,13 @@ impl Instance {
             positions,
             failure: OnceLock::new(),
         })
+    }
+
+    /// The tasks that run in this process: those of the global stores, and its share of the group's.
+    pub(crate) fn tasks(&self) -> Vec<TaskId> {
+        let all = self.deployment.tasks().into_iter();
+        let global = all.filter(|&task| self.deployment.is_global(task));
+        global.chain(self.member.owned_tasks()).collect()
     }
 
     pub(crate) fn id(&self) -> &str {

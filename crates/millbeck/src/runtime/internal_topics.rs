@@ -6,6 +6,8 @@ use std::sync::Arc;
 use millbeck_log::{Log, TopicInfo, TopicPartition, TopicSpec};
 use millbeck_state::{Disk, Layout, remove_store};
 
+use crate::stable_hash::stable_hash;
+use crate::stores::StoreSettings;
 use crate::time::marks_topic;
 use crate::{Error, Result, Settings};
 
@@ -57,6 +59,30 @@ impl FoundTopic {
     }
 }
 
+fn unlogged_prefix(application: &str) -> String {
+    format!("u{:016x}-", stable_hash(application))
+}
+
+/// A store with no changelog is named by its application, and by the topics that it is rebuilt from.
+pub(super) fn unlogged_store_name(
+    application: &str,
+    store: &str,
+    sources: &[FoundTopic],
+    partition: u32,
+) -> String {
+    let ids: Vec<u128> = sources.iter().map(|topic| topic.id).collect();
+    let identity = stable_hash(&format!("{store}/{ids:x?}"));
+    format!(
+        "{}{identity:016x}-{partition}",
+        unlogged_prefix(application)
+    )
+}
+
+/// The name of the note in which a global store keeps its positions.
+pub(crate) fn positions_note(store: &str) -> String {
+    format!("{store}-positions")
+}
+
 /// Whether a topic is named as one of an application's own would be.
 pub(super) fn is_internal(name: &str, application: &str) -> bool {
     name.starts_with(&format!("{application}-"))
@@ -82,9 +108,9 @@ pub(super) fn ensure(log: &dyn Log, name: &str, spec: &TopicSpec) -> Result<Foun
 }
 
 /// Refuses the settings by which the log would delete what an application still needs.
-pub(super) fn check_config(settings: &Settings) -> Result<()> {
-    let mut keys = ["cleanup.policy", "retention.ms", "retention.bytes"].into_iter();
-    match keys.find(|&key| settings.topic_config.contains_key(key)) {
+pub(super) fn check_config<'a>(mut keys: impl Iterator<Item = &'a String>) -> Result<()> {
+    let refused = ["cleanup.policy", "retention.ms", "retention.bytes"];
+    match keys.find(|key| refused.contains(&key.as_str())) {
         Some(key) => Err(Error::Setup(format!(
             "internal topics cannot be given `{key}`, since that could lose state; they are trimmed as \
              their records are processed or expire"
@@ -130,15 +156,17 @@ pub(super) fn changelog(
     log: &dyn Log,
     settings: &Settings,
     store: &str,
-    layout: Layout,
+    (layout, own): (Layout, &StoreSettings),
     partitions: u32,
 ) -> Result<FoundTopic> {
+    check_config(own.topic_configs.iter().map(|(key, _)| key))?;
     let policy = if layout == Layout::KeyValue {
         "compact"
     } else {
         "compact,delete"
     };
-    let spec = configured(settings, partitions).set("cleanup.policy", policy);
+    let mut spec = configured(settings, partitions).set("cleanup.policy", policy);
+    spec.config.extend(own.topic_configs.iter().cloned());
     ensure(log, &changelog_name(&settings.application_id, store), &spec)
 }
 
@@ -183,5 +211,12 @@ pub(super) fn delete_application(log: &dyn Log, disk: &dyn Disk, application: &s
         delete_with_stores(log, disk, name)?;
     }
     delete_topic(log, &shape_topic(application))?;
+    for tree in disk.tree_names()? {
+        let store = tree.split('.').next().unwrap_or_default();
+        if store.starts_with(&unlogged_prefix(application)) {
+            disk.set_note(&positions_note(store), None)?;
+            remove_store(disk, store)?;
+        }
+    }
     Ok(log.delete_group(application)?)
 }

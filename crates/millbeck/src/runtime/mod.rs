@@ -27,7 +27,7 @@ pub(crate) use callback::Callback;
 pub(crate) use deployment::Deployment;
 pub(crate) use environment::Environment;
 pub(crate) use instance::Instance;
-pub(crate) use internal_topics::FoundTopic;
+pub(crate) use internal_topics::{FoundTopic, positions_note};
 pub(crate) use lifecycle::Event;
 pub use lifecycle::State;
 use millbeck_log::{EmbeddedLog, EmbeddedOptions, Log, SystemClock};
@@ -141,12 +141,7 @@ impl Runtime {
                 self.0.next_worker.fetch_add(1, SeqCst) % self.0.pool.len(),
             )
         };
-        let workers: BTreeMap<_, _> = instance
-            .member
-            .owned_tasks()
-            .into_iter()
-            .map(deal)
-            .collect();
+        let workers: BTreeMap<_, _> = instance.tasks().into_iter().map(deal).collect();
         self.0.pool.ask_all(|worker, reply| {
             let tasks: Vec<_> = workers
                 .iter()

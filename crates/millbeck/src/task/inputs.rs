@@ -18,6 +18,8 @@ use crate::{Rejection, Result, Stage};
 const SLICE_RECORDS: usize = 2048;
 
 pub(super) struct Input {
+    /// Its place among the task's inputs.
+    pub(super) index: usize,
     pub(super) cursor: Cursor,
     pub(super) source: Box<dyn SourceOperator>,
     /// What errors call the source.
@@ -39,7 +41,7 @@ pub(super) struct Input {
 }
 
 impl Input {
-    fn position(&self) -> Offset {
+    pub(super) fn position(&self) -> Offset {
         self.staged
             .map_or(self.cursor.position(), |(_, offset)| offset)
     }
@@ -47,9 +49,10 @@ impl Input {
     /// Decodes fetched records until one waits for its turn.
     #[inline]
     fn stage(&mut self, context: &mut Context) -> Result<()> {
+        let from = (self.cursor.partition.partition, self.time);
         while let Some((offset, staged)) = self
             .cursor
-            .next(|raw| (raw.offset, self.source.stage(context, raw, self.time)))?
+            .next(|raw| (raw.offset, self.source.stage(context, raw, from)))?
         {
             match staged {
                 Staged::At(timestamp) => {
@@ -161,9 +164,11 @@ impl Inputs {
             let (timestamp, offset) = input.staged.take().expect("only a staged input has a turn");
             input.time = input.time.max(timestamp);
             context.tally.records_in += u64::from(!input.is_internal);
+            context.begin_record(input.index, offset, timestamp);
             input
                 .forward(context)
                 .map_err(|error| error.at(&input.cursor.partition, offset))?;
+            context.end_record();
             input.stage(context)?;
         }
         Ok(true)

@@ -1,22 +1,20 @@
 //! A store together with its partition of a changelog.
 
-use std::cell::RefCell;
-use std::rc::Rc;
 use std::task::Waker;
 
 use millbeck_log::{Log, Offset, Position, Receipt, TopicPartition, Transaction};
-use millbeck_state::{ChangelogRecord, Durable};
+use millbeck_state::ChangelogRecord;
 
+use super::inputs::Inputs;
+use super::kept::{Kept, KeptStore};
 use crate::Result;
 use crate::cursor::Cursor;
-use crate::metrics::{RestoreStage, StoreMeter};
+use crate::metrics::RestoreStage;
+use crate::operators::Context;
 use crate::output::TopicWriter;
 
-/// A shorter tail is replayed faster than a checkpoint is written.
-const CHECKPOINT_TAIL_RECORDS: i64 = 1000;
-
 pub(super) struct LoggedStore {
-    pub(super) store: Rc<RefCell<dyn Durable>>,
+    kept: Kept,
     changelog: TopicPartition,
     writer: TopicWriter,
     restoring: Option<Cursor>,
@@ -24,47 +22,65 @@ pub(super) struct LoggedStore {
     /// tombstone which the disk has yet to see.
     held: Offset,
     trim: Option<Offset>,
-    pub(super) meter: StoreMeter,
+    /// What it follows instead for a store with no checkpoint, or nothing would ever be compacted.
+    settled: Offset,
 }
 
 impl LoggedStore {
     pub(super) fn open(
         log: &dyn Log,
-        store: Rc<RefCell<dyn Durable>>,
+        mut kept: Kept,
         changelog: TopicPartition,
         held: Offset,
-        mut meter: StoreMeter,
     ) -> Result<Self> {
-        let kept = log.offsets(&changelog)?;
+        let (offsets, store) = (log.offsets(&changelog)?, &kept.store);
         let checkpoint = store.borrow().checkpoint_offset();
-        if checkpoint > 0 && !(kept.start.max(held)..=kept.end).contains(&checkpoint) {
+        if checkpoint > 0 && !(offsets.start.max(held)..=offsets.end).contains(&checkpoint) {
             tracing::info!(%changelog, checkpoint, "rebuilding a store that its changelog cannot bring up to date");
             store.borrow_mut().wipe()?;
         }
-        let from = store.borrow().checkpoint_offset().max(kept.start);
-        meter.restoring(RestoreStage::Start, 0, from..kept.end);
+        let from = store.borrow().checkpoint_offset().max(offsets.start);
+        kept.meter
+            .restoring(RestoreStage::Start, 0, from..offsets.end);
         Ok(Self {
-            store,
+            kept,
             writer: TopicWriter::new(changelog.topic.clone(), changelog.partition + 1),
             restoring: Some(Cursor::open(log, changelog.clone(), from)?),
             changelog,
             held,
             trim: None,
-            meter,
+            settled: 0,
         })
     }
 
-    pub(super) fn is_restoring(&self) -> bool {
+    fn position_to_hold(&self) -> Offset {
+        match self.kept.store.borrow().checkpoint_offset() {
+            0 if self.kept.in_memory => self.settled,
+            checkpoint => checkpoint,
+        }
+    }
+}
+
+impl KeptStore for LoggedStore {
+    fn kept(&self) -> &Kept {
+        &self.kept
+    }
+
+    fn is_restoring(&self) -> bool {
         self.restoring.is_some()
     }
 
-    /// Replays one fetch. Returns how many records that was, or nothing if it has to wait.
-    pub(super) fn restore_some(&mut self, max_bytes: usize, waker: &Waker) -> Result<Option<u64>> {
+    fn restore_some(
+        &mut self,
+        _: &mut Context,
+        max_bytes: usize,
+        waker: &Waker,
+    ) -> Result<Option<u64>> {
         let Some(cursor) = &mut self.restoring else {
             return Ok(None);
         };
         let fetched = cursor.fetch(max_bytes, waker)?;
-        let (mut store, mut count) = (self.store.borrow_mut(), 0);
+        let (mut store, mut count) = (self.kept.store.borrow_mut(), 0);
         while let Some(applied) = cursor.next(|raw| {
             let record = ChangelogRecord {
                 key: raw.key.unwrap_or_default(),
@@ -79,28 +95,26 @@ impl LoggedStore {
             count += 1;
         }
         let remaining = cursor.position()..cursor.end().unwrap_or(cursor.position());
-        if fetched {
-            self.meter
-                .restoring(RestoreStage::Progress, count, remaining.clone());
-        }
         let finished = self
             .restoring
             .take_if(|cursor| cursor.is_caught_up())
             .is_some();
         if finished {
-            self.meter.measure(&mut *store);
-            self.meter.restoring(RestoreStage::End, 0, remaining);
+            self.settled = store.committed_offset();
         }
+        let meter = &mut self.kept.meter;
+        meter.replayed(&mut *store, fetched.then_some(count), remaining, finished);
         Ok((fetched || finished).then_some(count))
     }
 
-    pub(super) fn has_changes(&self) -> bool {
-        let store = self.store.borrow();
-        store.has_changes() || self.trim.is_some() || store.checkpoint_offset() != self.held
+    fn has_changes(&self) -> bool {
+        let store = self.kept.store.borrow();
+        store.has_changes() || self.trim.is_some() || self.position_to_hold() != self.held
     }
 
-    pub(super) fn seal(&mut self, transaction: &mut Transaction) -> Result<()> {
-        let mut store = self.store.borrow_mut();
+    fn seal(&mut self, _: &mut Context, _: &Inputs, transaction: &mut Transaction) -> Result<()> {
+        let to_hold = self.position_to_hold();
+        let mut store = self.kept.store.borrow_mut();
         let mut failure = None;
         store.seal(&mut |record| {
             if let Err(error) = self.writer.write_raw(
@@ -113,8 +127,8 @@ impl LoggedStore {
             }
         })?;
         self.writer.drain_into(&mut transaction.batches);
-        if self.held != store.checkpoint_offset() {
-            self.held = store.checkpoint_offset();
+        if self.held != to_hold {
+            self.held = to_hold;
             transaction.positions.push((
                 self.changelog.clone(),
                 Position {
@@ -131,16 +145,15 @@ impl LoggedStore {
         failure.map_or(Ok(()), Err)
     }
 
-    pub(super) fn committed(&mut self, receipt: &Receipt, checkpoint_is_due: bool) -> Result<()> {
-        let mut store = self.store.borrow_mut();
-        let end = receipt
-            .ends
-            .get(&self.changelog)
-            .copied()
-            .unwrap_or(store.committed_offset());
-        self.trim = store.commit(end)?;
-        if checkpoint_is_due && end - store.checkpoint_offset() >= CHECKPOINT_TAIL_RECORDS {
-            store.checkpoint()?;
+    fn committed(&mut self, receipt: &Receipt, checkpoint_is_due: bool) -> Result<()> {
+        let end = receipt.ends.get(&self.changelog).copied();
+        let end = end.unwrap_or(self.kept.store.borrow().committed_offset());
+        self.trim = self.kept.store.borrow_mut().commit(end)?;
+        if checkpoint_is_due {
+            self.settled = end;
+            if self.kept.has_long_tail() {
+                self.save(false)?;
+            }
         }
         Ok(())
     }

@@ -3,13 +3,19 @@
 //! A task lives on one thread and takes no locks. Tasks meet only through committed records, so each
 //! can seal its share of a commit whenever it is between two records, without waiting for the others.
 
+mod global_store;
 mod inputs;
+mod kept;
 mod key_check;
 mod logged_store;
+mod memory;
 mod metadata;
 mod open;
+mod open_stores;
 mod patience;
+mod processors;
 mod report;
+mod unlogged_store;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -20,21 +26,21 @@ use std::task::{Wake, Waker};
 use std::thread::Thread;
 
 use inputs::Inputs;
-use logged_store::LoggedStore;
+use kept::KeptStore;
 use millbeck_log::{Position, Receipt, TaskId, Transaction};
 use millbeck_state::Share;
+use processors::Processors;
 
 use crate::Result;
 use crate::failure::GuardedHooks;
 use crate::metrics::{Monitor, Tally};
 use crate::operators::{Cells, Context};
 use crate::runtime::Environment;
+use crate::stores::Globals;
 use crate::time::{Announcer, Holdback, Progress, Reached};
 use crate::topology::{NodeId, SharedStore};
 
 const CHECKPOINT_INTERVAL_MS: u64 = 30_000;
-/// Evicting less than this is not worth a checkpoint.
-const MIN_EVICTION_BYTES: usize = 64 << 10;
 
 /// Says that a task may have something to do, and wakes its worker.
 struct Signal {
@@ -65,22 +71,36 @@ pub(crate) struct Task {
     context: Context,
     inputs: Inputs,
     hooks: Vec<GuardedHooks>,
-    stores: Vec<LoggedStore>,
+    processors: Processors,
+    stores: Vec<Box<dyn KeptStore>>,
+    /// It reads a global store's topic, and its positions are that store's.
+    is_global: bool,
+    /// Set until the application's global stores have caught up.
+    awaited_globals: Option<Arc<Globals>>,
     typed_stores: BTreeMap<(NodeId, usize), Rc<dyn Any>>,
     holdback: Holdback,
     announcers: Vec<Announcer>,
     signal: Arc<Signal>,
     waker: Waker,
     share: Share,
-    store_bytes: usize,
+    evictable_bytes: usize,
     sealed_cells: Cells,
     has_changes: bool,
     checkpointed_ms: i64,
 }
 
 impl Task {
+    /// Whether one of its stores is not yet fit to be read.
     pub(crate) fn is_restoring(&self) -> bool {
-        self.stores.iter().any(LoggedStore::is_restoring)
+        self.is_replaying() || self.is_catching_up()
+    }
+
+    fn is_replaying(&self) -> bool {
+        self.stores.iter().any(|store| store.is_restoring())
+    }
+
+    fn is_catching_up(&self) -> bool {
+        self.is_global && self.stores.iter().any(|store| store.is_catching_up())
     }
 
     pub(crate) fn is_runnable(&self, now_ms: i64) -> bool {
@@ -96,6 +116,12 @@ impl Task {
     }
 
     pub(crate) fn deadline_ms(&self) -> Option<i64> {
+        let punctuation = self.context.alarms.wall_clock_ms();
+        self.end_of_wait_ms().into_iter().chain(punctuation).min()
+    }
+
+    /// When it stops waiting for an input or a writer.
+    fn end_of_wait_ms(&self) -> Option<i64> {
         self.holdback
             .deadline_ms()
             .into_iter()
@@ -103,9 +129,10 @@ impl Task {
             .min()
     }
 
-    /// Whether it has nothing to read, nothing to commit, and nothing to wait for.
+    /// Whether it has nothing to read, nothing to commit, and nothing to wait for but a punctuation.
     pub(crate) fn is_quiet(&self) -> bool {
-        !self.is_runnable(i64::MAX)
+        !self.signal.raised.load(SeqCst)
+            && self.end_of_wait_ms().is_none()
             && !self.has_changes
             && !self.is_restoring()
             && self.inputs.is_drained()
@@ -115,43 +142,40 @@ impl Task {
         self.has_changes
     }
 
-    /// The greatest timestamp that it has processed.
+    /// Whether it has something to commit that should not wait for the interval.
+    pub(crate) fn wants_commit(&self) -> bool {
+        // Every other task is waiting for a global store that has just caught up.
+        self.has_changes
+            && (self.context.commit_requested || self.is_catching_up() && self.inputs.is_drained())
+    }
+
+    /// The greatest timestamp that it has processed. A global store is outside time, and so goes first.
     pub(crate) fn time(&self) -> i64 {
-        self.inputs.time()
-    }
-
-    /// The memory taken by the changes to its stores since the last seal.
-    pub(crate) fn unsealed_bytes(&self) -> usize {
-        self.stores
-            .iter()
-            .map(|logged| logged.store.borrow().unsealed_bytes())
-            .sum()
-    }
-
-    pub(crate) fn output_bytes(&self) -> usize {
-        self.context
-            .writers
-            .iter()
-            .map(|writer| writer.pending_bytes())
-            .sum()
+        match self.is_global {
+            true => i64::MIN,
+            false => self.inputs.time(),
+        }
     }
 
     pub(crate) fn store<V: 'static>(&self, node: NodeId, index: usize) -> Option<SharedStore<V>> {
-        self.typed_stores
-            .get(&(node, index))?
-            .clone()
-            .downcast()
-            .ok()
+        self.typed_store(node, index)
+    }
+
+    pub(crate) fn typed_store<S: 'static>(&self, node: NodeId, index: usize) -> Option<Rc<S>> {
+        let store = self.typed_stores.get(&(node, index))?;
+        store.clone().downcast().ok()
     }
 
     /// Does a bounded amount of work.
     pub(crate) fn run(&mut self, now_ms: i64) -> Result<()> {
         // Lowered first, so that a record which arrives during the turn raises it again.
         self.signal.raised.store(false, SeqCst);
-        let worked = if self.is_restoring() {
+        self.awaited_globals
+            .take_if(|globals| globals.poll_caught_up(&self.waker));
+        let worked = if self.is_replaying() {
             self.restore_some()?
         } else {
-            self.process_some(now_ms)?
+            self.awaited_globals.is_none() && self.process_some(now_ms)?
         };
         if worked {
             self.nudge();
@@ -163,7 +187,9 @@ impl Task {
     fn restore_some(&mut self) -> Result<bool> {
         let mut worked = false;
         for store in &mut self.stores {
-            if let Some(count) = store.restore_some(self.environment.fetch_bytes, &self.waker)? {
+            if let Some(count) =
+                store.restore_some(&mut self.context, self.environment.fetch_bytes, &self.waker)?
+            {
                 self.context.tally.records_restored += count;
                 worked = true;
             }
@@ -173,6 +199,7 @@ impl Task {
 
     fn process_some(&mut self, now_ms: i64) -> Result<bool> {
         let context = &mut self.context;
+        context.now_ms = now_ms;
         let mut worked = self
             .inputs
             .refill(context, self.environment.fetch_bytes, &self.waker)?;
@@ -188,12 +215,14 @@ impl Task {
         );
         let time_moved = (context.time_limit, context.join_limit) != limits;
         (context.time_limit, context.join_limit) = limits;
+        self.processors.start(context)?;
         if std::mem::take(&mut context.unfinished) || time_moved {
             self.hooks.iter().try_for_each(|hooks| {
                 hooks.call(context, |hooks, context| hooks.on_time(context))
             })?;
             worked = true;
         }
+        worked |= self.processors.punctuate(context)?;
         let first_timestamp = context.tally.first_timestamp.or(self.inputs.least_staged());
         if self.inputs.process(context)? {
             context.tally.first_timestamp = first_timestamp;
@@ -204,23 +233,18 @@ impl Task {
 
     /// Reports its memory, and works out whether it has anything to commit.
     pub(crate) fn take_stock(&mut self) {
-        self.store_bytes = self
-            .stores
-            .iter()
-            .map(|logged| logged.store.borrow().memory_bytes())
-            .sum();
-        self.share
-            .set(self.store_bytes + self.inputs.buffered_bytes() + self.output_bytes());
-        self.has_changes = !self.is_restoring()
+        self.report_memory();
+        self.has_changes = !self.is_replaying()
             && (self.inputs.has_moved()
                 || self.output_bytes() > 0
                 || self.context.cells != self.sealed_cells
                 || self.context.tally.records_restored > 0
-                || self.stores.iter().any(LoggedStore::has_changes)
+                || self.stores.iter().any(|store| store.has_changes())
                 || self
                     .announcers
                     .iter()
                     .any(|announcer| announcer.has_news(&self.progress())));
+        self.context.commit_requested &= self.has_changes;
     }
 
     fn progress(&self) -> Progress {
@@ -263,8 +287,12 @@ impl Task {
             .for_each(|writer| writer.drain_into(&mut transaction.batches));
         self.stores
             .iter_mut()
-            .try_for_each(|store| store.seal(transaction))?;
-        self.inputs.seal(&self.context, transaction);
+            .try_for_each(|store| store.seal(&mut self.context, &self.inputs, transaction))?;
+        match self.is_global {
+            true => self.inputs.seal(&self.context, &mut Transaction::default()),
+            false => self.inputs.seal(&self.context, transaction),
+        }
+        self.context.commit_requested = false;
         for (partition, offset) in self.holdback.positions() {
             transaction.positions.push((
                 partition.clone(),
@@ -300,37 +328,8 @@ impl Task {
         Ok(())
     }
 
-    /// Whether it must give memory back before it goes on.
-    pub(crate) fn must_shrink(&self) -> bool {
-        self.store_bytes >= MIN_EVICTION_BYTES && self.share.should_shrink()
-    }
-
-    /// Evicts from its stores, if all their changes are committed. No commit may be in flight.
-    pub(crate) fn try_shrink(&mut self) -> Result<bool> {
-        if self
-            .stores
-            .iter()
-            .any(|logged| logged.store.borrow().has_changes())
-        {
-            return Ok(false);
-        }
-        let worth_it = self.store_bytes / self.stores.len().max(1) / 2;
-        for logged in self
-            .stores
-            .iter()
-            .filter(|logged| logged.store.borrow().memory_bytes() >= worth_it)
-        {
-            logged.store.borrow_mut().evict()?;
-        }
-        self.take_stock();
-        Ok(true)
-    }
-
-    /// Writes its committed state to disk. No commit may be in flight.
-    pub(crate) fn checkpoint(&mut self) -> Result<()> {
-        Ok(self
-            .stores
-            .iter()
-            .try_for_each(|logged| logged.store.borrow_mut().checkpoint())?)
+    /// Tells its processors that the application is being closed.
+    pub(crate) fn close(&mut self) -> Result<()> {
+        self.processors.close(&mut self.context)
     }
 }

@@ -3,22 +3,23 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::task::Waker;
 
 use millbeck_log::{Position, TaskId, TopicPartition};
 
 use super::inputs::{Input, Inputs};
 use super::key_check::KeyCheck;
-use super::logged_store::LoggedStore;
+use super::open_stores::OpeningStores;
 use super::patience::Patience;
+use super::processors::Processors;
 use super::{Signal, Task, metadata};
 use crate::Result;
 use crate::cursor::Cursor;
-use crate::metrics::StoreMeter;
-use crate::runtime::{Deployment, Environment};
-use crate::time::{Announcer, Holdback, millis};
+use crate::runtime::{Deployment, Environment, FoundTopic};
+use crate::time::{Announcer, Holdback, Reached, millis};
 use crate::topology::{Parts, Role, Wiring};
 
-type Positions = BTreeMap<TopicPartition, Position>;
+pub(super) type Positions = BTreeMap<TopicPartition, Position>;
 
 impl Task {
     pub(crate) fn open(
@@ -30,35 +31,22 @@ impl Task {
         let log = &*environment.log;
         let mut parts = Wiring::build(deployment, &environment.disk, id)?;
         let mut holdback = Holdback::new(millis(deployment.settings.idle_writer_delay));
+        parts.context.environment = Some(environment.clone());
+        let mut stores =
+            OpeningStores::before_inputs(environment, deployment, &mut parts, positions)?;
+        let global_start = stores.global_start.take();
+        let positions = global_start.as_ref().unwrap_or(positions);
         let inputs = open_inputs(
             environment,
             deployment,
+            id,
             &mut parts,
             &mut holdback,
             positions,
         )?;
-
-        let (mut stores, mut typed_stores) = (Vec::new(), BTreeMap::new());
-        for (place, store) in parts.stores {
-            let changelog =
-                TopicPartition::new(deployment.changelogs[&place].name.clone(), id.partition);
-            let held = positions
-                .get(&changelog)
-                .map_or(0, |position| position.offset);
-            let meter = StoreMeter::new(
-                &deployment.monitor,
-                deployment.topology.0.store_name(place),
-                id.partition,
-            );
-            stores.push(LoggedStore::open(
-                log,
-                store.durable,
-                changelog,
-                held,
-                meter,
-            )?);
-            typed_stores.insert(place, store.typed);
-        }
+        let stores = stores.finish(environment, deployment, &mut parts, &inputs)?;
+        let typed_stores = parts.stores.into_iter();
+        let typed_stores = typed_stores.map(|(place, store)| (place, store.typed));
 
         let mut announcers = Vec::new();
         for writer in &parts.context.writers {
@@ -74,25 +62,33 @@ impl Task {
         }
 
         let mut context = parts.context;
-        context.environment = Some(environment.clone());
+        context.greatest_timestamp = inputs.time();
         context.time_limit = holdback.time_limit();
         // The last run may have stopped in the middle of a burst.
         context.unfinished = true;
         let signal = Arc::new(Signal::raised());
+        let waker: Waker = signal.clone().into();
+        let global = deployment.topology.0.global_of(id.subtopology as usize);
+        if let Some(node) = global {
+            deployment.globals.set_owner(node, &waker);
+        }
         Ok(Self {
             id,
+            is_global: global.is_some(),
+            awaited_globals: global.is_none().then(|| deployment.globals.clone()),
+            processors: Processors::new(parts.processors),
             sealed_cells: context.cells.clone(),
             context,
             inputs,
             hooks: parts.hooks,
             stores,
-            typed_stores,
+            typed_stores: typed_stores.collect(),
             holdback,
             announcers,
-            waker: signal.clone().into(),
+            waker,
             signal,
             share: environment.budget.share(),
-            store_bytes: 0,
+            evictable_bytes: 0,
             has_changes: false,
             checkpointed_ms: environment.clock.now_ms(),
             environment: environment.clone(),
@@ -104,6 +100,7 @@ impl Task {
 fn open_inputs(
     environment: &Environment,
     deployment: &Deployment,
+    task: TaskId,
     parts: &mut Parts,
     holdback: &mut Holdback,
     positions: &Positions,
@@ -111,19 +108,29 @@ fn open_inputs(
     let nodes = &deployment.topology.0.nodes;
     let is_table =
         |node: usize| matches!(&nodes[node].role, Role::Source(source) if source.is_table);
+    let is_global = deployment
+        .topology
+        .0
+        .global_of(task.subtopology as usize)
+        .is_some();
     let mut sources = Vec::new();
     for (node, source) in std::mem::take(&mut parts.sources) {
-        let topics = deployment.topics_of(node);
-        let shared = topics.iter().zip(source.share(topics.len()));
-        sources.extend(shared.map(|(topic, source)| (node, topic, source)));
+        // A task may have a higher number than one of its topics has partitions.
+        let partitions = deployment
+            .topics_of(node)
+            .iter()
+            .flat_map(FoundTopic::all_partitions);
+        let partitions: Vec<_> = partitions
+            .filter(|partition| is_global || partition.partition == task.partition)
+            .collect();
+        let shared = source.share(partitions.len()).into_iter().zip(partitions);
+        sources.extend(shared.map(|(source, partition)| (node, partition, source)));
     }
-    // A task may have a higher number than one of its topics has partitions.
-    sources.retain(|(_, topic, _)| parts.context.partition < topic.partitions);
-    sources.sort_by_key(|&(node, topic, _)| (!is_table(node), &topic.name));
+    sources.sort_by_key(|(node, partition, _)| (!is_table(*node), partition.clone()));
 
     let mut inputs = Vec::new();
-    for (node, topic, source) in sources {
-        let partition = TopicPartition::new(topic.name.clone(), parts.context.partition);
+    for (node, partition, source) in sources {
+        parts.context.inputs.push(partition.clone());
         let position = positions.get(&partition).cloned().unwrap_or_default();
         let (time, cells) = metadata::decode(&position.metadata)?;
         parts.context.cells.restore(&cells);
@@ -132,6 +139,7 @@ fn open_inputs(
             holdback.follow(&*environment.log, inputs.len(), &partition, &writers)?;
         }
         inputs.push(Input {
+            index: inputs.len(),
             operator: deployment.topology.0.operator_name(node),
             on_failure: Rc::new((partition.clone(), deployment.policies_of(node))),
             cursor: Cursor::open(&*environment.log, partition, position.offset)?,

@@ -20,8 +20,8 @@ impl Task {
     }
 
     pub(crate) fn report_stores(&mut self) {
-        for logged in &self.stores {
-            logged.meter.measure(&mut *logged.store.borrow_mut());
+        for kept in self.kept() {
+            kept.meter.measure(&mut *kept.store.borrow_mut());
         }
     }
 

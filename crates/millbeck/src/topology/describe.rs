@@ -70,7 +70,8 @@ impl Analysis {
         if let Some(name) = &node.name {
             write!(out, " {name:?}")?;
         }
-        for (relation, others) in [("from", self.feeders(id)), ("looks up", &node.lookups)] {
+        let looked_up = [&node.lookups[..], &node.globals].concat();
+        for (relation, others) in [("from", self.feeders(id)), ("looks up", &looked_up)] {
             let others: Vec<_> = others.iter().map(NodeId::to_string).collect();
             if !others.is_empty() {
                 write!(out, ", {relation} {}", others.join(" and "))?;
@@ -124,6 +125,7 @@ impl Analysis {
                 .try_for_each(|parent| writeln!(out, "  n{parent} --> n{id}"))?;
             node.lookups
                 .iter()
+                .chain(&node.globals)
                 .try_for_each(|table| writeln!(out, "  n{table} -.-> n{id}"))?;
             for topic in self.topics_at(id).0 {
                 let next = numbers.len();

@@ -8,6 +8,7 @@ use millbeck_state::Layout;
 use super::Wiring;
 use crate::failure::Policies;
 use crate::operators::WindowRules;
+use crate::stores::StoreSettings;
 use crate::subscription::Subscription;
 use crate::{Result, StartAt};
 
@@ -29,8 +30,10 @@ pub(crate) struct Node {
     pub(crate) kind: &'static str,
     pub(crate) role: Role,
     pub(crate) parents: Vec<NodeId>,
-    /// Tables in which it looks up rows.
+    /// Tables in which it looks up rows, and declared stores that it uses.
     pub(crate) lookups: Vec<NodeId>,
+    /// Global stores that it reads. They are in no task of its own.
+    pub(crate) globals: Vec<NodeId>,
     /// It needs all records of a key in one task, whichever input they come from.
     pub(crate) copartitions: bool,
     /// The name that the user gave it.
@@ -38,6 +41,7 @@ pub(crate) struct Node {
     /// Set if the user sees it as a part of a later node: that node, and what to add to its name.
     pub(crate) part_of: Option<(NodeId, &'static str)>,
     pub(crate) stores: Vec<StoreSpec>,
+    pub(crate) store_settings: StoreSettings,
     /// Set if what it emits are a table's changes.
     pub(crate) table: Option<TableKind>,
     /// Whether it wants old values from its parents.
@@ -122,10 +126,12 @@ impl Node {
             role,
             parents,
             lookups: Vec::new(),
+            globals: Vec::new(),
             copartitions: false,
             name: None,
             part_of: None,
             stores: Vec::new(),
+            store_settings: StoreSettings::default(),
             table: None,
             old_values: Demand::No,
             spared_ports: Vec::new(),

@@ -18,7 +18,7 @@ pub(crate) use graph::{
     Demand, Graph, Node, NodeId, PartitioningBytes, Role, SourceSpec, StoreSpec, TableKind,
 };
 pub(crate) use shape::{Part, PartKind};
-pub(crate) use wiring::{Parts, SharedStore, Wiring};
+pub(crate) use wiring::{ErasedStore, Parts, SharedStore, Wiring};
 
 use crate::Result;
 
@@ -52,6 +52,14 @@ impl Topology {
         let sends_old = demand::settle(&mut nodes);
         let names = names::derive(&nodes)?;
         let (subtopologies, subtopology_of) = split::subtopologies(&nodes);
+        // Only a declared store can be cut off from all topics.
+        let is_fed = |members: &&Vec<NodeId>| members.iter().any(|&id| nodes[id].reads_topic());
+        if let Some(members) = subtopologies.iter().find(|members| !is_fed(members)) {
+            return Err(crate::Error::Topology(format!(
+                "no processor uses the store `{}`; give it to `process`, or do not declare it",
+                names[members[0]]
+            )));
+        }
         Ok(Self(Arc::new(Analysis {
             nodes,
             names,

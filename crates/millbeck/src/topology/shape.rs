@@ -9,6 +9,7 @@ use millbeck_state::{Layout, WindowOrder};
 use serde::{Deserialize, Serialize};
 
 use super::{Analysis, NodeId, Role};
+use crate::stores::Backing;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -61,10 +62,18 @@ impl fmt::Display for PartKind {
 }
 
 impl Analysis {
+    /// All parts that have a topic. A store without one is on the disk alone, and named by its facts.
     pub(crate) fn parts(&self) -> Vec<Part> {
         (0..self.nodes.len())
+            .filter(|&id| self.nodes[id].store_settings.backing == Backing::Changelog)
             .flat_map(|id| self.parts_of(id))
             .collect()
+    }
+
+    /// A store's name with all that decides how it is read, so that one which has changed starts afresh.
+    pub(crate) fn store_identity(&self, (node, index): (NodeId, usize)) -> String {
+        let Part { name, facts, .. } = &self.parts_of(node)[index];
+        format!("{name}/{facts:?}")
     }
 
     /// The stores that a node keeps, and the repartition topic that it writes.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Analysis, Node, NodeId, Role};
+use crate::stores::Backing;
 
 /// The nodes of each sub-topology, and the sub-topology of each node.
 pub(super) fn subtopologies(nodes: &[Node]) -> (Vec<Vec<NodeId>>, Vec<usize>) {
@@ -34,6 +35,12 @@ pub(super) fn subtopologies(nodes: &[Node]) -> (Vec<Vec<NodeId>>, Vec<usize>) {
 }
 
 impl Analysis {
+    /// The node of the global store that a sub-topology keeps, if that is what it does.
+    pub(crate) fn global_of(&self, subtopology: usize) -> Option<NodeId> {
+        let mut members = self.subtopologies[subtopology].iter().copied();
+        members.find(|&id| self.nodes[id].store_settings.backing == Backing::Global)
+    }
+
     /// For each join, the nodes that read the topics which must have equally many partitions.
     pub(crate) fn copartitioned(&self) -> Vec<BTreeSet<NodeId>> {
         let mut read_from: Vec<BTreeSet<NodeId>> = Vec::new();

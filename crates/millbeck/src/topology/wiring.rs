@@ -9,14 +9,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use millbeck_log::TaskId;
-use millbeck_state::{Disk, Durable, Store, StoreConfig};
+use millbeck_state::{Disk, Durable, MemoryDisk, Store, StoreConfig};
 
 use super::{Node, NodeId};
-use crate::codec::{Data, DataCodec};
+use crate::codec::Data;
 use crate::failure::{Failures, Guard, GuardedHooks};
 use crate::operators::{CellId, Context, Hooks, Inlet, SourceOperator, fan_out};
 use crate::output::TopicWriter;
+use crate::processor::{Children, Lifecycle};
 use crate::runtime::Deployment;
+use crate::stores::SharedRows;
 use crate::{Emission, Record, Result, TimePolicy};
 
 /// A store, shared by the operator that writes it and those that look rows up in it.
@@ -35,6 +37,10 @@ pub(crate) struct Parts {
     pub(crate) sources: BTreeMap<NodeId, Box<dyn SourceOperator>>,
     /// Upper operators come first, so that what they flush is flushed in turn.
     pub(crate) hooks: Vec<GuardedHooks>,
+    /// In the same order.
+    pub(crate) processors: Vec<GuardedHooks<dyn Lifecycle>>,
+    /// For each table that is rebuilt from its source, what writes that topic's records to its store.
+    pub(crate) replays: BTreeMap<NodeId, Box<dyn SourceOperator>>,
     /// By node, and by place among the node's stores.
     pub(crate) stores: BTreeMap<(NodeId, usize), ErasedStore>,
 }
@@ -42,7 +48,10 @@ pub(crate) struct Parts {
 pub(crate) struct Wiring<'a> {
     deployment: &'a Deployment,
     disk: &'a Arc<dyn Disk>,
+    task: TaskId,
     node: NodeId,
+    /// For each processor, its children that have names.
+    named_children: BTreeMap<NodeId, Children>,
     /// For each node, the inlets of its children, last child first.
     inlets: BTreeMap<NodeId, Vec<Box<dyn Any>>>,
     parts: Parts,
@@ -57,7 +66,9 @@ impl<'a> Wiring<'a> {
         let mut wiring = Self {
             deployment,
             disk,
+            task,
             node: 0,
+            named_children: BTreeMap::new(),
             inlets: BTreeMap::new(),
             parts: Parts::default(),
         };
@@ -73,6 +84,7 @@ impl<'a> Wiring<'a> {
             (graph.nodes[id].build)(&mut wiring)?;
         }
         wiring.parts.hooks.reverse();
+        wiring.parts.processors.reverse();
         Ok(wiring.parts)
     }
 
@@ -90,7 +102,48 @@ impl<'a> Wiring<'a> {
     }
 
     pub(crate) fn emission(&self) -> Emission {
-        self.deployment.settings.emission
+        let own = self.node().store_settings.emission;
+        own.unwrap_or(self.deployment.settings.emission)
+    }
+
+    pub(crate) fn task(&self) -> TaskId {
+        self.task
+    }
+
+    pub(crate) fn application_id(&self) -> Arc<str> {
+        self.deployment.settings.application_id.clone()
+    }
+
+    /// Takes what the parent, a processor, forwards under a name, and passes it to this node's children.
+    pub(crate) fn add_named_child<K: Clone + 'static, V: Clone + 'static>(
+        &mut self,
+        name: &'static str,
+    ) {
+        let (parent, mut inlets) = (self.node().parents[0], self.children::<K, V>());
+        let siblings = self.named_children.entry(parent).or_default();
+        let same = siblings.extract_if(.., |(other, inlet)| {
+            *other == name && inlet.is::<Inlet<K, V>>()
+        });
+        inlets.extend(
+            same.filter_map(|(_, inlet)| inlet.downcast::<Inlet<K, V>>().ok().map(|inlet| *inlet)),
+        );
+        siblings.push((name, Box::new(fan_out(inlets))));
+    }
+
+    pub(crate) fn named_children(&mut self) -> Children {
+        self.named_children.remove(&self.node).unwrap_or_default()
+    }
+
+    /// Has the task start, punctuate and close a processor, and returns it for its inlet to share.
+    pub(crate) fn add_processor<P: Lifecycle + 'static>(&mut self, processor: P) -> Rc<RefCell<P>> {
+        let processor = Rc::new(RefCell::new(processor));
+        let (guard, hooks) = (self.guard(), processor.clone());
+        self.parts.processors.push(GuardedHooks { guard, hooks });
+        processor
+    }
+
+    pub(crate) fn add_replay(&mut self, replay: impl SourceOperator + 'static) {
+        self.parts.replays.insert(self.node, Box::new(replay));
     }
 
     /// Where this node's records go.
@@ -178,29 +231,65 @@ impl<'a> Wiring<'a> {
         self.parts.context.cells.add(&format!("{name}/{purpose}"))
     }
 
+    pub(crate) fn is_versioned(&self, node: NodeId) -> bool {
+        self.deployment.topology.0.nodes[node].history_ms.is_some()
+    }
+
     /// One of a node's stores, which is opened by whoever asks first.
     pub(crate) fn store<V: Data>(&mut self, node: NodeId, index: usize) -> Result<SharedStore<V>> {
-        if let Some(store) = self.parts.stores.get(&(node, index)) {
-            return Ok(store
-                .typed
-                .clone()
-                .downcast()
-                .expect("the DSL's types match"));
-        }
-        let config = StoreConfig {
-            name: self.deployment.changelogs[&(node, index)]
-                .store_name(self.parts.context.partition),
-            layout: self.deployment.topology.0.nodes[node].stores[index].layout,
-            disk: self.disk.clone(),
-        };
-        let store = Rc::new(RefCell::new(Store::open(config, DataCodec::shared())?));
-        self.parts.stores.insert(
-            (node, index),
-            ErasedStore {
+        self.typed_store((node, index), |wiring| {
+            let store = Rc::new(RefCell::new(wiring.open_store::<V>(node, index)?));
+            Ok(ErasedStore {
                 durable: store.clone(),
-                typed: store.clone(),
+                typed: store,
+            })
+        })
+    }
+
+    /// A global store. If it is that of the node being built, this task keeps it.
+    pub(crate) fn global_store<V: Data + Sync>(
+        &mut self,
+        node: NodeId,
+    ) -> Result<Arc<SharedRows<V>>> {
+        let globals = &self.deployment.globals;
+        let rows = globals.store(node, || self.open_store(node, 0))?;
+        if node == self.node {
+            let store = ErasedStore {
+                durable: Rc::new(RefCell::new(rows.clone().durable())),
+                typed: Rc::new(rows.clone()),
+            };
+            self.parts.stores.insert((node, 0), store);
+        }
+        Ok(rows)
+    }
+
+    /// The store at a place, whose `typed` side is an `S`.
+    pub(crate) fn typed_store<S: 'static>(
+        &mut self,
+        place: (NodeId, usize),
+        open: impl FnOnce(&Self) -> Result<ErasedStore>,
+    ) -> Result<Rc<S>> {
+        if !self.parts.stores.contains_key(&place) {
+            let store = open(self)?;
+            self.parts.stores.insert(place, store);
+        }
+        let typed = self.parts.stores[&place].typed.clone();
+        Ok(typed.downcast().expect("the DSL's types match"))
+    }
+
+    fn open_store<V: Data>(&self, id: NodeId, index: usize) -> Result<Store<V>> {
+        let node = &self.deployment.topology.0.nodes[id];
+        let config = StoreConfig {
+            name: self
+                .deployment
+                .name_on_disk((id, index), self.task.partition),
+            layout: node.stores[index].layout,
+            disk: match node.store_settings.in_memory {
+                // Nothing is written to it, and no checkpoint of an earlier run can be read from it.
+                true => Arc::new(MemoryDisk::default()),
+                false => self.disk.clone(),
             },
-        );
-        Ok(store)
+        };
+        Ok(Store::open(config, node.store_settings.codec(index))?)
     }
 }

@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use millbeck::log::TopicSpec;
-use millbeck::{Emission, Producer, Record, Runtime, RuntimeOptions, TestDriver, Topic, Topology};
+use millbeck::{
+    BoxError, Emission, Processor, ProcessorContext, Producer, Record, Runtime, RuntimeOptions,
+    TestDriver, Topic, Topology,
+};
 
 pub(crate) fn ms(milliseconds: i64) -> Duration {
     Duration::from_millis(milliseconds.unsigned_abs())
@@ -68,4 +71,33 @@ pub(crate) fn produce(runtime: &Runtime, topic: &str, keys: &[&str]) {
             .unwrap();
     }
     producer.commit().unwrap();
+}
+
+type Step<S, V> = dyn Fn(&S, Record<String, V>) -> Result<Option<String>, BoxError>;
+
+/// A processor that runs a function on its stores, and forwards what that returns.
+pub(crate) struct Script<S, V>(S, Box<Step<S, V>>);
+
+pub(crate) fn script<S, V>(
+    stores: S,
+    step: impl Fn(&S, Record<String, V>) -> Result<Option<String>, BoxError> + 'static,
+) -> Script<S, V> {
+    Script(stores, Box::new(step))
+}
+
+impl<S: 'static, V: 'static> Processor<String, V> for Script<S, V> {
+    type Key = String;
+    type Value = String;
+
+    fn process(
+        &mut self,
+        record: Record<String, V>,
+        context: &mut ProcessorContext<String, String>,
+    ) -> Result<(), BoxError> {
+        let (key, timestamp) = (record.key.clone(), record.timestamp);
+        if let Some(value) = self.1(&self.0, record)? {
+            context.forward(Record::new(key, value, timestamp));
+        }
+        Ok(())
+    }
 }

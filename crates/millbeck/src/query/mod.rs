@@ -1,0 +1,234 @@
+//! Reading stores, from a processor or from outside a running application.
+//!
+//! Both go through a [`StoreReader`], which turns keys into bytes and ranges into pages. Only the
+//! [`Rows`] behind it differ: a processor's are its task's own, and a query's are a message away.
+
+mod remote;
+mod scan;
+mod windows;
+
+use std::cell::RefCell;
+use std::ops::{Bound, RangeBounds};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use millbeck_log::partition_for_key;
+use millbeck_state::{KeyRange, Layout, Stamped};
+pub(crate) use remote::{Host, ask_each};
+pub(crate) use scan::Page;
+pub use scan::Scan;
+
+use crate::codec::encode_key;
+use crate::dsl::TableKeys;
+use crate::topology::NodeId;
+use crate::{Data, Result};
+
+/// A store's rows, by their stored keys.
+pub(crate) trait Rows<V> {
+    fn partitions(&self) -> Result<u32>;
+
+    fn get(&self, partition: u32, key: &[u8]) -> Result<Option<Stamped<V>>>;
+
+    fn get_as_of(&self, partition: u32, key: &[u8], time: i64) -> Result<Option<Stamped<V>>>;
+
+    fn count(&self, partition: u32) -> Result<u64>;
+
+    fn page(&self, partition: u32, range: KeyRange, limit: usize) -> Result<Page<V>>;
+}
+
+/// Names a table or store of a topology, for [querying](crate::Application::store) it once that runs.
+pub struct StoreRef<K, V> {
+    node: NodeId,
+    keys: Arc<TableKeys<K>>,
+    /// Each row is in its key's partition. A processor may put any key in its store.
+    partitioned_by_key: bool,
+    values: std::marker::PhantomData<fn() -> V>,
+}
+
+impl<K, V> StoreRef<K, V> {
+    pub(crate) fn new(node: NodeId, keys: Arc<TableKeys<K>>) -> Self {
+        Self {
+            node,
+            keys,
+            partitioned_by_key: true,
+            values: std::marker::PhantomData,
+        }
+    }
+
+    pub(crate) fn with_keys_anywhere(self) -> Self {
+        Self {
+            partitioned_by_key: false,
+            ..self
+        }
+    }
+}
+
+impl<K, V> Clone for StoreRef<K, V> {
+    fn clone(&self) -> Self {
+        Self {
+            keys: self.keys.clone(),
+            ..*self
+        }
+    }
+}
+
+/// Reads a store. Keys are ordered by their bytes, so negative numbers come after the others.
+///
+/// In a processor it sees its task's rows, with every write so far. As a
+/// [query](crate::Application::store) it sees the committed rows of all partitions, and waits while
+/// they are being restored.
+pub struct StoreReader<'a, K, V> {
+    rows: Rc<dyn Rows<V> + 'a>,
+    pub(crate) keys: Arc<TableKeys<K>>,
+    partitioned_by_key: bool,
+    buffer: RefCell<Vec<u8>>,
+}
+
+impl<'a, K, V> StoreReader<'a, K, V> {
+    pub(crate) fn over(rows: impl Rows<V> + 'a, keys: Arc<TableKeys<K>>) -> Self {
+        Self {
+            rows: Rc::new(rows),
+            keys,
+            partitioned_by_key: false,
+            buffer: RefCell::default(),
+        }
+    }
+}
+
+impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
+    pub(crate) fn new(host: &'a dyn Host, store: &StoreRef<K, V>) -> Self {
+        let rows = remote::Remote {
+            host,
+            node: store.node,
+            layout: store.keys.layout,
+        };
+        Self {
+            partitioned_by_key: store.partitioned_by_key,
+            ..Self::over(rows, store.keys.clone())
+        }
+    }
+
+    /// The row of a key, with its timestamp. A null key has none.
+    ///
+    /// A query on a processor's store looks in every partition, and gives the first row found.
+    pub fn get(&self, key: &K) -> Result<Option<Stamped<V>>> {
+        self.find(key, |partition, stored| self.rows.get(partition, stored))
+    }
+
+    /// The row that a key had at `time`. Before the history that is kept, only its latest can answer.
+    ///
+    /// # Errors
+    ///
+    /// If the store or table is not versioned.
+    pub fn get_as_of(&self, key: &K, time: i64) -> Result<Option<Stamped<V>>> {
+        self.find(key, |partition, stored| {
+            self.rows.get_as_of(partition, stored, time)
+        })
+    }
+
+    fn find(
+        &self,
+        key: &K,
+        get: impl Fn(u32, &[u8]) -> Result<Option<Stamped<V>>>,
+    ) -> Result<Option<Stamped<V>>> {
+        let (partitions, mut buffer) = (self.partitions_of(key)?, self.buffer.borrow_mut());
+        let Some(stored) = encode_key(&*self.keys.in_stores, key, &mut buffer)? else {
+            return Ok(None);
+        };
+        partitions
+            .into_iter()
+            .find_map(|partition| get(partition, stored).transpose())
+            .transpose()
+    }
+
+    /// The value of a key.
+    pub fn value(&self, key: &K) -> Result<Option<V>> {
+        Ok(self.get(key)?.map(|row| row.value))
+    }
+
+    /// All rows, partition by partition. Within one they are in the order of their keys, and a key's
+    /// windows in the order of time.
+    pub fn scan(&self) -> Scan<'a, K, V> {
+        // If the count is unknown, the first page says why.
+        let partitions = self.rows.partitions().unwrap_or(1);
+        self.select(0..partitions, KeyRange::all())
+    }
+
+    /// The rows whose keys lie in a range, in the order of their keys across all partitions.
+    ///
+    /// # Errors
+    ///
+    /// If a bound is null.
+    pub fn range(&self, keys: impl RangeBounds<K>) -> Result<Scan<'a, K, V>> {
+        let stored = |key: &K| self.stored_bound(key);
+        self.in_key_order(KeyRange::new(
+            map_bound(keys.start_bound(), stored)?,
+            map_bound(keys.end_bound(), stored)?,
+        ))
+    }
+
+    /// The rows whose keys' bytes begin with `prefix`, in the order of their keys.
+    pub fn prefix(&self, prefix: impl AsRef<[u8]>) -> Result<Scan<'a, K, V>> {
+        let prefix = prefix.as_ref();
+        let beyond = prefix.iter().rposition(|&byte| byte < u8::MAX);
+        let beyond = beyond.map_or(Bound::Unbounded, |last| {
+            Bound::Excluded([&prefix[..last], &[prefix[last] + 1]].concat())
+        });
+        self.in_key_order(KeyRange::new(Bound::Included(prefix.to_vec()), beyond))
+    }
+
+    /// The number of rows, from a running count. That may include windows which have just expired or
+    /// have yet to be emitted, and be off after a store larger than memory has been rebuilt.
+    pub fn approximate_count(&self) -> Result<u64> {
+        (0..self.rows.partitions()?)
+            .map(|partition| self.rows.count(partition))
+            .sum()
+    }
+
+    fn stored_bound(&self, key: &K) -> Result<Vec<u8>> {
+        encode_key(&*self.keys.in_stores, key, &mut Vec::new())?
+            .map(<[u8]>::to_vec)
+            .ok_or_else(|| crate::Error::encode("a range's bound", "it is null"))
+    }
+
+    fn in_key_order(&self, range: KeyRange) -> Result<Scan<'a, K, V>> {
+        let scan = self.select(0..self.rows.partitions()?, range);
+        Ok(scan.merged(self.keys.layout == Layout::KeyValue))
+    }
+
+    fn select(&self, partitions: std::ops::Range<u32>, range: KeyRange) -> Scan<'a, K, V> {
+        Scan::new(
+            self.rows.clone(),
+            self.keys.in_stores.clone(),
+            partitions,
+            range,
+        )
+    }
+
+    /// Where a key's rows can be.
+    fn partitions_of(&self, key: &K) -> Result<std::ops::Range<u32>> {
+        let count = self.rows.partitions()?;
+        if !self.partitioned_by_key {
+            return Ok(0..count);
+        }
+        let (codec, mut buffer) = (&*self.keys.on_topics, self.buffer.borrow_mut());
+        let key = encode_key(codec, key, &mut buffer)?.unwrap_or_default();
+        let partition = partition_for_key(codec.partitioning_bytes(key), count);
+        Ok(partition..partition + 1)
+    }
+}
+
+pub(crate) fn not_versioned() -> crate::Error {
+    crate::Error::Topology("the store is not versioned, so it has no past".to_owned())
+}
+
+fn map_bound<K>(
+    bound: Bound<&K>,
+    stored: impl FnOnce(&K) -> Result<Vec<u8>>,
+) -> Result<Bound<Vec<u8>>> {
+    Ok(match bound {
+        Bound::Included(key) => Bound::Included(stored(key)?),
+        Bound::Excluded(key) => Bound::Excluded(stored(key)?),
+        Bound::Unbounded => Bound::Unbounded,
+    })
+}

@@ -1,0 +1,151 @@
+//! A query is a message to the worker that owns the store, and sees only what is committed.
+
+use std::sync::mpsc;
+
+use millbeck_log::TaskId;
+use millbeck_state::{KeyRange, Layout, Stamped, Store, Version};
+
+use super::{Page, Rows, not_versioned};
+use crate::operators::{CLOSING_STORE, is_queued};
+use crate::runtime::{Instance, Job};
+use crate::stores::{HISTORY_STORE, SharedRows, Versions};
+use crate::task::Task;
+use crate::topology::NodeId;
+use crate::{Data, Error, Result};
+
+/// Whatever can get a job to a task.
+pub(crate) trait Host {
+    fn instance(&self) -> &Instance;
+
+    fn visit(&self, task: TaskId, job: Job);
+}
+
+pub(super) struct Remote<'a> {
+    pub(super) host: &'a dyn Host,
+    pub(super) node: NodeId,
+    pub(super) layout: Layout,
+}
+
+impl<V: Data> Rows<V> for Remote<'_> {
+    fn partitions(&self) -> Result<u32> {
+        task_count(self.host, self.node)
+    }
+
+    fn get(&self, partition: u32, key: &[u8]) -> Result<Option<Stamped<V>>> {
+        let (node, layout, key) = (self.node, self.layout, key.to_vec());
+        ask(self.host, node, partition, move |task| {
+            let row = with_store(task, node, |store| Ok(store.get_committed(&key)?.cloned()))?;
+            Ok(if is_unemitted(task, node, layout, &key)? {
+                None
+            } else {
+                row
+            })
+        })
+    }
+
+    fn get_as_of(&self, partition: u32, key: &[u8], time: i64) -> Result<Option<Stamped<V>>> {
+        let (node, key) = (self.node, key.to_vec());
+        ask(self.host, node, partition, move |task| {
+            let stores = task.store(node, 0).zip(task.store(node, HISTORY_STORE));
+            let (latest, history) = stores.ok_or_else(not_versioned)?;
+            Versions { latest, history }
+                .with(|store| Ok(store.get_as_of(&key, time, Version::Committed)?))
+        })
+    }
+
+    fn count(&self, partition: u32) -> Result<u64> {
+        let node = self.node;
+        ask(self.host, node, partition, move |task| {
+            with_store::<V, _>(task, node, |store| {
+                Ok(store.approximate_count(Version::Committed))
+            })
+        })
+    }
+
+    fn page(&self, partition: u32, range: KeyRange, limit: usize) -> Result<Page<V>> {
+        let (node, layout) = (self.node, self.layout);
+        ask(self.host, node, partition, move |task| {
+            let mut page = with_store(task, node, |store| {
+                Page::read(store, &range, Version::Committed, limit)
+            })?;
+            for (key, row) in std::mem::take(&mut page.rows) {
+                if !is_unemitted(task, node, layout, &key)? {
+                    page.rows.push((key, row));
+                }
+            }
+            Ok(page)
+        })
+    }
+}
+
+fn with_store<V: Data, T>(
+    task: &Task,
+    node: NodeId,
+    read: impl FnOnce(&mut Store<V>) -> Result<T>,
+) -> Result<T> {
+    match task.store(node, 0) {
+        Some(store) => read(&mut store.borrow_mut()),
+        None => {
+            let global = task.typed_store::<std::sync::Arc<SharedRows<V>>>(node, 0);
+            read(&mut global.ok_or_else(foreign)?.write())
+        }
+    }
+}
+
+fn subtopology(host: &dyn Host, node: NodeId) -> Result<usize> {
+    let graph = &host.instance().deployment.topology.0;
+    graph.subtopology_of.get(node).copied().ok_or_else(foreign)
+}
+
+fn task_count(host: &dyn Host, node: NodeId) -> Result<u32> {
+    Ok(host.instance().deployment.task_counts[subtopology(host, node)?])
+}
+
+fn ask<T: Send + 'static>(
+    host: &dyn Host,
+    node: NodeId,
+    partition: u32,
+    read: impl FnOnce(&Task) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (reply, answer) = mpsc::channel();
+    let task = TaskId {
+        subtopology: subtopology(host, node)? as u32,
+        partition,
+    };
+    // The asker waits for the reply, so sending it cannot fail.
+    host.visit(task, Box::new(move |task| drop(reply.send(read(task)))));
+    answer
+        .recv()
+        .unwrap_or_else(|_| host.instance().check().and(Err(Error::Closed)))
+}
+
+/// Shows each partition of a node's first store, whose type is `S`, to a function.
+pub(crate) fn ask_each<S: 'static, T: Send + 'static>(
+    host: &dyn Host,
+    node: NodeId,
+    read: impl Fn(&S) -> T + Clone + Send + 'static,
+) -> Result<Vec<T>> {
+    let ask_one = |partition| {
+        let read = read.clone();
+        ask(host, node, partition, move |task| {
+            Ok(read(&*task.typed_store(node, 0).ok_or_else(foreign)?))
+        })
+    };
+    (0..task_count(host, node)?).map(ask_one).collect()
+}
+
+fn foreign() -> Error {
+    Error::Topology("the table belongs to another topology".to_owned())
+}
+
+/// A table of final results does not have a window until it has emitted it.
+fn is_unemitted(task: &Task, node: NodeId, layout: Layout, stored: &[u8]) -> Result<bool> {
+    match (layout, task.store(node, CLOSING_STORE)) {
+        (Layout::Windowed { order, .. }, Some(closing)) => is_queued(
+            &mut closing.borrow_mut(),
+            order.decode_key(stored)?.1.end,
+            stored,
+        ),
+        _ => Ok(false),
+    }
+}

@@ -1,0 +1,143 @@
+//! Where a store's rows are kept, and how they come back after a crash.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use millbeck_state::{BoxError, PastVersion, ValueCodec};
+
+use crate::codec::PastVersionCodec;
+use crate::topology::Node;
+use crate::{Codec, Data, DataCodec, Emission, Encoded};
+
+/// How a store is kept. The default is on disk behind a cache, with a changelog.
+pub struct StoreOptions<V> {
+    pub(crate) settings: StoreSettings,
+    values: PhantomData<fn() -> V>,
+}
+
+/// What a store is rebuilt from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Backing {
+    #[default]
+    Changelog,
+    Nothing,
+    /// Its task's partition of the topic that its node's parent reads.
+    Source,
+    /// All partitions of that topic. The tasks of a process share the store.
+    Global,
+}
+
+/// The options of a node's stores, without their type.
+#[derive(Clone, Default)]
+pub(crate) struct StoreSettings {
+    pub(crate) in_memory: bool,
+    pub(crate) backing: Backing,
+    pub(crate) topic_configs: Vec<(String, String)>,
+    pub(crate) emission: Option<Emission>,
+    /// The name of the chosen codec's encoding.
+    encoding: Option<&'static str>,
+    /// An `Arc<dyn ValueCodec<_>>` for the node's first store, and one for a history after it.
+    codecs: Vec<Arc<dyn Any + Send + Sync>>,
+}
+
+impl StoreSettings {
+    pub(crate) fn codec<V: Data>(&self, store_index: usize) -> Arc<dyn ValueCodec<V>> {
+        let chosen = self.codecs.get(store_index);
+        match chosen.and_then(|codec| codec.downcast_ref::<Arc<dyn ValueCodec<V>>>()) {
+            Some(codec) => codec.clone(),
+            None => DataCodec::shared(),
+        }
+    }
+}
+
+impl Node {
+    /// Takes on a user's options. A store that is rebuilt from its source stays so.
+    pub(crate) fn adopt(&mut self, chosen: StoreSettings) {
+        let backing = match self.store_settings.backing {
+            own @ (Backing::Source | Backing::Global) => own,
+            Backing::Changelog | Backing::Nothing => chosen.backing,
+        };
+        if !chosen.codecs.is_empty() {
+            self.facts.remove("values");
+            let encoding = chosen.encoding.map(|name| ("values", name.to_owned()));
+            self.facts.extend(encoding);
+        }
+        self.store_settings = StoreSettings { backing, ..chosen };
+    }
+}
+
+impl<V> Default for StoreOptions<V> {
+    fn default() -> Self {
+        Self {
+            settings: StoreSettings::default(),
+            values: PhantomData,
+        }
+    }
+}
+
+impl<V> Clone for StoreOptions<V> {
+    fn clone(&self) -> Self {
+        Self {
+            settings: self.settings.clone(),
+            values: PhantomData,
+        }
+    }
+}
+
+impl<V: 'static> StoreOptions<V> {
+    /// Keeps every row in memory and none on disk, so each start replays the whole changelog.
+    ///
+    /// The rows count towards the memory budget, but are never evicted to meet it.
+    pub fn in_memory(mut self) -> Self {
+        self.settings.in_memory = true;
+        self
+    }
+
+    /// Writes no changelog. The store survives a clean close if it is on disk; after a crash it is
+    /// either as it was at the last commit or empty, so results are no longer exactly once.
+    pub fn without_changelog(mut self) -> Self {
+        self.settings.backing = Backing::Nothing;
+        self
+    }
+
+    /// Sets a config, such as `segment.bytes`, with which the changelog is made.
+    pub fn changelog_config(mut self, key: &str, value: &str) -> Self {
+        let config = (key.to_owned(), value.to_owned());
+        self.settings.topic_configs.push(config);
+        self
+    }
+
+    /// Writes values, on disk and in the changelog, with this codec rather than their own encoding.
+    pub fn values(mut self, codec: impl Codec<V>) -> Self {
+        self.settings.encoding = codec.encoding();
+        let codec: Arc<dyn ValueCodec<V>> = Arc::new(ForStores(codec));
+        let past: Arc<dyn ValueCodec<PastVersion<V>>> = Arc::new(PastVersionCodec(codec.clone()));
+        self.settings.codecs = vec![Arc::new(codec), Arc::new(past)];
+        self
+    }
+
+    /// Sets when this table emits, whatever the application's [setting](crate::Settings::emission).
+    /// A processor's store emits nothing.
+    pub fn emission(mut self, emission: Emission) -> Self {
+        self.settings.emission = Some(emission);
+        self
+    }
+}
+
+struct ForStores<C>(C);
+
+impl<V, C: Codec<V>> ValueCodec<V> for ForStores<C> {
+    fn encode(&self, value: &V, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        match self.0.encode(value, out)? {
+            Encoded::Bytes => Ok(()),
+            Encoded::Null => {
+                Err("the store's codec made a null of a value that is not null".into())
+            }
+        }
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<V, BoxError> {
+        self.0.decode(Some(bytes))
+    }
+}

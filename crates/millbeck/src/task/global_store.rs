@@ -1,0 +1,180 @@
+//! A global store, as the one task that reads its topic keeps it.
+//!
+//! That task's positions belong to the store and not to the group: they are a note on the disk, beside
+//! each checkpoint. The store's own offset is their sum. The group's positions only follow the
+//! checkpoints, so that the log keeps every tombstone which the disk has yet to see.
+
+use std::sync::Arc;
+
+use millbeck_log::{Offset, Position, Receipt, TopicPartition, Transaction};
+use millbeck_state::Disk;
+
+use super::inputs::Inputs;
+use super::kept::{Kept, KeptStore};
+use super::open::Positions;
+use crate::Result;
+use crate::operators::Context;
+use crate::runtime::{Deployment, Environment, positions_note};
+use crate::stores::Globals;
+use crate::topology::NodeId;
+
+const NOTE_VERSION: i64 = 1;
+
+/// Each list has an offset for each of `partitions`.
+pub(super) struct GlobalStore {
+    kept: Kept,
+    node: NodeId,
+    globals: Arc<Globals>,
+    disk: Arc<dyn Disk>,
+    note: String,
+    partitions: Vec<TopicPartition>,
+    /// The ends at the start, until they have been reached.
+    catch_up_to: Option<Vec<Offset>>,
+    sealed: Vec<Offset>,
+    committed: Vec<Offset>,
+    /// What the group's positions are to be.
+    saved: Vec<Offset>,
+    held: Vec<Offset>,
+}
+
+impl GlobalStore {
+    pub(super) fn open(
+        environment: &Environment,
+        deployment: &Deployment,
+        (node, kept): (NodeId, Kept),
+        positions: &Positions,
+    ) -> Result<Self> {
+        let topics = deployment.topics_of(deployment.topology.0.nodes[node].parents[0]);
+        let partitions: Vec<_> = topics
+            .iter()
+            .flat_map(|topic| topic.all_partitions())
+            .collect();
+        let offsets = partitions
+            .iter()
+            .map(|partition| environment.log.offsets(partition));
+        let kept_offsets = offsets.collect::<Result<Vec<_>, _>>()?;
+        let held = |partition| positions.get(partition).map_or(0, |held| held.offset);
+        let held: Vec<Offset> = partitions.iter().map(held).collect();
+
+        let note = positions_note(&deployment.name_on_disk((node, 0), 0));
+        let numbers = environment.disk.note(&note)?.unwrap_or_default();
+        let numbers = numbers
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(i64::from_be_bytes);
+        let can_go_on = |saved: &[Offset]| {
+            let mut bounds = saved.iter().zip(&kept_offsets).zip(&held);
+            saved.len() == partitions.len()
+                && saved.iter().sum::<i64>() == kept.store.borrow().checkpoint_offset()
+                && bounds
+                    .all(|((saved, kept), &held)| (kept.start.max(held)..=kept.end).contains(saved))
+        };
+        let saved = match &numbers.collect::<Vec<_>>()[..] {
+            [NOTE_VERSION, saved @ ..] if can_go_on(saved) => saved.to_vec(),
+            _ => {
+                kept.store.borrow_mut().wipe()?;
+                kept_offsets.iter().map(|kept| kept.start).collect()
+            }
+        };
+        let mut store = Self {
+            kept,
+            node,
+            globals: deployment.globals.clone(),
+            disk: environment.disk.clone(),
+            note,
+            partitions,
+            catch_up_to: Some(kept_offsets.iter().map(|kept| kept.end).collect()),
+            sealed: saved.clone(),
+            committed: saved.clone(),
+            saved,
+            held,
+        };
+        store.note_if_caught_up();
+        Ok(store)
+    }
+
+    /// Where its task begins to read.
+    pub(super) fn start(&self) -> Positions {
+        self.positions(&self.committed).collect()
+    }
+
+    fn positions(&self, offsets: &[Offset]) -> impl Iterator<Item = (TopicPartition, Position)> {
+        let position = |&offset| Position {
+            offset,
+            metadata: Vec::new(),
+        };
+        self.partitions
+            .iter()
+            .cloned()
+            .zip(offsets.iter().map(position))
+    }
+
+    fn note_if_caught_up(&mut self) {
+        let reached =
+            |ends: &mut Vec<Offset>| self.committed.iter().zip(ends).all(|(at, end)| at >= end);
+        if self.catch_up_to.take_if(reached).is_some() {
+            self.globals.note_caught_up(self.node);
+        }
+    }
+}
+
+impl KeptStore for GlobalStore {
+    fn kept(&self) -> &Kept {
+        &self.kept
+    }
+
+    fn is_catching_up(&self) -> bool {
+        self.catch_up_to.is_some()
+    }
+
+    fn has_changes(&self) -> bool {
+        self.kept.store.borrow().has_changes() || self.held != self.saved
+    }
+
+    fn seal(
+        &mut self,
+        _: &mut Context,
+        inputs: &Inputs,
+        transaction: &mut Transaction,
+    ) -> Result<()> {
+        for (partition, sealed) in self.partitions.iter().zip(&mut self.sealed) {
+            let input = inputs
+                .0
+                .iter()
+                .find(|input| input.cursor.partition == *partition);
+            *sealed = input.expect("its task reads every partition").position();
+        }
+        if self.held != self.saved {
+            self.held.clone_from(&self.saved);
+            transaction.positions.extend(self.positions(&self.held));
+        }
+        Ok(self.kept.store.borrow_mut().seal(&mut |_| {})?)
+    }
+
+    fn committed(&mut self, _: &Receipt, checkpoint_is_due: bool) -> Result<()> {
+        self.committed.clone_from(&self.sealed);
+        self.kept
+            .store
+            .borrow_mut()
+            .commit(self.committed.iter().sum())?;
+        self.note_if_caught_up();
+        if checkpoint_is_due && self.kept.has_long_tail() {
+            self.save(false)?;
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, evict: bool) -> Result<()> {
+        // The note goes first. After a crash before the checkpoint is whole, the sums differ and the
+        // store is rebuilt; so no record is ever applied to rows that have it already.
+        if self.saved != self.committed && !self.kept.in_memory {
+            let numbers = [NOTE_VERSION].iter().chain(&self.committed);
+            let note: Vec<u8> = numbers.flat_map(|number| number.to_be_bytes()).collect();
+            self.disk.set_note(&self.note, Some(&note))?;
+        }
+        self.saved.clone_from(&self.committed);
+        self.kept.save(evict)
+    }
+}

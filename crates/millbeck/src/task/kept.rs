@@ -1,0 +1,83 @@
+//! A task's stores, whatever each of them is rebuilt from.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::task::Waker;
+
+use millbeck_log::{Receipt, Transaction};
+use millbeck_state::Durable;
+
+use super::inputs::Inputs;
+use crate::Result;
+use crate::metrics::StoreMeter;
+use crate::operators::Context;
+
+/// A shorter tail is replayed faster than a checkpoint is written.
+const CHECKPOINT_TAIL_RECORDS: i64 = 1000;
+
+/// What every store of a task has.
+pub(super) struct Kept {
+    pub(super) store: Rc<RefCell<dyn Durable>>,
+    pub(super) meter: StoreMeter,
+    /// It is never checkpointed, and so cannot evict.
+    pub(super) in_memory: bool,
+}
+
+impl Kept {
+    /// Whether so much has been committed since the last checkpoint that another is worth writing.
+    pub(super) fn has_long_tail(&self) -> bool {
+        let store = self.store.borrow();
+        store.committed_offset() - store.checkpoint_offset() >= CHECKPOINT_TAIL_RECORDS
+    }
+
+    pub(super) fn save(&self, evict: bool) -> Result<()> {
+        Ok(match (self.in_memory, evict) {
+            (true, _) => Ok(()),
+            (false, true) => self.store.borrow_mut().evict(),
+            (false, false) => self.store.borrow_mut().checkpoint(),
+        }?)
+    }
+}
+
+/// A store together with what it is rebuilt from.
+pub(super) trait KeptStore {
+    fn kept(&self) -> &Kept;
+
+    fn is_restoring(&self) -> bool {
+        false
+    }
+
+    /// Whether it is a global store that has yet to commit all that its topic had at the start.
+    fn is_catching_up(&self) -> bool {
+        false
+    }
+
+    /// Replays one fetch. Returns how many records that was, or nothing if it has to wait.
+    fn restore_some(
+        &mut self,
+        _context: &mut Context,
+        _max_bytes: usize,
+        _waker: &Waker,
+    ) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    fn has_changes(&self) -> bool {
+        self.kept().store.borrow().has_changes()
+    }
+
+    /// This comes before the inputs are sealed.
+    fn seal(
+        &mut self,
+        context: &mut Context,
+        inputs: &Inputs,
+        transaction: &mut Transaction,
+    ) -> Result<()>;
+
+    fn committed(&mut self, receipt: &Receipt, checkpoint_is_due: bool) -> Result<()>;
+
+    /// Writes a checkpoint, and then perhaps evicts. No commit may be in flight.
+    fn save(&mut self, evict: bool) -> Result<()> {
+        self.kept().save(evict)
+    }
+}

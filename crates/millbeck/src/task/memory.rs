@@ -1,0 +1,67 @@
+//! A task's part in keeping to the memory budget.
+
+use super::Task;
+use super::kept::Kept;
+use crate::Result;
+
+/// Evicting less than this is not worth a checkpoint.
+const MIN_EVICTION_BYTES: usize = 64 << 10;
+
+fn evictable_bytes(kept: &Kept) -> usize {
+    match kept.in_memory {
+        true => 0,
+        false => kept.store.borrow().memory_bytes(),
+    }
+}
+
+impl Task {
+    pub(super) fn kept(&self) -> impl Iterator<Item = &Kept> {
+        self.stores.iter().map(|store| store.kept())
+    }
+
+    /// The memory taken by the changes to its stores since the last seal.
+    pub(crate) fn unsealed_bytes(&self) -> usize {
+        let stores = self.kept().map(|kept| kept.store.borrow());
+        stores.map(|store| store.unsealed_bytes()).sum()
+    }
+
+    pub(crate) fn output_bytes(&self) -> usize {
+        let writers = self.context.writers.iter();
+        writers.map(|writer| writer.pending_bytes()).sum()
+    }
+
+    pub(super) fn report_memory(&mut self) {
+        self.evictable_bytes = self.kept().map(evictable_bytes).sum();
+        let pinned = self.kept().filter(|kept| kept.in_memory);
+        let pinned_bytes: usize = pinned.map(|kept| kept.store.borrow().memory_bytes()).sum();
+        let buffer_bytes = self.inputs.buffered_bytes() + self.output_bytes();
+        self.share
+            .set(self.evictable_bytes + pinned_bytes + buffer_bytes);
+    }
+
+    /// Whether it must give memory back before it goes on.
+    pub(crate) fn must_shrink(&self) -> bool {
+        self.evictable_bytes >= MIN_EVICTION_BYTES && self.share.should_shrink()
+    }
+
+    /// Evicts from its stores, if all their changes are committed. No commit may be in flight.
+    pub(crate) fn try_shrink(&mut self) -> Result<bool> {
+        if self.kept().any(|kept| kept.store.borrow().has_changes()) {
+            return Ok(false);
+        }
+        let worth_it = self.evictable_bytes / self.stores.len().max(1) / 2;
+        let stores = self.stores.iter_mut();
+        for store in stores.filter(|store| evictable_bytes(store.kept()) >= worth_it.max(1)) {
+            store.save(true)?;
+        }
+        self.take_stock();
+        Ok(true)
+    }
+
+    /// Writes its committed state to disk. No commit may be in flight.
+    pub(crate) fn checkpoint(&mut self) -> Result<()> {
+        self.stores
+            .iter_mut()
+            .try_for_each(|store| store.save(false))
+    }
+}
