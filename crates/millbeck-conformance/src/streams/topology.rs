@@ -239,7 +239,8 @@ impl Case {
             (Some(_), None) => table.stored(),
             (Some(_), Some(history)) => table.versioned(history.0),
         };
-        self.check_at_end(node, table.queryable(), show);
+        // In Kafka Streams, the store behind final results shows the open windows too.
+        self.check_at_end(node, table.queryable().with_open_windows(), show);
         table
     }
 

@@ -38,7 +38,8 @@ pub struct WindowedStream<K, V, W> {
 }
 
 impl<K: Clone + 'static, V: Data, W> WindowedStream<K, V, W> {
-    /// Emits each window once, when it closes, in place of its updates. Queries see it only from then.
+    /// Emits each window once, when it closes, in place of its updates. Queries see it only from then,
+    /// unless they [ask for open windows](crate::StoreRef::with_open_windows).
     ///
     /// This takes a further store, for the windows that are waiting.
     pub fn emit_final(self) -> Self {

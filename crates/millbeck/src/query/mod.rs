@@ -42,6 +42,7 @@ pub struct StoreRef<K, V> {
     keys: Arc<TableKeys<K>>,
     /// Each row is in its key's partition. A processor may put any key in its store.
     partitioned_by_key: bool,
+    shows_open_windows: bool,
     values: std::marker::PhantomData<fn() -> V>,
 }
 
@@ -51,7 +52,17 @@ impl<K, V> StoreRef<K, V> {
             node,
             keys,
             partitioned_by_key: true,
+            shows_open_windows: false,
             values: std::marker::PhantomData,
+        }
+    }
+
+    /// Lets queries on a table of [final results](crate::WindowedStream::emit_final) also see the
+    /// windows that it has yet to emit, as they stand. Other tables hide nothing.
+    pub fn with_open_windows(self) -> Self {
+        Self {
+            shows_open_windows: true,
+            ..self
         }
     }
 
@@ -100,7 +111,10 @@ impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
         let rows = remote::Remote {
             host,
             node: store.node,
-            layout: store.keys.layout,
+            unemitted: match store.keys.layout {
+                Layout::Windowed { order, .. } if !store.shows_open_windows => Some(order),
+                _ => None,
+            },
         };
         Self {
             partitioned_by_key: store.partitioned_by_key,

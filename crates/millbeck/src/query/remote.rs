@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use millbeck_log::TaskId;
-use millbeck_state::{KeyRange, Layout, Stamped, Store, Version};
+use millbeck_state::{KeyRange, Stamped, Store, Version, WindowOrder};
 
 use super::{Page, Rows, not_versioned};
 use crate::operators::{CLOSING_STORE, is_queued};
@@ -23,7 +23,8 @@ pub(crate) trait Host {
 pub(super) struct Remote<'a> {
     pub(super) host: &'a dyn Host,
     pub(super) node: NodeId,
-    pub(super) layout: Layout,
+    /// Set, to the order of its windows, if those that have yet to be emitted are left out.
+    pub(super) unemitted: Option<WindowOrder>,
 }
 
 impl<V: Data> Rows<V> for Remote<'_> {
@@ -32,10 +33,10 @@ impl<V: Data> Rows<V> for Remote<'_> {
     }
 
     fn get(&self, partition: u32, key: &[u8]) -> Result<Option<Stamped<V>>> {
-        let (node, layout, key) = (self.node, self.layout, key.to_vec());
+        let (node, order, key) = (self.node, self.unemitted, key.to_vec());
         ask(self.host, node, partition, move |task| {
             let row = with_store(task, node, |store| Ok(store.get_committed(&key)?.cloned()))?;
-            Ok(if is_unemitted(task, node, layout, &key)? {
+            Ok(if is_unemitted(task, node, order, &key)? {
                 None
             } else {
                 row
@@ -63,13 +64,13 @@ impl<V: Data> Rows<V> for Remote<'_> {
     }
 
     fn page(&self, partition: u32, range: KeyRange, limit: usize) -> Result<Page<V>> {
-        let (node, layout) = (self.node, self.layout);
+        let (node, order) = (self.node, self.unemitted);
         ask(self.host, node, partition, move |task| {
             let mut page = with_store(task, node, |store| {
                 Page::read(store, &range, Version::Committed, limit)
             })?;
             for (key, row) in std::mem::take(&mut page.rows) {
-                if !is_unemitted(task, node, layout, &key)? {
+                if !is_unemitted(task, node, order, &key)? {
                     page.rows.push((key, row));
                 }
             }
@@ -139,9 +140,14 @@ fn foreign() -> Error {
 }
 
 /// A table of final results does not have a window until it has emitted it.
-fn is_unemitted(task: &Task, node: NodeId, layout: Layout, stored: &[u8]) -> Result<bool> {
-    match (layout, task.store(node, CLOSING_STORE)) {
-        (Layout::Windowed { order, .. }, Some(closing)) => is_queued(
+fn is_unemitted(
+    task: &Task,
+    node: NodeId,
+    order: Option<WindowOrder>,
+    stored: &[u8],
+) -> Result<bool> {
+    match (order, task.store(node, CLOSING_STORE)) {
+        (Some(order), Some(closing)) => is_queued(
             &mut closing.borrow_mut(),
             order.decode_key(stored)?.1.end,
             stored,

@@ -62,9 +62,9 @@ pub(super) fn resolve(
             .find(|(left, right)| counts[left] != counts[right])
         {
             return Err(Error::Setup(format!(
-                "a join needs equally many partitions on both sides, but the topic `{}` has {} and the \
+                "a join or aggregation needs equally many partitions on both sides, but the topic `{}` has {} and the \
                  topic `{}` has {}; give them one count, or call `repartition(Some({1}))` on the stream \
-                 of `{2}` before the join",
+                 of `{2}` first",
                 graph.topics_at(*left).0.join("`, `"),
                 counts[left],
                 graph.topics_at(*right).0.join("`, `"),

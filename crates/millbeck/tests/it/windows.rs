@@ -258,6 +258,7 @@ fn queries_see_only_the_final_windows_that_have_been_emitted() {
     };
     assert_eq!(windows(0..=i64::MAX), [(0, 1), (1_000_000, 2)]);
     assert_eq!(windows(1..=i64::MAX), [(1_000_000, 2)]);
+    assert_eq!(driver.store(&store.with_open_windows()).scan().count(), 3);
 }
 
 #[test]
