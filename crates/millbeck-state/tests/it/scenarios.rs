@@ -154,9 +154,10 @@ fn scans_bring_a_reopened_window_store_back_into_memory() {
         harness.scan(order.range_of(b"other", 0..=9), Version::Current);
     }
 
-    // Emptying the tree shows that it is no longer asked.
-    let mut deletions = keys.iter().map(|key| Ok((key.as_slice(), None)));
+    // A scan that still asked the tree would fail on this row.
+    let unread = window_key(order, b"unread", 0);
+    let mut damaged = [Ok((unread.as_slice(), Some(Vec::new())))].into_iter();
     let tree = disk.tree("test.0").unwrap();
-    tree.write_sorted(&mut deletions).unwrap();
+    tree.write_sorted(&mut damaged).unwrap();
     assert_eq!(harness.scan(KeyRange::all(), Version::Current).len(), 599);
 }
