@@ -148,6 +148,11 @@ pub enum Warning {
         /// Its line.
         line: u64,
     },
+    /// The first row alone made text of several columns, as a row of units does.
+    UnitsRow {
+        /// Its line.
+        line: u64,
+    },
     /// A column was inferred as text because of a minority of its values. Here is the first.
     InferredAsText(Problem),
 }
@@ -176,6 +181,12 @@ impl fmt::Display for Warning {
                 formatter,
                 "line {line} looks like a row of totals, not of data; \
                  WITH (TOTALS='skip') leaves it out"
+            ),
+            Self::UnitsRow { line } => write!(
+                formatter,
+                "line {line} looks like a row of units, but is loaded as data; remove it, \
+                 or declare the columns and COPY them WITH (ON_ERROR='skip'); \
+                 if it is the header, WITH (SKIP=n) puts that after line n"
             ),
             Self::InferredAsText(problem) => problem.fmt(formatter),
         }

@@ -108,6 +108,15 @@ impl Guess {
         matches!(self.classes[..], [(Class::Number, ..)])
     }
 
+    /// Whether the value on `line` is the one piece of text before values of another kind.
+    pub(super) fn has_text_only_at(&self, line: u64) -> bool {
+        matches!(&self.classes[..], [(Class::Text, 1, first), _, ..] if first.line == line)
+    }
+
+    pub(super) fn has_first_number_at(&self, line: u64) -> bool {
+        matches!(&self.classes[..], [(Class::Number, _, first), ..] if first.line == line)
+    }
+
     pub(super) fn observe(&mut self, cell: Cell, depth: usize, survey: &mut Survey) {
         if self.is_plainly_text() || cell.is_null(survey.options) || cell.is_missing(survey.options)
         {

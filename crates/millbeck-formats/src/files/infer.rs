@@ -3,12 +3,13 @@
 use super::convert::Converter;
 use super::error::{FileError, Warning};
 use super::guess::{Fields, Guess, Survey};
+use super::names::is_same_name;
 use super::options::FileOptions;
 use super::readings::{Fault, Readings};
 use super::record::{Cell, Kind};
 use super::records::Records;
 use super::source::{Source, is_sample_end};
-use crate::Field;
+use crate::{Field, SqlType};
 
 const MAX_COLUMNS: usize = 4096;
 
@@ -44,7 +45,7 @@ fn scan(source: &Source, options: &FileOptions) -> Result<Inferred, FileError> {
         spare_fields: MAX_COLUMNS * 4,
     };
     let (mut fields, mut places, mut bound_version) = (Fields::default(), Vec::new(), 0);
-    let mut first_bad_row = None;
+    let (mut first_bad_row, mut first_line) = (None, None);
     loop {
         let has_row = match records.advance() {
             Ok(has_row) => has_row,
@@ -76,6 +77,7 @@ fn scan(source: &Source, options: &FileOptions) -> Result<Inferred, FileError> {
             break;
         }
         survey.line = records.line;
+        first_line.get_or_insert(records.line);
         for (place, cell) in places.iter().zip(records.record().cells()) {
             fields.list[*place].1.observe(cell, 0, &mut survey);
         }
@@ -88,7 +90,22 @@ fn scan(source: &Source, options: &FileOptions) -> Result<Inferred, FileError> {
         let empty = || FileError::malformed(1, "the file is empty, so it has no columns to infer");
         return Err(first_bad_row.map_or_else(empty, FileError::into_fatal));
     }
-    conclude(fields, records.delimiter(), options)
+    let units = first_line
+        .filter(|line| records.delimiter().is_some() && holds_units(&fields, *line))
+        .map(|line| Warning::UnitsRow { line });
+    let mut inferred = conclude(fields, records.delimiter(), options)?;
+    inferred.warnings.extend(units);
+    Ok(inferred)
+}
+
+/// Whether `line` has the only text in several columns, and a number in none.
+fn holds_units(fields: &Fields, line: u64) -> bool {
+    let guesses = || fields.list.iter().map(|(_, guess)| guess);
+    guesses()
+        .filter(|guess| guess.has_text_only_at(line))
+        .count()
+        > 1
+        && !guesses().any(|guess| guess.has_first_number_at(line))
 }
 
 fn conclude(
@@ -103,6 +120,13 @@ fn conclude(
         warnings: Vec::new(),
     };
     for (name, guess) in &mut fields.list {
+        let text_column = options.text_column.as_ref();
+        if text_column.is_some_and(|text| is_same_name(text, &name.distinct)) {
+            inferred
+                .columns
+                .push(Field::new(name.distinct.as_str(), SqlType::String));
+            continue;
+        }
         if let Some(example) = guess.ambiguous.as_ref().filter(|_| guess.is_numeric())
             && guess.readings.and(Readings::MARKS) == Readings::MARKS
             && let Some(mark) =

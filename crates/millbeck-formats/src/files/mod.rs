@@ -31,6 +31,7 @@ mod layout;
 mod names;
 mod numbers;
 mod options;
+mod partial;
 mod reader;
 mod readings;
 mod record;

@@ -63,7 +63,9 @@ pub struct FileOptions {
     pub(super) date_pattern: Option<DatePattern>,
     pub(super) zone: Zone,
     pub(super) epoch: Option<Epoch>,
-    sort_column: Option<String>,
+    pub(super) sort_column: Option<String>,
+    pub(super) sort_pattern: Option<DatePattern>,
+    pub(super) text_column: Option<String>,
     skips_bad_rows: bool,
     given: Vec<&'static str>,
 }
@@ -87,6 +89,8 @@ impl Default for FileOptions {
             zone: Zone::UTC,
             epoch: None,
             sort_column: None,
+            text_column: None,
+            sort_pattern: None,
             skips_bad_rows: false,
             given: Vec::new(),
         }
@@ -157,9 +161,22 @@ impl FileOptions {
         self.skips_bad_rows
     }
 
-    /// The column that `SORT` names.
-    pub fn sort_column(&self) -> Option<&str> {
-        self.sort_column.as_deref()
+    /// Makes `SORT` order a text column by the times that `pattern` reads in it, if there is one.
+    #[must_use]
+    pub fn with_sort_pattern(self, pattern: Option<DatePattern>) -> Self {
+        Self {
+            sort_pattern: pattern,
+            ..self
+        }
+    }
+
+    /// Makes [`infer`](super::infer) take the named column for text, whatever it holds.
+    #[must_use]
+    pub fn with_text_column(self, name: Option<String>) -> Self {
+        Self {
+            text_column: name,
+            ..self
+        }
     }
 
     /// Refuses options that writing would ignore. A [`RowWriter`](super::RowWriter) checks this too.

@@ -42,8 +42,13 @@ impl RowReader {
         options: &FileOptions,
         sort_space: &SortSpace,
     ) -> Result<Self, FileError> {
-        let stage = match options.sort_column() {
-            Some(name) => Stage::Gathering(Sorter::new(name, columns, sort_space)?),
+        let stage = match &options.sort_column {
+            Some(name) => Stage::Gathering(Sorter::new(
+                name,
+                options.sort_pattern.clone(),
+                columns,
+                sort_space,
+            )?),
             None => Stage::Streaming,
         };
         let replay = source.replay.clone();

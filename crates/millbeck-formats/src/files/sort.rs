@@ -15,7 +15,7 @@ use bigdecimal::num_bigint::Sign;
 use super::error::OptionError;
 use super::names::{is_same_name, most_similar};
 use super::reader::FileRow;
-use crate::{Field, SqlType, Value, decode_row, encode_row};
+use crate::{DatePattern, Field, SqlType, Value, decode_row, encode_row};
 
 /// The most runs that are merged at once.
 const FAN_IN: usize = 32;
@@ -32,6 +32,8 @@ pub struct SortSpace {
 
 pub(super) struct Sorter {
     column: usize,
+    /// Reads the column's text as a time.
+    pattern: Option<DatePattern>,
     space: SortSpace,
     held: Held,
     /// Oldest first, each with the number of merges behind it.
@@ -54,6 +56,7 @@ struct Slot {
 impl Sorter {
     pub(super) fn new(
         name: &str,
+        pattern: Option<DatePattern>,
         columns: &[Field],
         space: &SortSpace,
     ) -> Result<Self, OptionError> {
@@ -80,6 +83,7 @@ impl Sorter {
         space.memory_bytes = space.memory_bytes.max(LEAST_MEMORY_BYTES);
         Ok(Self {
             column,
+            pattern,
             space,
             held: Held::default(),
             runs: Vec::new(),
@@ -90,7 +94,15 @@ impl Sorter {
         let Held { bytes, slots } = &mut self.held;
         let start = bytes.len();
         bytes.extend([0; 4]);
-        write_key(&row.values[self.column], bytes);
+        match (&self.pattern, &row.values[self.column]) {
+            (Some(pattern), Value::String(text)) => {
+                write_key(
+                    &pattern.parse_utc(text).map_or(Value::Null, Value::BigInt),
+                    bytes,
+                );
+            }
+            (_, value) => write_key(value, bytes),
+        }
         let key_length = (bytes.len() - start - 4) as u32;
         bytes[start..start + 4].copy_from_slice(&key_length.to_le_bytes());
         let mut prefix = [0; 8];

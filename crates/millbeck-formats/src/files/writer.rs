@@ -9,6 +9,7 @@ use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
 use super::options::{FileFormat, FileOptions};
+use super::partial::temporary_beside;
 use super::render::{CellWriter, write_object};
 use crate::{Field, SqlType, Value};
 
@@ -208,17 +209,4 @@ impl Sink<'_> {
             Self::Gzip(encoder) => encoder,
         }
     }
-}
-
-/// In the same directory, so that the rename is atomic, and with a new file's usual permissions.
-fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let directory = path
-        .parent()
-        .filter(|parent| !parent.as_os_str().is_empty());
-    tempfile::Builder::new()
-        .prefix(".millbeck-")
-        .suffix(".partial")
-        .make_in(directory.unwrap_or(Path::new(".")), |path| {
-            File::create_new(path)
-        })
 }

@@ -151,3 +151,18 @@ fn json_gives_containers() {
     let deep = format!("{{\"a\":{}{}}}\n", "[".repeat(20_000), "]".repeat(20_000));
     check(&deep, "", &["a ARRAY<ARRAY<...", "1: [[..."]);
 }
+
+#[test]
+fn a_row_of_units_is_pointed_out() {
+    let has_units = |content: &str| {
+        let file = file(content);
+        let warnings = infer(&mut source(&file), &options("")).unwrap().warnings;
+        let is_it = |text: String| text.starts_with("line 2 looks like a row of units");
+        warnings.iter().map(ToString::to_string).any(is_it)
+    };
+    assert!(has_units(
+        "place,heat,wind\n,°C,m/s\nBern,1.5,007\nThun,2,010\n"
+    ));
+    assert!(!has_units("id,heat,wind\n1,cold,calm\n2,1.5,7\n3,2,10\n"));
+    assert!(!has_units("heat,wind\n1.5,7\ncold,calm\n2,10\n"));
+}

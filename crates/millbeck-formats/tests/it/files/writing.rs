@@ -160,3 +160,23 @@ fn a_file_is_replaced_only_when_whole() {
     assert_eq!(fs::read_to_string(&path).unwrap(), "CITY,PRICE\n");
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
 }
+
+#[test]
+fn what_a_killed_writer_left_is_removed_but_a_live_ones_file_is_not() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("cities.csv");
+    let create = || RowWriter::create(&path, &city_and_price(), &options("")).unwrap();
+    let files = || -> Vec<_> {
+        let entries = fs::read_dir(directory.path()).unwrap();
+        entries.map(|entry| entry.unwrap().path()).collect()
+    };
+    let killed = create();
+    let left = files().remove(0);
+    drop(killed);
+    fs::write(left, "half").unwrap();
+
+    let live = create();
+    create().finish().unwrap();
+    live.finish().unwrap();
+    assert_eq!(files(), std::slice::from_ref(&path));
+}
