@@ -11,7 +11,7 @@ use crate::console;
 /// Logs a query's failure, which is shown as the script's error.
 const FAILURES: &str = "millbeck::runtime::instance";
 /// Logs a task's first skipped record, which is shown in the report at the end.
-const SKIPPED_RECORDS: &str = "millbeck::task::inputs";
+const SKIPPED_RECORDS: &str = "millbeck::failure::settle";
 
 /// When `follows`, the end is too far off to wait for.
 pub(crate) fn start(follows: bool) {

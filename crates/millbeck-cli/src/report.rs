@@ -64,6 +64,11 @@ fn explain(report: &QueryReport) {
             "{name} dropped {late}; {sort}give the window a longer GRACE PERIOD"
         ));
     }
+    if report.emits_final && report.metrics.records_in > 0 {
+        say(format_args!(
+            "{name} has EMIT FINAL, so it has given nothing for its last windows, which are still open"
+        ));
+    }
     if let Some(first) = &report.metrics.first_skipped {
         warn(&format!("{name} skipped a record, first {first}"));
     }

@@ -31,7 +31,7 @@ pub(crate) fn run(arguments: &RunArguments) -> ExitCode {
         )));
     }
     let outcome = if arguments.check {
-        check(arguments, &script, &options, &mut console)
+        check(&script, &options, &mut console)
     } else {
         execute(&script, &options, &mut console)
     };
@@ -96,16 +96,10 @@ fn heed_signals(interrupt: &Arc<AtomicBool>) -> Result<(), ctrlc::Error> {
 }
 
 fn check(
-    arguments: &RunArguments,
     script: &Script,
     options: &EngineOptions,
     console: &mut Console,
 ) -> Result<Outcome, Vec<SqlError>> {
-    if arguments.data_dir.is_some() {
-        console.notice(Notice::Note(
-            "--check takes the script by itself, and does not open the data directory".to_owned(),
-        ));
-    }
     let outcome = Engine::check(script, options, console)?;
     if outcome == Outcome::Finished {
         console::say("found no problems");

@@ -120,23 +120,26 @@ impl SqlError {
     /// Shows the error with its line of `script` and a caret. `path` names the script's file.
     pub fn render(&self, script: &str, path: Option<&str>, colour: bool) -> String {
         let mut group = Group::with_title(Level::ERROR.primary_title(self.message()));
+        let mut footnotes = Vec::new();
         let range = self.span().map(|span| span.start..span.end);
         // A span from some other text, such as a statement applied long ago, is left out.
         if let Some(range) = range.filter(|range| script.get(range.clone()).is_some()) {
             let caret = AnnotationKind::Primary.span(range).label(self.label());
             group = group.element(Snippet::source(script).path(path).annotation(caret));
-        } else if let Some(label) = self.label() {
-            group = group.element(Level::NOTE.message(label));
-        }
-        if let Some(help) = self.help() {
-            group = group.element(Level::HELP.message(help));
+            group = group.elements(self.help().map(|help| Level::HELP.message(help)));
+        } else {
+            // As elements, they would hang from the gutter of a line that is not there.
+            let advice = [self.label(), self.help()].into_iter().flatten();
+            footnotes.extend(advice.map(|text| Group::with_title(Level::HELP.primary_title(text))));
         }
         let renderer = if colour {
             Renderer::styled()
         } else {
             Renderer::plain()
         };
-        renderer.render(&[group])
+        let parts = std::iter::once(group).chain(footnotes);
+        let parts: Vec<String> = parts.map(|part| renderer.render(&[part])).collect();
+        parts.join("\n")
     }
 }
 

@@ -176,3 +176,74 @@ fn a_bad_row_stops_the_load_or_is_counted() {
             .says(problem);
     }
 }
+
+#[test]
+fn an_inferred_column_may_be_quoted_as_the_file_spells_it() {
+    let folder = Folder::with(&[("a.csv", "Sold At,size,rowtime\n2024-01-02,L,7\n")]);
+    let sql = "CREATE STREAM s FROM 'a.csv' WITH (KEY='`size`', TIMESTAMP='`Sold At`');
+               INSERT INTO s (`size`, `sold at`) VALUES ('L', '2024-01-03');
+               CREATE TABLE t AS SELECT `size`, COUNT(`Sold At`) AS n FROM s GROUP BY `Size`;";
+    folder
+        .sql(&format!(
+            "{sql} SELECT \"size\", n FROM t WHERE `size` = 'L';"
+        ))
+        .prints("SIZE,N\nL,2\n");
+    for (mistake, problem) in [
+        ("SELECT `rowtime` FROM s", "no column `rowtime`"),
+        (
+            "INSERT INTO s (`size`, `Size`) VALUES ('a', 'b')",
+            "listed twice",
+        ),
+        (
+            "CREATE STREAM d (n INT); SELECT `n` FROM d",
+            "no column `n`",
+        ),
+    ] {
+        folder
+            .sql(&format!("{sql} {mistake}"))
+            .fails()
+            .says(problem);
+    }
+}
+
+#[test]
+fn a_row_that_a_pipes_sample_did_not_foresee_says_to_declare_the_columns() {
+    let folder = Folder::new();
+    let mut live = folder.start(&["-e", "CREATE STREAM s FROM '-';"]);
+    live.send("{\"n\":1}\n");
+    live.wait_until_it_says("CREATE STREAM");
+    live.send("{\"n\":1.5}\n");
+    live.wait_until_it_says("declare them");
+}
+
+#[test]
+fn a_time_column_of_text_sorts_as_its_time() {
+    let folder = Folder::with(&[("a.csv", "n,sold at\n3,1/2/2024\n2,10/1/2024\n1,2/1/2024\n")]);
+    let time = "TIMESTAMP='`SOLD AT`', TIMESTAMP_FORMAT='d/M/yyyy'";
+    for load in [
+        format!(
+            "(n INT, `SOLD AT` STRING) WITH ({time}); COPY s FROM 'a.csv' WITH (SORT='sold at')"
+        ),
+        format!("FROM 'a.csv' WITH ({time}, SORT='`sold at`')"),
+    ] {
+        folder
+            .sql(&format!("CREATE STREAM s {load}; SELECT n FROM s;"))
+            .prints("N\n1\n2\n3\n");
+    }
+}
+
+#[test]
+fn an_inferred_time_column_takes_the_unit_that_is_given() {
+    let folder = Folder::with(&[("a.csv", "n,t\n1,1704067200\n")]);
+    folder
+        .sql("CREATE STREAM s FROM 'a.csv' WITH (TIMESTAMP='t', EPOCH='seconds'); SELECT ROWTIME, n FROM s;")
+        .prints("ROWTIME,N\n1704067200000,1\n");
+}
+
+#[test]
+fn csv_is_not_written_under_another_formats_name() {
+    Folder::new()
+        .sql("CREATE STREAM s (n INT); COPY s TO 'a.Parquet';")
+        .fails()
+        .says("cannot write .parquet files");
+}

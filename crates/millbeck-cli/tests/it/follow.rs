@@ -103,3 +103,13 @@ fn a_window_keeps_the_retention_that_it_began_with() {
         .prints("WINDOWSTART\n900000000000\n")
         .says("its windows still expire");
 }
+
+#[test]
+fn rows_skipped_in_a_pipe_that_never_ends_are_reported() {
+    let folder = Folder::new();
+    let sql = [DECLARE, SUM, "COPY s FROM '-' WITH (ON_ERROR='skip');"].concat();
+    let mut live = folder.start(&["--follow", "--format", "json", "-e", &sql]);
+    live.send("k,n\na,seven\na,7\n");
+    live.next_line();
+    live.signal("INT").exits(0).says("skipped 1 bad row");
+}

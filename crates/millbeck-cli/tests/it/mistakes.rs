@@ -67,7 +67,7 @@ fn bad_arguments_have_their_own_status() {
     folder
         .run(&["-e", "", "--set", "auto.ofset.reset=latest"])
         .exits(2)
-        .says("did you mean auto.offset.reset?");
+        .says("no setting auto.ofset.reset help: did you mean auto.offset.reset?");
     folder
         .run(&["-e", "", "--set", "auto.offset.reset=soon"])
         .exits(2)
@@ -76,4 +76,29 @@ fn bad_arguments_have_their_own_status() {
         .run(&["-e", "", "--set", "topic.segment.ms=0"])
         .exits(2)
         .says("segment.ms");
+}
+
+#[test]
+fn check_knows_the_data_directory_and_applies_nothing() {
+    let folder = Folder::new();
+    let check = |sql: &str| folder.run(&["--check", "--data-dir", "data", "-e", sql]);
+    folder.kept("CREATE STREAM s (delay INT);").exits(0);
+    check("INSERT INTO s VALUES (1); SELECT delay FROM s;")
+        .prints("")
+        .says("no problems");
+    check("SELECT delai FROM s;")
+        .fails()
+        .says("did you mean DELAY?");
+    check("CREATE STREAM s (delay BIGINT);")
+        .fails()
+        .says("has changed");
+    folder.kept("SELECT * FROM s;").prints("DELAY\n");
+}
+
+#[test]
+fn a_path_with_an_undefined_variable_says_so() {
+    Folder::new()
+        .sql("CREATE STREAM s FROM '${folder}/a.csv';")
+        .fails()
+        .says("a variable in this path has no value");
 }

@@ -124,7 +124,8 @@ fn the_report_names_each_loss_and_its_cure() {
             .sql(&format!("{misread} {select}"))
             .exits(0)
             .says("5 1 4 undecodable")
-            .says("offset 0");
+            .says("offset 0")
+            .never_says("skipping a record");
     }
 }
 
@@ -195,5 +196,34 @@ fn a_closed_output_ends_the_results_but_not_the_script() {
         );
         assert_eq!(folder.read("copy.csv").lines().count(), 1001);
         std::fs::remove_file(folder.path("copy.csv")).unwrap();
+    }
+}
+
+#[test]
+fn the_report_tells_of_windows_that_are_held_back() {
+    let select = |emit| {
+        Folder::new().sql(&format!(
+            "CREATE STREAM s (k STRING, t BIGINT) WITH (TIMESTAMP='t');
+             INSERT INTO s VALUES ('a', 0), ('b', 5000);
+             SELECT k, COUNT(*) AS n FROM s WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY k EMIT {emit};"
+        ))
+    };
+    select("FINAL")
+        .prints("K,N\na,1\n")
+        .says("nothing for its last windows");
+    select("CHANGES")
+        .prints("K,N\na,1\nb,1\n")
+        .never_says("last windows");
+}
+
+#[test]
+fn what_is_always_on_may_be_turned_on_but_not_off() {
+    for name in [
+        "ksql.query.pull.table.scan.enabled",
+        "ksql.suppress.enabled",
+    ] {
+        let set = |value| Folder::new().sql(&format!("SET '{name}'='{value}';"));
+        set("TRUE").prints("");
+        set("false").fails().says("must be true");
     }
 }

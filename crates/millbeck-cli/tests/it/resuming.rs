@@ -1,5 +1,10 @@
 //! Running again on a data directory.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use millbeck_sql::{Engine, EngineOptions, Listener, LoadProgress, Outcome, Script};
+
 use crate::support::{Folder, wide_rows};
 
 const SET_UP: &str = "CREATE STREAM s FROM 'a.csv';
@@ -173,19 +178,37 @@ fn a_load_that_failed_before_its_first_commit_can_be_changed_freely() {
         .prints("N,ID\n5,1\n6,\n");
 }
 
+/// Interrupts a load at its first report of progress, which comes before it can be complete.
+struct Interrupter(Arc<AtomicBool>);
+
+impl Listener for Interrupter {
+    fn progress(&mut self, _: Option<LoadProgress<'_>>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
 #[test]
 fn a_half_loaded_file_must_not_change() {
-    let (folder, rows) = (Folder::new(), wide_rows(20_000));
-    folder.write("wide.csv", format!("title\n\n{rows}"));
-    // The warning about the title comes when the load has only begun.
-    folder
-        .start(&["--data-dir", "data", "-e", COUNT_WIDE])
-        .wait_until_it_says("taken as the header");
-    folder.write("wide.csv", format!("title\n\n{rows}20000,x\n"));
+    // The reader's queue cannot hold so many rows, so the load takes more than one step.
+    let rows = wide_rows(20_000);
+    let folder = Folder::with(&[("wide.csv", &rows), ("script.sql", COUNT_WIDE)]);
+    let mut options = EngineOptions::default();
+    options.data_directory = Some(folder.path("data"));
+    let outcome = Engine::open(&options).unwrap().run(
+        &Script::read(&folder.path("script.sql")).unwrap(),
+        &mut Interrupter(Arc::clone(&options.interrupt)),
+    );
+    assert_eq!(outcome, Ok(Outcome::Interrupted));
+
+    folder.write("wide.csv", format!("{rows}20000,x\n"));
     folder
         .kept(COUNT_WIDE)
         .fails()
         .says("wide.csv has changed since its load began");
+    folder.write("wide.csv", rows);
+    folder
+        .kept(COUNT_WIDE)
+        .prints(&format!("N,TOTAL\n20000,{}\n", 19_999 * 10_000));
 }
 
 #[test]
@@ -234,4 +257,19 @@ fn a_second_process_is_turned_away() {
         .kept("SELECT * FROM s;")
         .fails()
         .says("already in use");
+}
+
+#[test]
+fn records_that_outlived_a_drop_are_warned_of() {
+    let again = |drop| {
+        Folder::with(&[FILE]).sql(&format!(
+            "CREATE STREAM s FROM 'a.csv'; {drop}; CREATE STREAM s FROM 'a.csv'; SELECT n FROM s;"
+        ))
+    };
+    again("DROP STREAM s")
+        .prints("N\n1\n2\n1\n2\n")
+        .says("the topic S already has records");
+    again("DROP STREAM s DELETE TOPIC")
+        .prints("N\n1\n2\n")
+        .never_says("warning");
 }

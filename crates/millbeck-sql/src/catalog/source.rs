@@ -28,6 +28,9 @@ pub struct Source {
     pub retention_ms: Option<i64>,
     /// Whether it was declared with `SOURCE`.
     pub read_only: bool,
+    /// Whether its columns were named by folding a file's headers, so that a query may quote one
+    /// as the file spells it. What a query makes from such a source inherits this.
+    pub(crate) folds_names: bool,
 }
 
 /// The key or the value of a source's records.
@@ -137,7 +140,13 @@ impl Source {
     }
 
     pub(crate) fn column(&self, name: &str) -> Option<Column> {
-        self.columns().find(|column| self.name_of(*column) == name)
+        let exact = self.columns().find(|column| self.name_of(*column) == name);
+        exact.or_else(|| {
+            let folded = self.folds_names.then(|| name.to_uppercase())?;
+            self.key_columns()
+                .chain(self.value_columns())
+                .find(|column| self.name_of(*column) == folded)
+        })
     }
 
     pub(crate) fn name_of(&self, column: Column) -> &str {

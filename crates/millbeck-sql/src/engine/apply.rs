@@ -12,11 +12,12 @@ use super::queries::{Prepared, Queries};
 use super::records::{Records, RowEncoder};
 use super::run::Run;
 use super::session::{self, Session};
-use super::{Result, check, resume, topics};
+use super::{Notice, Result, check, resume, topics};
 use crate::SqlError;
 use crate::catalog::Source;
 use crate::plan::{InsertedRow, PersistentQuery, Plan, Transfer};
 use crate::syntax::ast::{SourceKind, StatementKind};
+use crate::syntax::quote_name;
 
 /// Rebuilds the catalogue from the journal, and finishes a drop that a crash cut short.
 pub(super) fn replay(
@@ -107,6 +108,16 @@ impl Run<'_> {
             }
             None => false,
         };
+        // A plain declaration is there to read what its topic holds. The others mean to fill theirs.
+        if let (Plan::Start(_) | Plan::DeclareAndLoad(_), Some(source)) = (&plan, plan.new_source())
+            && topics::has_records(&**engine.runtime.log(), source)?
+        {
+            self.listener.notice(Notice::Warning(format!(
+                "the topic {} already has records, which {} will have too; DROP keeps them unless it says DELETE TOPIC",
+                source.topic,
+                quote_name(&source.name)
+            )));
+        }
         let mut catalog = engine.session.catalog.clone();
         catalog.apply(&plan);
         match plan {
@@ -182,8 +193,7 @@ impl Run<'_> {
         for id in ids {
             // Dropping a query is the way to be rid of one that fails.
             if let Err(error) = engine.queries.end(&id) {
-                self.listener
-                    .notice(super::Notice::Warning(error.to_string()));
+                self.listener.notice(Notice::Warning(error.to_string()));
             }
         }
         Ok(finish_drop(

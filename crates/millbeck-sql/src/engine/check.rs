@@ -330,6 +330,10 @@ fn folder_of(file: &Path) -> &Path {
 }
 
 fn suggest_file(error: SqlError, file: &Path) -> SqlError {
+    if file.to_string_lossy().contains("${") {
+        return error
+            .with_help("a variable in this path has no value; give it one with DEFINE or -d");
+    }
     let neighbours = folder_of(file).read_dir().into_iter().flatten().flatten();
     let names = neighbours.map(|entry| entry.file_name().to_string_lossy().into_owned());
     match file.file_name().filter(|_| !file.exists()) {

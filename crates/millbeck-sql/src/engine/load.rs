@@ -18,6 +18,8 @@ use crate::plan::Transfer;
 use crate::syntax::quote_name;
 
 pub(super) const MEND_OR_SKIP: &str = "mend the row, or pass over such rows WITH (ON_ERROR='skip')";
+const DECLARE_OR_SKIP: &str = "a pipe's columns are inferred from its first rows; declare them \
+    and use COPY, or pass over such rows WITH (ON_ERROR='skip')";
 const COMMIT_BYTES: usize = 2 << 20;
 /// The longest that a pipe's row waits for its commit to begin.
 const PIPE_DELAY: Duration = Duration::from_millis(20);
@@ -95,9 +97,7 @@ impl Load {
             self.feed = Some(Feed::start(source, self.reading(engine)?)?);
         }
         self.take()?;
-        for warning in self.chunk.warnings.drain(..) {
-            listener.notice(Notice::Warning(format!("{}: {warning}", self.place)));
-        }
+        self.pass_on_warnings(listener);
         let Some(end) = self.chunk.end.take() else {
             let pending_bytes = self.producer.pending_bytes();
             let is_due =
@@ -120,8 +120,14 @@ impl Load {
     }
 
     /// Commits the rows that have been read, so that a later run can go on after them.
-    pub(super) fn suspend(&mut self, engine: &mut Engine) -> Result<(), SqlError> {
+    pub(super) fn suspend(
+        &mut self,
+        engine: &mut Engine,
+        listener: &mut dyn Listener,
+    ) -> Result<(), SqlError> {
         self.take()?;
+        self.pass_on_warnings(listener);
+        self.announce_skipped(listener);
         self.commit_pending(engine)
     }
 
@@ -191,6 +197,9 @@ impl Load {
     fn fail(&mut self, engine: &mut Engine, failure: Failure) -> Result<SqlError, SqlError> {
         let (cause, remedy) = match failure {
             Failure::OtherRows => return Ok(self.other_rows()),
+            Failure::BadRow(cause) if self.is_pipe() && self.entry.columns.is_some() => {
+                (cause, DECLARE_OR_SKIP)
+            }
             Failure::BadRow(cause) => (cause, MEND_OR_SKIP),
             Failure::Unreadable(cause) => (cause, ""),
         };
@@ -262,6 +271,17 @@ impl Load {
             );
         }
         listener.notice(Notice::Note(note));
+        self.announce_skipped(listener);
+    }
+
+    fn pass_on_warnings(&mut self, listener: &mut dyn Listener) {
+        for warning in self.chunk.warnings.drain(..) {
+            listener.notice(Notice::Warning(format!("{}: {warning}", self.place)));
+        }
+    }
+
+    fn announce_skipped(&self, listener: &mut dyn Listener) {
+        let totals = &self.chunk.totals;
         if let Some(first) = &totals.first_skipped {
             let skipped = counted(totals.skipped_rows, "bad row");
             listener.notice(Notice::Warning(format!(

@@ -40,7 +40,7 @@ pub use run::Outcome;
 use self::check::Checker;
 use self::journal::Journal;
 use self::queries::Queries;
-use self::resume::Step;
+use self::resume::{Matched, Step};
 use self::run::Run;
 use self::session::Session;
 use crate::SqlError;
@@ -100,14 +100,19 @@ impl Engine {
         })
     }
 
-    /// Every problem that a script would meet in an empty catalogue, as far as that can be told
-    /// without running it. Files are read only to infer their columns, and nothing is written.
+    /// Every problem that a script would meet, as far as that can be told without running it.
+    /// Files are read only to infer their columns. A data directory is opened if it holds data,
+    /// and is never created.
     pub fn check(
         script: &Script,
         options: &EngineOptions,
         listener: &mut dyn Listener,
     ) -> Result<Outcome, Vec<SqlError>> {
         let parsed = syntax::parse(&script.text, &mut options.variables.clone());
+        if options.has_data() {
+            let engine = Self::open(options)?;
+            return run::conclude(engine.rehearse(script, &parsed, true, listener).map(drop));
+        }
         let mut steps = Step::all_new(&parsed.statements);
         let checker = Checker::new(Session::new(options), script, &options.interrupt);
         let checked = checker.check(&parsed, &mut steps, listener);
@@ -132,6 +137,33 @@ impl Engine {
         listener: &mut dyn Listener,
     ) -> Result<Outcome, Vec<SqlError>> {
         run::conclude(Run::new(self, &Script::new(sql), listener).script(false))
+    }
+
+    /// Matches a script with what has been applied, if it `resumes`, and checks the rest of it.
+    fn rehearse<'a>(
+        &self,
+        script: &Script,
+        parsed: &'a syntax::Script,
+        resumes: bool,
+        listener: &mut dyn Listener,
+    ) -> Result<Matched<'a>> {
+        let mut matched = if resumes {
+            match resume::match_script(script, &parsed.statements, &self.journal) {
+                // A statement that does not parse puts those after it out of step.
+                Err(_) if !parsed.errors.is_empty() => return Err(parsed.errors.clone().into()),
+                matched => matched?,
+            }
+        } else {
+            Matched {
+                id: None,
+                steps: Step::all_new(&parsed.statements),
+                removed: None,
+            }
+        };
+        Checker::new(self.session.clone(), script, &self.interrupt)
+            .on_top_of(&**self.runtime.log(), &self.journal)?
+            .check(parsed, &mut matched.steps, listener)?;
+        Ok(matched)
     }
 
     /// The runtime, through whose log a program can make topics and fill them.

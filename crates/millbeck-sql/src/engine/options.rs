@@ -45,6 +45,13 @@ impl EngineOptions {
         Ok(())
     }
 
+    /// Whether an engine has been opened on the data directory before.
+    pub(super) fn has_data(&self) -> bool {
+        self.data_directory
+            .as_ref()
+            .is_some_and(|directory| directory.join("log").is_dir())
+    }
+
     pub(super) fn runtime(&self) -> RuntimeOptions {
         let mut options = RuntimeOptions::default();
         if let Some(threads) = self.threads.or(self.settings.threads) {

@@ -25,6 +25,8 @@ pub struct QueryReport {
     /// The loaded stream that its rows come from, and the column there that gives their time.
     /// Sorting by that column is the cure for late records.
     pub time_column: Option<(String, String)>,
+    /// Whether it has `EMIT FINAL`, and so holds back the windows that are still open.
+    pub emits_final: bool,
 }
 
 impl QueryReport {
@@ -36,6 +38,10 @@ impl QueryReport {
         Self {
             name,
             time_column,
+            emits_final: plan
+                .aggregation()
+                .and_then(|aggregation| aggregation.window)
+                .is_some_and(|window| window.emit_final),
             ..Self::default()
         }
     }

@@ -12,9 +12,7 @@ use super::session::Session;
 use super::{Place, Script};
 use crate::SqlError;
 use crate::plan::{Plan, Transfer};
-use crate::syntax::ast::{
-    CopyDirection, Create, CreateBody, Ident, Query, Statement, StatementKind,
-};
+use crate::syntax::ast::{CopyDirection, Create, CreateBody, Ident, Statement, StatementKind};
 
 pub(super) const START_AFRESH: &str = "or start afresh in an empty data directory";
 
@@ -49,7 +47,8 @@ impl<'a> Step<'a> {
 
 /// How a script stands to the journal.
 pub(super) struct Matched<'a> {
-    pub id: ScriptId,
+    /// A script that is not to be resumed has none.
+    pub id: Option<ScriptId>,
     pub steps: Vec<Step<'a>>,
     /// The first statement that was applied, and is no longer at the script's end.
     pub removed: Option<String>,
@@ -98,7 +97,7 @@ pub(super) fn match_script<'a>(
     mark_outlived(&mut steps);
     let removed = applied.next().map(|entry| entry.text.clone());
     Ok(Matched {
-        id: ScriptId { first, path },
+        id: Some(ScriptId { first, path }),
         steps,
         removed,
     })
@@ -134,18 +133,17 @@ fn has_effect(statement: &Statement) -> bool {
 
 /// The existing streams and tables that a statement needs.
 pub(super) fn sources_named(statement: &Statement) -> Vec<&Ident> {
-    fn read_by(query: &Query) -> impl Iterator<Item = &Ident> {
-        std::iter::once(&query.from.name).chain(query.joins.iter().map(|join| &join.right.name))
-    }
     match &statement.kind {
         StatementKind::Create(Create {
             body: CreateBody::Query(query),
             ..
         })
-        | StatementKind::Select(query) => read_by(query).collect(),
-        StatementKind::InsertSelect(insert) => {
-            read_by(&insert.query).chain([&insert.target]).collect()
-        }
+        | StatementKind::Select(query) => query.source_names().collect(),
+        StatementKind::InsertSelect(insert) => insert
+            .query
+            .source_names()
+            .chain([&insert.target])
+            .collect(),
         StatementKind::InsertValues(insert) => vec![&insert.target],
         StatementKind::Drop(drop) => vec![&drop.name],
         StatementKind::Copy(copy) => vec![&copy.source],

@@ -252,7 +252,7 @@ impl<'a> Run<'a> {
         let loads = std::mem::take(&mut self.loads);
         let suspended: Vec<_> = loads
             .into_iter()
-            .map(|mut load| load.suspend(self.engine))
+            .map(|mut load| load.suspend(self.engine, self.listener))
             .collect();
         self.end_pushes()?;
         Ok(suspended.into_iter().collect::<Result<(), _>>()?)

@@ -62,7 +62,18 @@ const DECLARED: &[(&str, Taken, Take)] = &[
         settings.appends_pipes = choose(value, "verify", "append").ok_or("verify or append")?;
         Ok(())
     }),
+    // Scripts for ksqlDB turn these on, and here they are never off.
+    (
+        "ksql.query.pull.table.scan.enabled",
+        Taken::EachRun,
+        take_true,
+    ),
+    ("ksql.suppress.enabled", Taken::EachRun, take_true),
 ];
+
+fn take_true(_: &mut Settings, value: &str) -> Result<(), &'static str> {
+    (value == "true").then_some(()).ok_or("true")
+}
 
 fn choose(value: &str, no: &str, yes: &str) -> Option<bool> {
     (value == no || value == yes).then_some(value == yes)

@@ -2,7 +2,7 @@
 
 use millbeck_formats::files::{FileOptions, Inferred};
 
-use super::check::{self, Checker};
+use super::check;
 use super::journal::{Entry, LoadState, PLANNER_VERSION, ScriptId};
 use super::report::{self, counted};
 use super::resume::{self, Action, Matched, Step};
@@ -19,20 +19,9 @@ impl Run<'_> {
     pub(super) fn script(mut self, resumes: bool) -> Result<()> {
         let mut variables = self.engine.variables.clone();
         let parsed = syntax::parse(&self.script.text, &mut variables);
-        let engine = &*self.engine;
-        let (id, mut steps, removed) = if resumes {
-            match resume::match_script(self.script, &parsed.statements, &engine.journal) {
-                Ok(Matched { id, steps, removed }) => (Some(id), steps, removed),
-                // A statement that does not parse puts those after it out of step.
-                Err(_) if !parsed.errors.is_empty() => return Err(parsed.errors.into()),
-                Err(error) => return Err(error.into()),
-            }
-        } else {
-            (None, Step::all_new(&parsed.statements), None)
-        };
-        Checker::new(engine.session.clone(), self.script, &engine.interrupt)
-            .on_top_of(&**engine.runtime.log(), &engine.journal)?
-            .check(&parsed, &mut steps, self.listener)?;
+        let Matched { id, steps, removed } =
+            self.engine
+                .rehearse(self.script, &parsed, resumes, self.listener)?;
         self.engine.variables = variables;
         self.introduce(&steps, removed);
         let outcome = self.steps(steps, id.as_ref());

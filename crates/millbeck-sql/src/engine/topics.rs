@@ -1,7 +1,7 @@
 //! Making sources' topics, and clearing away those of queries that do not last.
 
 use millbeck::Runtime;
-use millbeck::log::{Log, TopicSpec};
+use millbeck::log::{Log, TopicPartition, TopicSpec};
 
 use super::settings::Settings;
 use crate::SqlError;
@@ -38,6 +38,16 @@ pub(super) fn ensure(
     log.create_topic(&source.topic, &spec)
         .map_err(SqlError::runtime)?;
     Ok(true)
+}
+
+pub(super) fn has_records(log: &dyn Log, source: &Source) -> millbeck::Result<bool> {
+    for partition in 0..source.partitions {
+        let partition = TopicPartition::new(source.topic.as_str(), partition);
+        if !log.offsets(&partition)?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Makes the topic of a query that is to leave nothing behind, and gives the name that they share.

@@ -13,7 +13,7 @@ use super::{Checked, Plan, Planner, Transfer, in_order, insert};
 use crate::SqlError;
 use crate::catalog::{Column, Source};
 use crate::syntax::ast::{
-    Clause, CopyDirection, CopyFile, Create, CreateBody, Property, SourceKind, Statement,
+    Clause, CopyDirection, CopyFile, Create, CreateBody, Ident, Property, SourceKind, Statement,
     StatementKind,
 };
 use crate::syntax::quote_name;
@@ -29,9 +29,14 @@ pub(super) fn infer_first(create: &Create, path: &Clause<String>) -> Checked<Pla
         .with_help("name the column that tells its rows apart: WITH (KEY='column')")
         .into());
     }
+    // A pattern says how to read the time column, so its values cannot be ambiguous.
+    let text_time = properties
+        .text("TIMESTAMP_FORMAT")
+        .and(properties.text("TIMESTAMP"));
     Ok(Plan::Infer {
         path: path.clone(),
-        options: file_options(properties)?,
+        options: file_options(properties)?
+            .with_text_column(text_time.map(|text| header_name(&text).name)),
     })
 }
 
@@ -66,8 +71,10 @@ fn option_error(error: &OptionError, properties: Properties<'_>) -> SqlError {
 impl Planner<'_> {
     pub(super) fn copy(&self, copy: &CopyFile) -> Checked<Plan> {
         let properties = Properties::check(&copy.properties, &[FileOptions::NAMES])?;
-        let (path, options) = (copy.path.clone(), file_options(properties)?);
+        let path = copy.path.clone();
         if copy.direction == CopyDirection::To {
+            let options = file_options(properties)?;
+            check_extension(&path, properties)?;
             options
                 .check_for_writing()
                 .map_err(|error| option_error(&error, properties))?;
@@ -79,13 +86,7 @@ impl Planner<'_> {
         }
         let source = Arc::clone(insert::loadable(self.catalog, &copy.source)?);
         let fields: Vec<Field> = source.fields().cloned().collect();
-        check_sort(properties, &source, &fields)?;
-        Ok(Plan::Load(Transfer {
-            source,
-            fields,
-            path,
-            options,
-        }))
+        Ok(Plan::Load(Transfer::new(source, fields, path, properties)?))
     }
 
     /// Finishes planning a statement that gave [`Plan::Infer`], now that its file is known to have
@@ -103,43 +104,31 @@ impl Planner<'_> {
                         ..
                     },
                 ),
-                Plan::Infer { path, options },
-            ) => {
-                let (source, fields) = self.declare_file(create, columns).map_err(in_order)?;
-                Ok(Plan::DeclareAndLoad(Transfer {
-                    source: Arc::new(source),
-                    fields,
-                    path,
-                    options,
-                }))
-            }
+                Plan::Infer { path, .. },
+            ) => self
+                .declare_file(create, path, columns)
+                .map(Plan::DeclareAndLoad)
+                .map_err(in_order),
             (_, plan) => Ok(plan),
         }
     }
 
-    /// The source, and its columns under their names in the file.
-    fn declare_file(&self, create: &Create, inferred: &[Field]) -> Checked<(Source, Vec<Field>)> {
+    fn declare_file(
+        &self,
+        create: &Create,
+        path: Clause<String>,
+        inferred: &[Field],
+    ) -> Checked<Transfer> {
         let properties = file_properties(create)?;
         let mut values = name_columns(inferred);
-        let text_time = properties
-            .text("TIMESTAMP_FORMAT")
-            .and(properties.text("TIMESTAMP"))
-            .as_ref()
-            .map(column_name);
-        if let Some(column) = values.iter_mut().find(|column| {
-            text_time
-                .as_ref()
-                .is_some_and(|name| name.name == column.name)
-        }) {
-            column.in_file.sql_type = SqlType::String;
-        }
+        retype_time_column(&mut values, properties);
         let mut keys = Vec::new();
         if let Some(list) = properties.text("KEY") {
             let is_one = values
                 .iter()
-                .any(|column| column.name == column_name(&list).name);
+                .any(|column| column.name == header_name(&list).name);
             for text in list.value.splitn(if is_one { 1 } else { usize::MAX }, ',') {
-                let name = column_name(&Clause {
+                let name = header_name(&Clause {
                     value: text.to_owned(),
                     span: list.span,
                 });
@@ -181,8 +170,49 @@ impl Planner<'_> {
             .chain(values)
             .map(|column| column.in_file)
             .collect();
-        check_sort(properties, &source, &in_file)?;
-        Ok((source, in_file))
+        Ok(Transfer::new(Arc::new(source), in_file, path, properties)?)
+    }
+}
+
+/// The name of the column that a property's value means, however its header is spelt there.
+fn header_name(text: &Clause<String>) -> Ident {
+    let mut name = column_name(text);
+    name.name = name.name.to_uppercase();
+    name
+}
+
+/// The properties may say more of the `TIMESTAMP` column than its values could.
+fn retype_time_column(columns: &mut [FileColumn], properties: Properties<'_>) {
+    let name = properties.text("TIMESTAMP").as_ref().map(header_name);
+    let column = name.and_then(|name| columns.iter_mut().find(|column| column.name == name.name));
+    let Some(FileColumn { in_file, .. }) = column else {
+        return;
+    };
+    if properties.text("TIMESTAMP_FORMAT").is_some() {
+        in_file.sql_type = SqlType::String;
+    } else if properties.text("EPOCH").is_some()
+        && matches!(in_file.sql_type, SqlType::BigInt | SqlType::Double)
+    {
+        in_file.sql_type = SqlType::Timestamp;
+    }
+}
+
+/// Refuses a name that promises a format which would not be written.
+fn check_extension(path: &Clause<String>, properties: Properties<'_>) -> Result<(), SqlError> {
+    const FOREIGN: [&str; 12] = [
+        "parquet", "avro", "orc", "arrow", "xlsx", "xls", "ods", "xml", "zip", "zst", "bz2", "xz",
+    ];
+    let name = path.value.to_lowercase();
+    match name.trim_end_matches(".gz").rsplit_once('.') {
+        Some((_, extension))
+            if FOREIGN.contains(&extension) && properties.text("FORMAT").is_none() =>
+        {
+            Err(
+                SqlError::mistake(format!("COPY cannot write .{extension} files"), path.span)
+                    .with_help("it writes .csv, .tsv, .json and .jsonl, each with or without .gz"),
+            )
+        }
+        _ => Ok(()),
     }
 }
 
@@ -238,27 +268,46 @@ fn fold_fields(sql_type: &SqlType) -> SqlType {
     }
 }
 
-fn check_sort(
-    properties: Properties<'_>,
+impl Transfer {
+    /// `fields` are the source's columns, under their names in the file.
+    fn new(
+        source: Arc<Source>,
+        fields: Vec<Field>,
+        path: Clause<String>,
+        properties: Properties<'_>,
+    ) -> Result<Self, SqlError> {
+        let sorted = properties
+            .text("SORT")
+            .map(|name| sort_column(&name, &source, &fields))
+            .transpose()?;
+        // Text that gives the rows their time must sort as that time, or SORT would not cure lateness.
+        let time = source.time_column.as_ref();
+        let pattern = time
+            .filter(|time| Some(time.column) == sorted)
+            .and_then(|time| time.pattern.clone());
+        Ok(Self {
+            options: file_options(properties)?.with_sort_pattern(pattern),
+            source,
+            fields,
+            path,
+        })
+    }
+}
+
+fn sort_column(
+    text: &Clause<String>,
     source: &Source,
     fields: &[Field],
-) -> Result<(), SqlError> {
-    let Some(Clause { value, span }) = properties.text("SORT") else {
-        return Ok(());
-    };
-    let wanted = value.trim().to_uppercase();
-    if fields
-        .iter()
-        .any(|field| field.name.trim().to_uppercase() == wanted)
-    {
-        return Ok(());
-    }
-    Err(SqlError::mistake(
-        format!(
+) -> Result<Column, SqlError> {
+    let wanted = text.value.trim().trim_matches('`').to_uppercase();
+    let mut columns = source.columns().zip(fields);
+    let found = columns.find(|(_, field)| field.name.trim().to_uppercase() == wanted);
+    found.map(|(column, _)| column).ok_or_else(|| {
+        let message = format!(
             "{} has no column {wanted} to sort by",
             quote_name(&source.name)
-        ),
-        span,
-    )
-    .suggest(&wanted, fields.iter().map(|field| &field.name)))
+        );
+        SqlError::mistake(message, text.span)
+            .suggest(&wanted, fields.iter().map(|field| &field.name))
+    })
 }

@@ -63,11 +63,12 @@ impl Planner<'_> {
             target.key_columns().chain(target.value_columns()).collect()
         } else {
             gather(insert.columns.iter().enumerate().map(|(index, name)| {
-                match target.column(&name.name) {
-                    _ if insert.columns[..index].contains(name) => Err(SqlError::mistake(
-                        format!("{name} is listed twice"),
-                        name.span,
-                    )),
+                let column = target.column(&name.name);
+                let is_same = |other: &Ident| target.column(&other.name) == column;
+                match column {
+                    Some(_) if insert.columns[..index].iter().any(is_same) => Err(
+                        SqlError::mistake(format!("{name} is listed twice"), name.span),
+                    ),
                     Some(column @ (Column::Key(_) | Column::Value(_) | Column::RowTime)) => {
                         Ok(column)
                     }

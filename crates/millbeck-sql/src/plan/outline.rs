@@ -8,7 +8,7 @@ use super::properties::Properties;
 use super::resolve::unknown_column;
 use crate::SqlError;
 use crate::catalog::{Column, KeyWindow, RecordPart, Source, TimeColumn};
-use crate::syntax::ast::{Clause, Create, Ident, SourceKind};
+use crate::syntax::ast::{Clause, Create, CreateBody, Ident, SourceKind};
 use crate::syntax::fold_name;
 
 /// Kafka's own limit on the length of a topic's name.
@@ -71,9 +71,21 @@ impl Planner<'_> {
                 .or(outline.retention_ms)
                 .filter(|_| !is_compacted),
             read_only: create.read_only,
+            folds_names: self.folds_names(&create.body),
         };
         source.time_column = time_column(properties, &source)?;
         Ok(source)
+    }
+
+    fn folds_names(&self, body: &CreateBody) -> bool {
+        match body {
+            CreateBody::File(_) => true,
+            CreateBody::Columns(_) => false,
+            CreateBody::Query(query) => query
+                .source_names()
+                .filter_map(|name| self.catalog.source(&name.name))
+                .any(|source| source.folds_names),
+        }
     }
 
     fn partitions(

@@ -219,12 +219,8 @@ impl Resolver<'_> {
         let outer = self.parameters.len();
         match &mut expr.kind {
             ExprKind::Column { source, name } => match self.owner(source.as_ref(), name) {
-                Ok(alias) => {
-                    *source = alias.map(|alias| Ident {
-                        name: alias,
-                        span: name.span,
-                    })
-                }
+                Ok(Some(place)) => expr.kind = self.inputs.reference(place, name.span).kind,
+                Ok(None) => *source = None,
                 Err(error) => self.errors.push(error),
             },
             ExprKind::Call { name, .. } => self.errors.extend(self.functions.find(name).err()),
@@ -248,24 +244,27 @@ impl Resolver<'_> {
         self.parameters.truncate(outer);
     }
 
-    /// The alias of the input that a name belongs to, if it is a column.
-    fn owner(&self, qualifier: Option<&Ident>, name: &Ident) -> Result<Option<String>, SqlError> {
-        let inputs = match qualifier {
-            Some(alias) => std::slice::from_ref(&self.inputs.0[self.inputs.named(alias)?]),
+    /// The column that a name means, if it is an input's.
+    fn owner(&self, qualifier: Option<&Ident>, name: &Ident) -> Result<Option<Place>, SqlError> {
+        let (first, inputs) = match qualifier {
+            Some(alias) => {
+                let index = self.inputs.named(alias)?;
+                (index, &self.inputs.0[index..=index])
+            }
             None if self.parameters.contains(name) => return Ok(None),
-            None => &self.inputs.0,
+            None => (0, &self.inputs.0[..]),
         };
         if self.written.window.is_some()
             && Column::pseudo(&name.name).is_some_and(Column::is_window_bound)
         {
             return Ok(None);
         }
-        let owners: Vec<&Input> = inputs
-            .iter()
-            .filter(|input| input.source.column(&name.name).is_some())
+        let owners: Vec<Place> = (first..)
+            .zip(inputs)
+            .filter_map(|(index, input)| Some((index, input.source.column(&name.name)?)))
             .collect();
         match owners.as_slice() {
-            [only] => Ok(Some(only.alias.clone())),
+            [only] => Ok(Some(*only)),
             [] if self.is_select_alias(name) => Err(SqlError::mistake(
                 format!("{name} names a result of this query, and cannot be used within it"),
                 name.span,
@@ -281,7 +280,9 @@ impl Resolver<'_> {
             _ => {
                 let options: Vec<String> = owners
                     .iter()
-                    .map(|input| format!("{}.{name}", quote_name(&input.alias)))
+                    .map(|(index, _)| {
+                        format!("{}.{name}", quote_name(&self.inputs.0[*index].alias))
+                    })
                     .collect();
                 Err(
                     SqlError::mistake(format!("several sources have a column {name}"), name.span)

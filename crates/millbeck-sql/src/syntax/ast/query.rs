@@ -37,6 +37,13 @@ pub struct Query {
     pub limit: Option<Clause<u64>>,
 }
 
+impl Query {
+    /// The streams and tables that it reads, from the left.
+    pub(crate) fn source_names(&self) -> impl Iterator<Item = &Ident> {
+        std::iter::once(&self.from.name).chain(self.joins.iter().map(|join| &join.right.name))
+    }
+}
+
 /// One item after `SELECT`.
 #[derive(Debug, Clone)]
 pub enum SelectItem {
