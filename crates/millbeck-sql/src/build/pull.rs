@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use millbeck::log::RecordRef;
-use millbeck::{Application, Record, Rejection, StoreReader, StoreRef, TestDriver};
+use millbeck::{Application, Data, Record, Rejection, StoreReader, StoreRef, TestDriver};
 use millbeck_formats::{Row, Value};
 
 use super::Result;
@@ -25,17 +25,17 @@ pub struct StoredTable {
 /// Something that runs a query, and so can read its stores.
 pub trait StoreHost {
     /// Opens one of them.
-    fn store<K, V>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V>;
+    fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V>;
 }
 
 impl StoreHost for Application {
-    fn store<K, V>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
+    fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
         Application::store(self, store)
     }
 }
 
 impl StoreHost for TestDriver {
-    fn store<K, V>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
+    fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
         TestDriver::store(self, store)
     }
 }
