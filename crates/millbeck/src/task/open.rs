@@ -113,6 +113,8 @@ fn open_inputs(
         .0
         .global_of(task.subtopology as usize)
         .is_some();
+    // A global store is outside time, so none of its partitions waits for another.
+    let max_task_idle = deployment.settings.max_task_idle.filter(|_| !is_global);
     let mut sources = Vec::new();
     for (node, source) in std::mem::take(&mut parts.sources) {
         // A task may have a higher number than one of its topics has partitions.
@@ -150,7 +152,7 @@ fn open_inputs(
             time,
             staged: None,
             sealed_position: position.offset,
-            patience: Patience::new(deployment.settings.max_task_idle),
+            patience: Patience::new(max_task_idle),
             key_check: KeyCheck::new(deployment, node),
         });
     }

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use fastrand::Rng;
 use millbeck::{
-    BoxError, Builder, Child, Consumer, FixedKey, KeyValueStore, Processor, ProcessorContext,
-    Record, RuntimeOptions, Schedule, StoreOptions, StoreReader, TestDriver, Topic,
+    BoxError, Builder, Child, Consumer, DropReason, FixedKey, KeyValueStore, OnError, Processor,
+    ProcessorContext, Record, RuntimeOptions, Schedule, Source, StoreOptions, StoreReader,
+    TestDriver, Topic,
 };
 
 use crate::support::{ms, random_driver, runtime_in, stumble};
@@ -255,6 +256,28 @@ fn a_failure_names_the_record_and_the_cause() {
         Ok(())
     });
     assert!(error.contains("the child `lost`"), "{error}");
+}
+
+#[test]
+fn a_skipped_panic_in_an_update_loses_no_row() {
+    let builder = Builder::new();
+    let sums = builder.key_value_store("sums", StoreOptions::default());
+    let source = Source::from(topic("in")).on_processing_error(OnError::Skip);
+    builder.stream(source).process(&sums, |sums| {
+        Run(sums, |sums: &KeyValueStore<_, i64>, record, _| {
+            Ok(sums.update(&record.key, |sum| {
+                assert!(record.value > 0);
+                *sum.get_or_insert(0) += record.value;
+            })?)
+        })
+    });
+    let mut driver = TestDriver::new(&builder.build().unwrap()).unwrap();
+    for value in [2, -1, 3] {
+        send(&mut driver, "a", value, 0);
+    }
+    let sum = driver.store(&sums.queryable()).value(&"a".to_owned());
+    assert_eq!(sum.unwrap(), Some(5));
+    assert_eq!(driver.metrics().dropped[&DropReason::Failed], 1);
 }
 
 #[test]

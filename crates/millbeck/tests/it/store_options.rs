@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 use millbeck::log::TopicPartition;
@@ -274,4 +275,73 @@ fn a_custom_store_is_committed_and_restored_exactly_once() {
             expected
         );
     }
+}
+
+/// A count that it saves, with the changelog's offset, in a "file" that outlives it.
+struct Saved {
+    count: i64,
+    logged: i64,
+    file: Arc<Mutex<Option<(i64, i64)>>>,
+}
+
+impl CustomStore for Saved {
+    fn restore(&mut self, _key: &[u8], value: Option<&[u8]>) -> Result<(), BoxError> {
+        self.count = i64::from_be_bytes(value.unwrap().try_into()?);
+        self.logged = self.count;
+        Ok(())
+    }
+
+    fn has_changes(&self) -> bool {
+        self.count != self.logged
+    }
+
+    fn log_changes(&mut self, log: &mut ChangeLog<'_>) -> Result<(), BoxError> {
+        log.put(b"count", &self.count.to_be_bytes());
+        self.logged = self.count;
+        Ok(())
+    }
+
+    fn committed(&mut self, changelog_end: i64) -> Result<(), BoxError> {
+        if self.logged <= 3 {
+            *self.file.lock().unwrap() = Some((self.logged, changelog_end));
+        }
+        Ok(())
+    }
+
+    fn saved_offset(&self) -> Option<i64> {
+        self.file.lock().unwrap().map(|(_, offset)| offset)
+    }
+}
+
+#[test]
+fn a_custom_store_with_files_replays_only_what_they_lack() {
+    let (builder, file) = (Builder::new(), Arc::<Mutex<Option<(i64, i64)>>>::default());
+    let saved = builder.custom_store("saved", move |_| {
+        let (count, _) = file.lock().unwrap().unwrap_or_default();
+        let (logged, file) = (count, file.clone());
+        Ok(Saved {
+            count,
+            logged,
+            file,
+        })
+    });
+    builder
+        .stream(input())
+        .process(&saved, |saved: Rc<RefCell<Saved>>| {
+            script(saved, |saved, _: Record<String, i64>| {
+                saved.borrow_mut().count += 1;
+                Ok(None)
+            })
+        });
+    let mut driver = TestDriver::new(&builder.build().unwrap()).unwrap();
+    for _ in 0..5 {
+        driver.send(&input(), "a".to_owned(), 0, 0).unwrap();
+    }
+    driver.crash_and_recover().unwrap();
+    driver.run().unwrap();
+    let counts = driver.inspect(&saved.queryable(), |saved| saved.count);
+    assert_eq!(
+        (counts.unwrap(), driver.metrics().records_restored),
+        (vec![5], 2)
+    );
 }
