@@ -19,6 +19,9 @@ use crate::{
 
 const KIND: &str = "process";
 
+/// Fits the operators below, whose keys are `L`, to a processor that forwards keys of `K`.
+type Release<K, L, V> = fn(Inlet<L, V>) -> Inlet<K, V>;
+
 impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
     /// Gives each record, nulls included, to a [`Processor`]. A later aggregation or join shuffles.
     ///
@@ -227,7 +230,7 @@ impl Place {
         Connection { places, open }: Connection<H>,
         make: impl Fn(H) -> P + Send + Sync + 'static,
         wrap: fn(K) -> I,
-        release: fn(Inlet<L, P::Value>) -> Inlet<P::Key, P::Value>,
+        release: Release<P::Key, L, P::Value>,
     ) -> Self
     where
         P: Processor<I, V>,

@@ -18,6 +18,7 @@ use crate::{Codec, Record, Result};
 const FIRST_PAGE_ROWS: usize = 8;
 const MAX_PAGE_ROWS: usize = 512;
 
+type KeyFilter<K> = Box<dyn Fn(&K) -> bool>;
 type Row<V> = (Vec<u8>, Stamped<V>);
 
 /// One visit's worth of a scan.
@@ -69,7 +70,7 @@ pub struct Scan<'a, K, V> {
     direction: Direction,
     partitions: VecDeque<Progress<V>>,
     is_merged: bool,
-    keep: Option<Box<dyn Fn(&K) -> bool>>,
+    keep: Option<KeyFilter<K>>,
 }
 
 impl<'a, K: 'static, V> Scan<'a, K, V> {

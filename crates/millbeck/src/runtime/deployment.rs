@@ -46,10 +46,7 @@ impl Deployment {
         }
         let counts = partition_counts::resolve(graph, counts)?;
         let task_counts: Vec<u32> = (0..graph.subtopologies.len())
-            .map(|index| match graph.global_of(index) {
-                Some(_) => 1,
-                None => task_count(graph, index, &counts),
-            })
+            .map(|index| task_count(graph, index, &counts))
             .collect();
 
         let mut changelogs = BTreeMap::new();

@@ -80,6 +80,9 @@ pub(super) fn task_count(
     subtopology: usize,
     counts: &BTreeMap<NodeId, u32>,
 ) -> u32 {
+    if graph.global_of(subtopology).is_some() {
+        return 1;
+    }
     graph.subtopologies[subtopology]
         .iter()
         .filter_map(|id| counts.get(id))
