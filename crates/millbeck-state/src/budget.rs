@@ -14,6 +14,7 @@ pub struct Budget(Arc<Totals>);
 struct Totals {
     limit_bytes: usize,
     used_bytes: AtomicUsize,
+    pinned_bytes: AtomicUsize,
     holders: AtomicUsize,
 }
 
@@ -23,6 +24,7 @@ impl Budget {
         Self(Arc::new(Totals {
             limit_bytes,
             used_bytes: AtomicUsize::new(0),
+            pinned_bytes: AtomicUsize::new(0),
             holders: AtomicUsize::new(0),
         }))
     }
@@ -32,17 +34,20 @@ impl Budget {
         Share {
             budget: self.clone(),
             bytes: 0,
+            pinned_bytes: 0,
         }
     }
 
-    /// What all holders last reported.
+    /// What all holders last reported, but for what is [pinned](Share::pin).
     pub fn used_bytes(&self) -> usize {
         self.0.used_bytes.load(Relaxed)
     }
 
     /// Whether somebody must shrink.
     pub fn is_exceeded(&self) -> bool {
-        self.used_bytes() > self.0.limit_bytes
+        let limit_bytes = self.0.limit_bytes;
+        let left_bytes = limit_bytes.saturating_sub(self.0.pinned_bytes.load(Relaxed));
+        self.used_bytes() > left_bytes.max(limit_bytes / 4)
     }
 }
 
@@ -51,6 +56,7 @@ impl Budget {
 pub struct Share {
     budget: Budget,
     bytes: usize,
+    pinned_bytes: usize,
 }
 
 impl Share {
@@ -66,6 +72,18 @@ impl Share {
         self.bytes = bytes;
     }
 
+    /// Reports what the holder has besides, and can never give up. That leaves less for the rest, but
+    /// at least a quarter of the budget, or caches would be evicted as fast as they fill.
+    pub fn pin(&mut self, bytes: usize) {
+        let before = std::mem::replace(&mut self.pinned_bytes, bytes);
+        if bytes != before {
+            self.budget
+                .0
+                .pinned_bytes
+                .fetch_add(bytes.wrapping_sub(before), Relaxed);
+        }
+    }
+
     /// Whether the budget is exceeded and this holder has at least the mean share.
     ///
     /// The largest holder always has, so someone shrinks; and small stores stay in memory.
@@ -78,6 +96,7 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         self.set(0);
+        self.pin(0);
     }
 }
 

@@ -95,6 +95,10 @@ pub enum Error {
     /// A [wait](crate::Wait) ended before its outcome was known.
     #[error("there was no answer within {0:?}")]
     TimedOut(std::time::Duration),
+    /// A listener or an operator made a call that waits for the workers, and so for itself.
+    #[error("a worker cannot wait for the workers; make this call from another thread")]
+    OnWorker,
+
     /// The application or the runtime is no longer running.
     #[error("the application is closed")]
     Closed,

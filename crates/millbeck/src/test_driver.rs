@@ -290,9 +290,10 @@ impl Host for TestDriver {
         &self.instance
     }
 
-    fn visit(&self, task: TaskId, job: Job) {
+    fn visit(&self, task: TaskId, job: Job) -> Result<()> {
         let mut worker = self.worker.borrow_mut();
         worker.obey(Command::Visit(self.instance.clone(), task, job));
         while worker.has_visits() && worker.step() {}
+        Ok(())
     }
 }

@@ -107,7 +107,7 @@ impl Builder {
             wiring.accept(0, move |context, record: Record<K, V>| {
                 moment.timestamp.set(record.timestamp);
                 let update = || update(record, &store).map_err(Error::function("global-store"));
-                context.attempt(|_| update()).map(drop)
+                context.attempt(|_| moment.watch(update)).map(drop)
             });
             Ok(())
         });
@@ -151,9 +151,9 @@ impl<K: 'static, V: Data + Sync> Connect for &GlobalTable<K, V> {
 
     fn connect(self) -> Connection<Self::Handles> {
         let (node, keys) = (self.place.id, self.keys.clone());
-        Connection::new(vec![self.place.clone()], move |wiring, _| {
+        Connection::new(vec![self.place.clone()], move |wiring, moment| {
             let rows = Access::Global(wiring.global_store(node)?);
-            Ok(StoreReader::over(rows, keys.clone()))
+            Ok(rows.reader(keys.clone(), moment))
         })
     }
 }

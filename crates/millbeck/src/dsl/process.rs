@@ -207,9 +207,8 @@ impl<K: Clone + 'static, V: Data> Connect for &Table<K, V> {
     fn connect(self) -> Connection<Self::Handles> {
         let (place, keys) = (self.stored().place, self.keys.clone());
         let node = place.id;
-        Connection::new(vec![place], move |wiring, _| {
-            let rows = Access::open(wiring, node)?;
-            Ok(StoreReader::over(rows, keys.clone()))
+        Connection::new(vec![place], move |wiring, moment| {
+            Ok(Access::open(wiring, node)?.reader(keys.clone(), moment))
         })
     }
 }

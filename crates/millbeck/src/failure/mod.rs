@@ -13,4 +13,4 @@ pub(crate) use guard::{Guard, GuardedHooks, catching};
 pub(crate) use policy::Policies;
 pub use policy::{Failure, OnError, Stage};
 pub(crate) use rows::recompute;
-pub(crate) use settle::{Failures, InputRecord};
+pub(crate) use settle::{Failures, InputRecord, InputSource};

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use millbeck_log::{BatchCursor, TaskId, TopicPartition};
+use millbeck_log::{BatchCursor, Offset, TaskId, TopicPartition};
 
 use super::{Failure, Guard, OnError, Policies, Stage, catching, dead_letter};
 use crate::operators::Context;
@@ -35,10 +35,18 @@ impl Failures {
     }
 }
 
-/// A record in its batch, with its partition and the policies of its source.
+/// A partition that a task reads, with the policies of its source.
+pub(crate) struct InputSource {
+    pub(crate) partition: TopicPartition,
+    pub(crate) policies: Policies,
+    /// A global store reads records again to be rebuilt. Those before this get no second dead letter.
+    pub(crate) lettered_before: Offset,
+}
+
+/// A record in its batch.
 #[derive(Clone)]
 pub(crate) struct InputRecord {
-    pub(crate) source: Rc<(TopicPartition, Policies)>,
+    pub(crate) source: Rc<InputSource>,
     pub(crate) batch: BatchCursor,
 }
 
@@ -133,7 +141,7 @@ impl Context {
         reason: DropReason,
         error: &Error,
     ) -> Result<()> {
-        let policies = input.map_or(&self.failures.policies, |input| &input.source.1);
+        let policies = input.map_or(&self.failures.policies, |input| &input.source.policies);
         let mut policy = policies.of(stage).clone();
         let failure = Failure {
             stage,
@@ -143,8 +151,12 @@ impl Context {
                 subtopology: self.failures.subtopology,
                 partition: self.partition,
             },
-            input: input.and_then(|input| Some((&input.source.0, input.batch.last_record()?))),
+            input: input
+                .and_then(|input| Some((&input.source.partition, input.batch.last_record()?))),
         };
+        let is_lettered = input
+            .zip(failure.input)
+            .is_some_and(|(input, (_, raw))| raw.offset < input.source.lettered_before);
         let unhandled = |handling| {
             let (cause, handling) = (Box::new(error.clone()), Box::new(handling));
             Error::Unhandled { cause, handling }.in_operator(operator)
@@ -153,6 +165,7 @@ impl Context {
             match policy {
                 OnError::Fail => return Err(error.clone().in_operator(operator)),
                 OnError::Skip => break,
+                OnError::DeadLetter(_) if is_lettered => break,
                 OnError::DeadLetter(topic) => {
                     dead_letter::write(self, &topic, &failure).map_err(unhandled)?;
                     break;

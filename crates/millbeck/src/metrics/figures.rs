@@ -78,6 +78,13 @@ pub enum Warning {
         /// The topic.
         topic: String,
     },
+    /// An earlier topology left this source out, and the log was free to clean what it got meanwhile.
+    SourceReturned {
+        /// A partition that has grown.
+        partition: TopicPartition,
+        /// How far it had been read.
+        offset: i64,
+    },
 }
 
 impl fmt::Display for Warning {
@@ -96,6 +103,11 @@ impl fmt::Display for Warning {
                 formatter,
                 "the table's topic `{topic}` is not compacted, so rows that are not updated will expire \
                  from it; give it `cleanup.policy=compact`"
+            ),
+            Self::SourceReturned { partition, offset } => write!(
+                formatter,
+                "{partition} is read again from offset {offset}, but an earlier topology left it out, so \
+                 the log may have cleaned away some records since"
             ),
             Self::StoreStartsLate { store, topic } => write!(
                 formatter,

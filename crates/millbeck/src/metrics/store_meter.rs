@@ -22,6 +22,7 @@ pub struct Restore {
     /// Its partition.
     pub partition: u32,
     /// The changelog's offsets that are yet to be replayed. Compaction leaves fewer records than that.
+    /// A global store has one partition, and these are sums over those of its topic.
     pub remaining: Range<Offset>,
     /// How many records have been replayed so far.
     pub records: u64,

@@ -117,12 +117,11 @@ impl<P: Processor<K, V>, K, V> Hosted<P, K, V> {
             },
             surroundings: &mut self.surroundings,
         };
-        let outcome = call(&mut self.processor, &mut lent);
+        // A panic is caught here, so that skipping it cannot hide a failure below.
+        let call = || call(&mut self.processor, &mut lent).map_err(Error::function("process"));
+        let outcome = self.moment.watch(call);
         (0..self.moment.late_writes.take()).for_each(|_| lent.count_drop(DropReason::Late));
-        match lent.forward.failure {
-            Some(failure) => Err(failure),
-            None => outcome.map_err(Error::function("process")),
-        }
+        lent.forward.failure.map_or(outcome, Err)
     }
 }
 

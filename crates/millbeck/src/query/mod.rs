@@ -34,6 +34,8 @@ pub(crate) trait Rows<V> {
     fn count(&self, partition: u32) -> Result<u64>;
 
     fn page(&self, partition: u32, range: KeyRange, limit: usize) -> Result<Page<V>>;
+    /// Learns of an error that is about to be handed to the user.
+    fn note_failure(&self, _error: &crate::Error) {}
 }
 
 /// Names a table or store of a topology, for [querying](crate::Application::store) it once that runs.
@@ -153,6 +155,7 @@ impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
             .into_iter()
             .find_map(|partition| get(partition, stored).transpose())
             .transpose()
+            .inspect_err(|error| self.rows.note_failure(error))
     }
 
     /// The value of a key.

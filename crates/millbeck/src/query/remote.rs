@@ -17,7 +17,7 @@ use crate::{Data, Error, Result};
 pub(crate) trait Host {
     fn instance(&self) -> &Instance;
 
-    fn visit(&self, task: TaskId, job: Job);
+    fn visit(&self, task: TaskId, job: Job) -> Result<()>;
 }
 
 pub(super) struct Remote<'a> {
@@ -114,7 +114,7 @@ fn ask<T: Send + 'static>(
         partition,
     };
     // The asker waits for the reply, so sending it cannot fail.
-    host.visit(task, Box::new(move |task| drop(reply.send(read(task)))));
+    host.visit(task, Box::new(move |task| drop(reply.send(read(task)))))?;
     answer
         .recv()
         .unwrap_or_else(|_| host.instance().check().and(Err(Error::Closed)))

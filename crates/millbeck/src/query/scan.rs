@@ -170,7 +170,10 @@ impl<K: 'static, V> Iterator for Scan<'_, K, V> {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.next_record()
-            .inspect_err(|_| self.partitions.clear())
+            .inspect_err(|error| {
+                self.rows.note_failure(error);
+                self.partitions.clear();
+            })
             .transpose()
     }
 }

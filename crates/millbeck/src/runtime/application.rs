@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::mpsc::Sender;
 
 use millbeck_log::TaskId;
 
 use super::{Command, Event, Instance, Job, Shared, State};
 use crate::query::Host;
-use crate::{CustomRef, CustomStore, Data, Metrics, Result, StoreReader, StoreRef};
+use crate::{CustomRef, CustomStore, Data, Error, Metrics, Result, StoreReader, StoreRef};
 
 /// A topology that is running in a [`Runtime`](crate::Runtime), exactly once. Dropping it closes it.
+///
+/// On a worker, as in a listener or an operator, a call that would wait fails with
+/// [`Error::OnWorker`]. Closing or dropping it there closes it in the background.
 pub struct Application {
     pub(super) runtime: Arc<Shared>,
     pub(super) instance: Arc<Instance>,
@@ -33,8 +35,10 @@ impl Application {
     ///
     /// Stores are still restored and can still be queried, and the lag is still measured.
     pub fn pause(&self) -> Result<()> {
+        self.runtime.pool.refuse_worker()?;
         self.instance.lifecycle.note(Event::Paused);
-        self.ask_workers(Command::Commit);
+        self.runtime
+            .ask(&self.instance, &self.workers, Command::Commit);
         self.check()
     }
 
@@ -71,33 +75,26 @@ impl Application {
 
     /// Commits what has been processed, and stops. Returns the final figures.
     pub fn close(mut self) -> Result<Metrics> {
-        self.stop();
-        self.check().map(|()| self.metrics())
-    }
-
-    fn ask_workers(&self, command: fn(Arc<Instance>, Sender<()>) -> Command) {
-        self.runtime.pool.ask_all(|worker, reply| {
-            self.workers
-                .values()
-                .any(|&owner| owner == worker)
-                .then(|| command(self.instance.clone(), reply))
-        });
-    }
-
-    fn stop(&mut self) {
-        self.instance.lifecycle.note(Event::Closing);
-        self.ask_workers(Command::Close);
-        self.workers.clear();
+        self.runtime.pool.refuse_worker()?;
         self.runtime
-            .running()
-            .retain(|other| !Arc::ptr_eq(other, &self.instance));
-        self.instance.lifecycle.note(Event::Closed);
+            .stop(&self.instance, &std::mem::take(&mut self.workers));
+        self.check().map(|()| self.metrics())
     }
 }
 
 impl Drop for Application {
     fn drop(&mut self) {
-        self.stop();
+        let (runtime, instance) = (self.runtime.clone(), self.instance.clone());
+        let workers = std::mem::take(&mut self.workers);
+        let stop = move || runtime.stop(&instance, &workers);
+        if self.runtime.pool.refuse_worker().is_ok() {
+            stop();
+        } else if let Err(error) = std::thread::Builder::new().spawn(stop) {
+            self.instance.fail(Error::Setup(format!(
+                "cannot start a thread to close it: {error}"
+            )));
+            self.runtime.environment.wake_workers();
+        }
     }
 }
 
@@ -106,11 +103,13 @@ impl Host for Application {
         &self.instance
     }
 
-    fn visit(&self, task: TaskId, job: Job) {
+    fn visit(&self, task: TaskId, job: Job) -> Result<()> {
+        self.runtime.pool.refuse_worker()?;
         if let Some(&worker) = self.workers.get(&task) {
             self.runtime
                 .pool
                 .send(worker, Command::Visit(self.instance.clone(), task, job));
         }
+        Ok(())
     }
 }

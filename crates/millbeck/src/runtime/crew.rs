@@ -12,6 +12,7 @@ use millbeck_state::Share;
 
 use super::{Environment, Event, Instance};
 use crate::Result;
+use crate::failure::catching;
 use crate::metrics::Tally;
 use crate::task::Task;
 use crate::time::millis;
@@ -138,9 +139,6 @@ impl Crew {
             .map(|in_flight| in_flight.pending.poll(waker))
         {
             self.land(&receipt?, now_ms)?;
-            if self.is_restoring {
-                self.note_restoring();
-            }
             worked = true;
         }
         if self.in_flight.is_none() {
@@ -256,6 +254,10 @@ impl Crew {
             .deployment
             .monitor
             .commit_landed(now_ms.saturating_sub(self.sealed_ms));
+        // A global store has caught up only once that is committed.
+        if self.is_restoring {
+            self.note_restoring();
+        }
         Ok(())
     }
 
@@ -287,6 +289,21 @@ impl Crew {
         {
             Some(receipt) => self.land(&receipt?, self.environment.clock.now_ms()),
             None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Crew {
+    /// A processor or a custom store may panic as it is dropped, and the worker has other applications.
+    fn drop(&mut self) {
+        for task in self.tasks.drain(..) {
+            let dropped = catching(|| {
+                drop(task);
+                Ok(())
+            });
+            if let Err(cause) = dropped {
+                self.instance.fail(cause);
+            }
         }
     }
 }

@@ -133,7 +133,12 @@ impl Deployment {
             Backing::Global => (self.topics_of(node.parents[0]), 0),
         };
         let (application, store) = (&self.settings.application_id, graph.store_identity(place));
-        internal_topics::unlogged_store_name(application, &store, sources, partition)
+        internal_topics::unlogged_store_name(
+            application,
+            (&graph.names[place.0], &store),
+            sources,
+            partition,
+        )
     }
 
     /// The applications whose marks a node's reader follows.

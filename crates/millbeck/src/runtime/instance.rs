@@ -34,8 +34,9 @@ impl Instance {
         tasks.retain(|&task| !deployment.is_global(task));
         let member = log.join(id, &tasks)?;
         let (now_ms, mut transaction) = (environment.clock.now_ms(), Transaction::default());
-        transaction.positions = deployment.missing_positions(log, now_ms)?;
-        edit.apply(log, &deployment, &mut transaction, now_ms)?;
+        edit.delete_unused(log, id)?;
+        transaction.positions = deployment.opening_positions(log, now_ms)?;
+        edit.record(log, &deployment, &mut transaction, now_ms)?;
         if !transaction.positions.is_empty() || !transaction.batches.is_empty() {
             member.commit(transaction).wait()?;
         }

@@ -59,14 +59,15 @@ impl FoundTopic {
     }
 }
 
-fn unlogged_prefix(application: &str) -> String {
-    format!("u{:016x}-", stable_hash(application))
+fn unlogged_prefix(application: &str, node: Option<&str>) -> String {
+    let node = node.map_or(String::new(), |node| format!("{:016x}-", stable_hash(node)));
+    format!("u{:016x}-{node}", stable_hash(application))
 }
 
-/// A store with no changelog is named by its application, and by the topics that it is rebuilt from.
+/// A store with no changelog is named by its application and node, and by the topics that it is rebuilt from.
 pub(super) fn unlogged_store_name(
     application: &str,
-    store: &str,
+    (node, store): (&str, &str),
     sources: &[FoundTopic],
     partition: u32,
 ) -> String {
@@ -74,7 +75,7 @@ pub(super) fn unlogged_store_name(
     let identity = stable_hash(&format!("{store}/{ids:x?}"));
     format!(
         "{}{identity:016x}-{partition}",
-        unlogged_prefix(application)
+        unlogged_prefix(application, Some(node))
     )
 }
 
@@ -199,6 +200,22 @@ pub(super) fn delete_with_stores(log: &dyn Log, disk: &dyn Disk, name: &str) -> 
     delete_topic(log, name)
 }
 
+/// Deletes the stores with no changelog of one node, or of all. Returns whether the disk had any.
+pub(super) fn delete_unlogged(
+    disk: &dyn Disk,
+    application: &str,
+    node: Option<&str>,
+) -> Result<bool> {
+    let (prefix, trees) = (unlogged_prefix(application, node), disk.tree_names()?);
+    let stores = trees.iter().filter_map(|tree| tree.split('.').next());
+    let stores: BTreeSet<_> = stores.filter(|store| store.starts_with(&prefix)).collect();
+    for store in &stores {
+        disk.set_note(&positions_note(store), None)?;
+        remove_store(disk, store)?;
+    }
+    Ok(!stores.is_empty())
+}
+
 /// The group goes last, so that this can be repeated after a crash.
 pub(super) fn delete_application(log: &dyn Log, disk: &dyn Disk, application: &str) -> Result<()> {
     // Its positions say which topics are its own. A prefix alone could match another application's.
@@ -211,12 +228,6 @@ pub(super) fn delete_application(log: &dyn Log, disk: &dyn Disk, application: &s
         delete_with_stores(log, disk, name)?;
     }
     delete_topic(log, &shape_topic(application))?;
-    for tree in disk.tree_names()? {
-        let store = tree.split('.').next().unwrap_or_default();
-        if store.starts_with(&unlogged_prefix(application)) {
-            disk.set_note(&positions_note(store), None)?;
-            remove_store(disk, store)?;
-        }
-    }
+    delete_unlogged(disk, application, None)?;
     Ok(log.delete_group(application)?)
 }

@@ -58,8 +58,17 @@ impl Edit {
         }
     }
 
-    /// Deletes the empty topics that are no longer used, and adds the new shape to a transaction.
-    pub(super) fn apply(
+    /// Deletes the empty topics that are no longer used.
+    pub(super) fn delete_unused(&self, log: &dyn Log, application: &str) -> Result<()> {
+        let mut unused = self
+            .old
+            .iter()
+            .filter(|part| counterpart(&self.new, part).is_none());
+        unused.try_for_each(|part| internal_topics::delete_topic(log, &topic_of(application, part)))
+    }
+
+    /// Adds the new shape to the transaction that has the opening positions.
+    pub(super) fn record(
         self,
         log: &dyn Log,
         deployment: &Deployment,
@@ -71,13 +80,8 @@ impl Edit {
         if old == self.new {
             return Ok(());
         }
-        for part in old
-            .iter()
-            .filter(|part| counterpart(&self.new, part).is_none())
-        {
-            internal_topics::delete_topic(log, &topic_of(application, part))?;
-        }
-        let positions = log.positions(application)?;
+        let mut positions = log.positions(application)?;
+        positions.extend(transaction.positions.iter().cloned());
         for store in self
             .new
             .iter()
@@ -116,7 +120,11 @@ pub(super) fn discard(
     label: &str,
 ) -> Result<()> {
     let parts = read(log, application)?;
+    let was_unlogged = internal_topics::delete_unlogged(disk, application, Some(label))?;
     let Some(named) = parts.iter().find(|part| part.label() == label) else {
+        if was_unlogged {
+            return Ok(());
+        }
         let labels: Vec<_> = parts.iter().map(Part::label).collect();
         return Err(Error::Setup(format!(
             "`{application}` has no store `{label}`; it has {labels:?}"

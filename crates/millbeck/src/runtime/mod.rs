@@ -13,6 +13,7 @@ mod lifecycle;
 mod options;
 mod partition_counts;
 mod pool;
+mod positions;
 mod settings;
 mod sources;
 mod worker;
@@ -20,6 +21,7 @@ mod worker;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use application::Application;
@@ -30,7 +32,7 @@ pub(crate) use instance::Instance;
 pub(crate) use internal_topics::{FoundTopic, positions_note};
 pub(crate) use lifecycle::Event;
 pub use lifecycle::State;
-use millbeck_log::{EmbeddedLog, EmbeddedOptions, Log, SystemClock};
+use millbeck_log::{EmbeddedLog, EmbeddedOptions, Log, SystemClock, TaskId};
 pub use options::RuntimeOptions;
 use pool::Pool;
 pub use settings::{Emission, Guarantee, Settings};
@@ -55,6 +57,26 @@ struct Shared {
 }
 
 impl Shared {
+    /// Sends a command to each worker that has some of an application's tasks, and waits for them.
+    fn ask(
+        &self,
+        instance: &Arc<Instance>,
+        workers: &BTreeMap<TaskId, usize>,
+        command: fn(Arc<Instance>, Sender<()>) -> Command,
+    ) {
+        self.pool.ask_all(|worker, reply| {
+            let is_involved = workers.values().any(|&owner| owner == worker);
+            is_involved.then(|| command(instance.clone(), reply))
+        });
+    }
+
+    fn stop(&self, instance: &Arc<Instance>, workers: &BTreeMap<TaskId, usize>) {
+        instance.lifecycle.note(Event::Closing);
+        self.ask(instance, workers, Command::Close);
+        self.running().retain(|other| !Arc::ptr_eq(other, instance));
+        instance.lifecycle.note(Event::Closed);
+    }
+
     fn running(&self) -> MutexGuard<'_, Vec<Arc<Instance>>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -123,6 +145,7 @@ impl Runtime {
     /// If a source or sink topic is missing, joined topics have unequal partition counts, the id is
     /// already running, or the topology would abandon or misread the state of the one that ran before.
     pub fn start(&self, topology: &Topology, settings: impl Into<Settings>) -> Result<Application> {
+        self.0.pool.refuse_worker()?;
         let settings = settings.into();
         let instance = {
             let mut running = self.0.running();
@@ -160,13 +183,14 @@ impl Runtime {
     }
 
     /// Waits until every application has processed and committed all that there is to read, one
-    /// another's output included. While producers keep writing, that may be never. Paused
-    /// applications leave their input unread.
+    /// another's output included. While producers keep writing, or a punctuation falls due more often
+    /// than a commit can land, that may be never. Paused applications leave their input unread.
     ///
     /// # Errors
     ///
     /// If an application has stopped.
     pub fn settle(&self) -> Result<()> {
+        self.0.pool.refuse_worker()?;
         let commits = &self.0.environment.commits;
         loop {
             let before = commits.load(SeqCst);
@@ -191,6 +215,8 @@ impl Runtime {
 
     /// Deletes one store of an application that is not running, with its changelog and the helper stores
     /// of its operator. If the topology still has it, it starts empty, from where the input now stands.
+    ///
+    /// A global or read-only store is rebuilt from its topic instead.
     ///
     /// The names are those of [`Topology::describe`]. That of a repartition topic deletes the topic.
     pub fn discard_store(&self, id: &str, store: &str) -> Result<()> {

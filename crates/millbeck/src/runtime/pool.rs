@@ -42,6 +42,15 @@ impl Pool {
         self.threads.len()
     }
 
+    /// Whoever is about to wait for a reply asks this first.
+    pub(super) fn refuse_worker(&self) -> Result<()> {
+        let caller = thread::current().id();
+        match self.threads.iter().any(|it| it.thread().id() == caller) {
+            true => Err(Error::OnWorker),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn send(&self, worker: usize, command: Command) {
         self.mailboxes[worker]
             .send(command)

@@ -147,7 +147,8 @@ impl Settings {
 
     /// Calls `listener` with the old and the new state at each change, in order.
     ///
-    /// It may run on a worker, so it must be quick, and must not query, pause or close an application.
+    /// It may run on a worker, so it must be quick, and [cannot wait](crate::Error::OnWorker) for an
+    /// application. It may drop one.
     pub fn on_state_change(self, listener: impl Fn(State, State) + Send + Sync + 'static) -> Self {
         Self {
             state_listener: Some(Callback(Arc::new(listener))),

@@ -1,16 +1,16 @@
-//! The topics that an application's sources read, where it begins in them, and their policies.
+//! The topics that an application's sources read, and their policies.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use millbeck_log::{Log, Position, TopicPartition};
+use millbeck_log::Log;
 
 use super::Deployment;
 use super::internal_topics::{FoundTopic, is_internal};
 use crate::failure::Policies;
 use crate::subscription::read_twice;
 use crate::topology::{Analysis, NodeId, Role, SourceSpec};
-use crate::{Error, Result, Settings, StartAt};
+use crate::{Error, Result, Settings};
 
 impl Analysis {
     fn sources(&self) -> impl Iterator<Item = (NodeId, &SourceSpec)> {
@@ -128,45 +128,5 @@ impl Deployment {
             .0
             .policies(&self.settings)
             .any(Policies::may_skip_in_operators)
-    }
-
-    /// Where to begin in the partitions in which the group has no position yet. Committing these at
-    /// the start keeps the log from cleaning away what has yet to be read.
-    pub(crate) fn missing_positions(
-        &self,
-        log: &dyn Log,
-        now_ms: i64,
-    ) -> Result<Vec<(TopicPartition, Position)>> {
-        let mut read: Vec<_> = self
-            .changelogs
-            .values()
-            .map(|topic| (topic, StartAt::Earliest))
-            .collect();
-        for (id, node) in self.topology.0.nodes.iter().enumerate() {
-            let start_at = match &node.role {
-                Role::Source(source) => source.start_at.unwrap_or(self.settings.start_at),
-                Role::ShuffleIn => StartAt::Earliest,
-                _ => continue,
-            };
-            read.extend(self.topics_of(id).iter().map(|topic| (topic, start_at)));
-        }
-        let committed = log.positions(&self.settings.application_id)?;
-        let mut missing = Vec::new();
-        for (topic, start_at) in read {
-            for partition in topic
-                .all_partitions()
-                .filter(|partition| !committed.contains_key(partition))
-            {
-                let offset = start_at.offset_in(log, &partition, now_ms)?;
-                missing.push((
-                    partition,
-                    Position {
-                        offset,
-                        metadata: Vec::new(),
-                    },
-                ));
-            }
-        }
-        Ok(missing)
     }
 }

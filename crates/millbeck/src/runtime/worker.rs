@@ -86,6 +86,8 @@ impl Worker {
                 {
                     guarded(environment, &instance, || crew.close());
                 }
+                // Before the reply, so never last: a listener in it may own the runtime, which joins this thread.
+                drop(instance);
             }
             Command::Visit(instance, task, job) => {
                 self.visits.push((instance, task, job));

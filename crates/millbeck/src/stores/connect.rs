@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::Result;
 use crate::dsl::Place;
+use crate::failure::catching;
 use crate::topology::Wiring;
+use crate::{Error, Result};
 
 /// What a processor's store handles need to know about the call that is under way.
 #[derive(Default)]
@@ -16,9 +17,25 @@ pub(crate) struct Moment {
     pub(crate) time_limit: Cell<i64>,
     /// Writes that were refused as too old, and have yet to be counted.
     pub(crate) late_writes: Cell<u64>,
+    /// The first failure of a store in this call.
+    failure: Cell<Option<Error>>,
 }
 
 impl Moment {
+    /// Runs a user's function that has stores. If one of them fails, that is the outcome, even if the
+    /// function drops the error or makes one of it that a policy could skip.
+    pub(crate) fn watch(&self, call: impl FnOnce() -> Result<()>) -> Result<()> {
+        let outcome = catching(call);
+        self.failure.take().map_or(outcome, Err)
+    }
+
+    pub(super) fn note_failure(&self, error: &Error) {
+        if matches!(error, Error::Store(_) | Error::Decode(_)) {
+            let first = self.failure.take().unwrap_or_else(|| error.clone());
+            self.failure.set(Some(first));
+        }
+    }
+
     pub(super) fn count_late_write(&self) {
         self.late_writes.update(|count| count + 1);
     }

@@ -5,7 +5,6 @@ use std::ops::Deref;
 use millbeck_state::Stamped;
 
 use super::{Declared, Recency, Writer};
-use crate::codec::encode_key;
 use crate::{Data, Error, Result, StoreReader, StoreRef};
 
 /// A task's partition of a [key-value store](crate::Builder::key_value_store).
@@ -22,10 +21,9 @@ impl<K: 'static, V: Data> KeyValueStore<K, V> {
     /// The row of a key, with its timestamp. In an LRU store this is a use.
     pub fn get(&self, key: &K) -> Result<Option<Stamped<V>>> {
         let row = self.writer.reader.get(key)?;
-        if let (Some(recency), Some(_)) = (&self.recency, &row)
-            && let Some(stored) = encode_key(&*self.keys.in_stores, key, &mut Vec::new())?
-        {
-            recency.note_use(stored)?;
+        if let (Some(recency), Some(_)) = (&self.recency, &row) {
+            self.writer
+                .with_stored_key(key, |stored| recency.note_use(stored))?;
         }
         Ok(row)
     }

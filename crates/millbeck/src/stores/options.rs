@@ -88,7 +88,8 @@ impl<V> Clone for StoreOptions<V> {
 impl<V: 'static> StoreOptions<V> {
     /// Keeps every row in memory and none on disk, so each start replays the whole changelog.
     ///
-    /// The rows count towards the memory budget, but are never evicted to meet it.
+    /// The rows count towards the memory budget, but are never evicted to meet it. Caches make room for
+    /// them, down to a quarter of the budget.
     pub fn in_memory(mut self) -> Self {
         self.settings.in_memory = true;
         self

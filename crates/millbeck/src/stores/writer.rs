@@ -30,6 +30,15 @@ impl<V: Data> Access<V> {
         })
     }
 
+    pub(crate) fn reader<K>(
+        self,
+        keys: Arc<TableKeys<K>>,
+        moment: &Rc<Moment>,
+    ) -> StoreReader<'static, K, V> {
+        let (access, moment) = (self, moment.clone());
+        StoreReader::over(Watched { access, moment }, keys)
+    }
+
     fn with<R>(&self, act: impl FnOnce(&mut Store<V>) -> R) -> R {
         match self {
             Self::Own(store) | Self::Versioned(Versions { latest: store, .. }) => {
@@ -40,31 +49,44 @@ impl<V: Data> Access<V> {
     }
 }
 
-impl<V: Data> Rows<V> for Access<V> {
+/// Rows as a user's function reads them.
+struct Watched<V> {
+    access: Access<V>,
+    moment: Rc<Moment>,
+}
+
+impl<V: Data> Rows<V> for Watched<V> {
     fn partitions(&self) -> Result<u32> {
         Ok(1)
     }
 
     fn get(&self, _partition: u32, key: &[u8]) -> Result<Option<Stamped<V>>> {
-        match self {
-            Self::Global(rows) => rows.look_up(key, |row| row.cloned()),
-            _ => self.with(|store| Ok(store.get(key)?.cloned())),
+        match &self.access {
+            Access::Global(rows) => rows.look_up(key, |row| row.cloned()),
+            own => own.with(|store| Ok(store.get(key)?.cloned())),
         }
     }
 
     fn get_as_of(&self, _partition: u32, key: &[u8], time: i64) -> Result<Option<Stamped<V>>> {
-        let Self::Versioned(versions) = self else {
+        let Access::Versioned(versions) = &self.access else {
             return Err(not_versioned());
         };
         versions.with(|store| Ok(store.get_as_of(key, time, Version::Current)?))
     }
 
     fn count(&self, _partition: u32) -> Result<u64> {
-        Ok(self.with(|store| store.approximate_count(Version::Current)))
+        Ok(self
+            .access
+            .with(|store| store.approximate_count(Version::Current)))
     }
 
     fn page(&self, _partition: u32, range: KeyRange, limit: usize) -> Result<Page<V>> {
-        self.with(|store| Page::read(store, &range, Version::Current, limit))
+        self.access
+            .with(|store| Page::read(store, &range, Version::Current, limit))
+    }
+
+    fn note_failure(&self, error: &Error) {
+        self.moment.note_failure(error);
     }
 }
 
@@ -78,7 +100,7 @@ pub(crate) struct Writer<K, V> {
 impl<K: 'static, V: Data> Writer<K, V> {
     pub(crate) fn new(access: Access<V>, keys: Arc<TableKeys<K>>, moment: &Rc<Moment>) -> Self {
         Self {
-            reader: StoreReader::over(access.clone(), keys),
+            reader: access.clone().reader(keys, moment),
             access,
             moment: moment.clone(),
             buffer: RefCell::default(),
@@ -109,6 +131,7 @@ impl<K: 'static, V: Data> Writer<K, V> {
         let mut buffer = self.buffer.borrow_mut();
         let stored = encode_key(&*self.reader.keys.in_stores, key, &mut buffer)?;
         act(stored.ok_or_else(|| Error::encode("a key for a store", "it is null"))?)
+            .inspect_err(|error| self.moment.note_failure(error))
     }
 
     /// Moves the store's clock to a window, and says whether that is still kept.

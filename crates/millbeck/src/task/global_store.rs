@@ -2,8 +2,10 @@
 //!
 //! That task's positions belong to the store and not to the group: they are a note on the disk, beside
 //! each checkpoint. The store's own offset is their sum. The group's positions only follow the
-//! checkpoints, so that the log keeps every tombstone which the disk has yet to see.
+//! checkpoints, so that the log keeps every tombstone which the disk has yet to see. With them goes
+//! how far dead letters have been written, so that a rebuild repeats none.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use millbeck_log::{Offset, Position, Receipt, TopicPartition, Transaction};
@@ -11,8 +13,10 @@ use millbeck_state::Disk;
 
 use super::inputs::Inputs;
 use super::kept::{Kept, KeptStore};
+use super::metadata::{Aside, lettered_before};
 use super::open::Positions;
 use crate::Result;
+use crate::metrics::RestoreStage;
 use crate::operators::Context;
 use crate::runtime::{Deployment, Environment, positions_note};
 use crate::stores::Globals;
@@ -35,6 +39,8 @@ pub(super) struct GlobalStore {
     /// What the group's positions are to be.
     saved: Vec<Offset>,
     held: Vec<Offset>,
+    lettered: Vec<Offset>,
+    sealed_records: u64,
 }
 
 impl GlobalStore {
@@ -56,6 +62,8 @@ impl GlobalStore {
         let held = |partition| positions.get(partition).map_or(0, |held| held.offset);
         let held: Vec<Offset> = partitions.iter().map(held).collect();
 
+        let lettered = |partition| positions.get(partition).map_or(0, lettered_before);
+        let lettered = partitions.iter().map(lettered).collect();
         let note = positions_note(&deployment.name_on_disk((node, 0), 0));
         let numbers = environment.disk.note(&note)?.unwrap_or_default();
         let numbers = numbers
@@ -90,8 +98,15 @@ impl GlobalStore {
             committed: saved.clone(),
             saved,
             held,
+            lettered,
+            sealed_records: 0,
         };
-        store.note_if_caught_up();
+        let remaining = store.remaining();
+        store
+            .kept
+            .meter
+            .restoring(RestoreStage::Start, 0, remaining);
+        store.note_progress(None);
         Ok(store)
     }
 
@@ -101,20 +116,37 @@ impl GlobalStore {
     }
 
     fn positions(&self, offsets: &[Offset]) -> impl Iterator<Item = (TopicPartition, Position)> {
-        let position = |&offset| Position {
+        let position = |(&offset, &lettered)| Position {
             offset,
-            metadata: Vec::new(),
+            metadata: Aside::Global(lettered).encode(),
         };
         self.partitions
             .iter()
             .cloned()
-            .zip(offsets.iter().map(position))
+            .zip(offsets.iter().zip(&self.lettered).map(position))
     }
 
-    fn note_if_caught_up(&mut self) {
-        let reached =
-            |ends: &mut Vec<Offset>| self.committed.iter().zip(ends).all(|(at, end)| at >= end);
-        if self.catch_up_to.take_if(reached).is_some() {
+    /// What is left of catching up, as sums over the partitions.
+    fn remaining(&self) -> Range<Offset> {
+        let (at, ends) = (self.committed.iter(), self.catch_up_to.iter().flatten());
+        let left: Offset = at
+            .clone()
+            .zip(ends)
+            .map(|(at, end)| (end - at).max(0))
+            .sum();
+        let at: Offset = at.sum();
+        at..at + left
+    }
+
+    fn note_progress(&mut self, records: Option<u64>) {
+        if self.catch_up_to.is_none() {
+            return;
+        }
+        let remaining = self.remaining();
+        let (finished, Kept { store, meter, .. }) = (remaining.is_empty(), &mut self.kept);
+        meter.replayed(&mut *store.borrow_mut(), records, remaining, finished);
+        if finished {
+            self.catch_up_to = None;
             self.globals.note_caught_up(self.node);
         }
     }
@@ -135,7 +167,7 @@ impl KeptStore for GlobalStore {
 
     fn seal(
         &mut self,
-        _: &mut Context,
+        context: &mut Context,
         inputs: &Inputs,
         transaction: &mut Transaction,
     ) -> Result<()> {
@@ -146,7 +178,14 @@ impl KeptStore for GlobalStore {
                 .find(|input| input.cursor.partition == *partition);
             *sealed = input.expect("its task reads every partition").position();
         }
-        if self.held != self.saved {
+        self.sealed_records = context.tally.records_in;
+        let has_skipped = context.tally.first_skipped.is_some();
+        if has_skipped {
+            for (lettered, &sealed) in self.lettered.iter_mut().zip(&self.sealed) {
+                *lettered = sealed.max(*lettered);
+            }
+        }
+        if self.held != self.saved || has_skipped {
             self.held.clone_from(&self.saved);
             transaction.positions.extend(self.positions(&self.held));
         }
@@ -159,7 +198,7 @@ impl KeptStore for GlobalStore {
             .store
             .borrow_mut()
             .commit(self.committed.iter().sum())?;
-        self.note_if_caught_up();
+        self.note_progress(Some(self.sealed_records));
         if checkpoint_is_due && self.kept.has_long_tail() {
             self.save(false)?;
         }

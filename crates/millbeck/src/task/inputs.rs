@@ -3,13 +3,13 @@
 use std::rc::Rc;
 use std::task::Waker;
 
-use millbeck_log::{Offset, Position, TopicPartition, Transaction};
+use millbeck_log::{Offset, Position, Transaction};
 
 use super::key_check::KeyCheck;
 use super::metadata;
 use super::patience::Patience;
 use crate::cursor::Cursor;
-use crate::failure::{InputRecord, Policies};
+use crate::failure::{InputRecord, InputSource};
 use crate::operators::{Context, SourceOperator, Staged};
 use crate::time::{Origin, Reached};
 use crate::{Rejection, Result, Stage};
@@ -24,7 +24,7 @@ pub(super) struct Input {
     pub(super) source: Box<dyn SourceOperator>,
     /// What errors call the source.
     pub(super) operator: String,
-    pub(super) on_failure: Rc<(TopicPartition, Policies)>,
+    pub(super) on_failure: Rc<InputSource>,
     pub(super) is_table: bool,
     /// A repartition topic, whose records are not needed once they have been processed.
     pub(super) is_internal: bool,

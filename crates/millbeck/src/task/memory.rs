@@ -35,8 +35,8 @@ impl Task {
         let pinned = self.kept().filter(|kept| kept.in_memory);
         let pinned_bytes: usize = pinned.map(|kept| kept.store.borrow().memory_bytes()).sum();
         let buffer_bytes = self.inputs.buffered_bytes() + self.output_bytes();
-        self.share
-            .set(self.evictable_bytes + pinned_bytes + buffer_bytes);
+        self.share.set(self.evictable_bytes + buffer_bytes);
+        self.share.pin(pinned_bytes);
     }
 
     /// Whether it must give memory back before it goes on.
@@ -46,7 +46,10 @@ impl Task {
 
     /// Evicts from its stores, if all their changes are committed. No commit may be in flight.
     pub(crate) fn try_shrink(&mut self) -> Result<bool> {
-        if self.kept().any(|kept| kept.store.borrow().has_changes()) {
+        if self
+            .kept()
+            .any(|kept| !kept.in_memory && kept.store.borrow().has_changes())
+        {
             return Ok(false);
         }
         let worth_it = self.evictable_bytes / self.stores.len().max(1) / 2;

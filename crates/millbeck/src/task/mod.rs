@@ -27,6 +27,7 @@ use std::thread::Thread;
 
 use inputs::Inputs;
 use kept::KeptStore;
+pub(crate) use metadata::Aside;
 use millbeck_log::{Position, Receipt, TaskId, Transaction};
 use millbeck_state::Share;
 use processors::Processors;

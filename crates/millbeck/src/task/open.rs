@@ -13,11 +13,12 @@ use super::open_stores::OpeningStores;
 use super::patience::Patience;
 use super::processors::Processors;
 use super::{Signal, Task, metadata};
-use crate::Result;
 use crate::cursor::Cursor;
+use crate::failure::InputSource;
 use crate::runtime::{Deployment, Environment, FoundTopic};
 use crate::time::{Announcer, Holdback, Reached, millis};
 use crate::topology::{Parts, Role, Wiring};
+use crate::{Error, Result};
 
 pub(super) type Positions = BTreeMap<TopicPartition, Position>;
 
@@ -34,6 +35,7 @@ impl Task {
         parts.context.environment = Some(environment.clone());
         let mut stores =
             OpeningStores::before_inputs(environment, deployment, &mut parts, positions)?;
+        check_cells(id, &parts)?;
         let global_start = stores.global_start.take();
         let positions = global_start.as_ref().unwrap_or(positions);
         let inputs = open_inputs(
@@ -97,6 +99,18 @@ impl Task {
     }
 }
 
+fn check_cells(task: TaskId, parts: &Parts) -> Result<()> {
+    let (count, limit) = (parts.context.cells.entries.len(), metadata::MAX_CELLS);
+    if count <= limit {
+        return Ok(());
+    }
+    Err(Error::Setup(format!(
+        "the operators of sub-topology {} keep {count} clocks and counters, and a task can commit \
+         {limit}; split it with `repartition`",
+        task.subtopology
+    )))
+}
+
 fn open_inputs(
     environment: &Environment,
     deployment: &Deployment,
@@ -143,7 +157,11 @@ fn open_inputs(
         inputs.push(Input {
             index: inputs.len(),
             operator: deployment.topology.0.operator_name(node),
-            on_failure: Rc::new((partition.clone(), deployment.policies_of(node))),
+            on_failure: Rc::new(InputSource {
+                partition: partition.clone(),
+                policies: deployment.policies_of(node),
+                lettered_before: metadata::lettered_before(&position),
+            }),
             cursor: Cursor::open(&*environment.log, partition, position.offset)?,
             source,
             is_table: is_table(node),

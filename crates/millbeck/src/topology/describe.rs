@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter, Write};
 
 use super::{Analysis, NodeId, PartKind, Role, Topology};
+use crate::stores::Backing;
 
 /// A topology's operators, topics and stores. It displays as text, for people to read.
 ///
@@ -91,7 +92,15 @@ impl Analysis {
             let facts: Vec<_> = facts
                 .map(|(name, value)| format!("{name}: {}", value.escape_debug()))
                 .collect();
-            writeln!(out, "    store {:?} ({})", store.name, facts.join("; "))?;
+            write!(out, "    store {:?} ({})", store.name, facts.join("; "))?;
+            if node.store_settings.in_memory {
+                out.write_str(", in memory")?;
+            }
+            out.write_str(match node.store_settings.backing {
+                Backing::Changelog => "\n",
+                Backing::Nothing => ", without a changelog\n",
+                Backing::Source | Backing::Global => ", rebuilt from its source\n",
+            })?;
         }
         Ok(())
     }

@@ -97,19 +97,17 @@ impl Analysis {
         };
         // A shuffle that comes or goes moves the keys, and the clocks are kept with the input's positions.
         let near = self.readers_above(id, false);
-        let input = match near
-            .iter()
-            .any(|&reader| matches!(self.nodes[reader].role, Role::ShuffleIn))
-        {
-            true => "repartitioned",
-            false => "in place",
+        let is_shuffle = |&reader: &NodeId| matches!(self.nodes[reader].role, Role::ShuffleIn);
+        let input = match (near.iter().any(is_shuffle), near.iter().all(is_shuffle)) {
+            (false, _) => Some("in place"),
+            // A declared store may gain or lose a processor of either kind.
+            (true, false) if node.parents.is_empty() => None,
+            (true, _) => Some("repartitioned"),
         };
         let stores = node.stores.iter().enumerate().map(|(index, store)| {
-            let facts = [
-                ("operator", node.kind),
-                ("input", input),
-                ("layout", &layout_text(store.layout)),
-            ];
+            let layout = layout_text(store.layout);
+            let mut facts = vec![("operator", node.kind), ("layout", &layout)];
+            facts.extend(input.map(|input| ("input", input)));
             part(PartKind::Store, self.store_name((id, index)), &facts)
         });
         let topic = match node.role {
@@ -133,6 +131,11 @@ impl Analysis {
     /// The nodes that read the topics whose records reach this one.
     fn readers_above(&self, node: NodeId, across_shuffles: bool) -> Vec<NodeId> {
         let (mut above, mut readers) = (BTreeSet::from([node]), Vec::new());
+        if self.nodes[node].parents.is_empty() {
+            // A declared store is written by the processors that it is connected to.
+            above
+                .extend((0..self.nodes.len()).filter(|&id| self.nodes[id].lookups.contains(&node)));
+        }
         // Parents come first, so no node is met twice.
         while let Some(id) = above.pop_last() {
             let node = &self.nodes[id];

@@ -3,6 +3,7 @@
 
 mod aggregates;
 mod cogroup;
+mod crossings;
 mod editing;
 mod failures;
 mod global;
