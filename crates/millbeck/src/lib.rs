@@ -1,6 +1,7 @@
 //! Stream processing in Rust, exactly once: streams, tables, windows and joins.
 //!
 //! Draw a [`Topology`] with a [`Builder`], and start it in a [`Runtime`], which brings its own log.
+//! `docs/kafka-streams.md` gives our name for each of Kafka Streams'.
 //!
 //! ```
 //! use std::time::Duration;
@@ -71,13 +72,10 @@ pub use codec::AsProtobuf;
 pub use codec::{AsJson, Codec, Data, DataCodec, Encoded, Json, JsonCodec, WindowedCodec};
 pub use consumer::{Consumer, Received};
 pub use dsl::{
-    Branches, Cogroup, Printer, SlidingWindows, Suppress, UnlimitedWindows, WindowedCogroup,
-    Windows,
-};
-pub use dsl::{
-    Builder, Forward, GlobalTable, GroupedStream, GroupedTable, JoinWindows, Outcome, Partitions,
-    Rejection, Repartition, SessionWindows, Sink, Source, Stream, Table, TimePolicy, TimeWindows,
-    WaitingStream, WindowedStream,
+    Branches, Builder, Cogroup, Forward, GlobalTable, GroupedStream, GroupedTable, JoinWindows,
+    Outcome, Partitions, Printer, Rejection, Repartition, SessionWindows, Sink, SlidingWindows,
+    Source, Stream, Suppress, Table, TimePolicy, TimeWindows, UnlimitedWindows, WaitingStream,
+    WindowedCogroup, WindowedStream, Windows,
 };
 pub use error::{Error, Result};
 pub use failure::{Failure, OnError, Stage};
@@ -105,13 +103,36 @@ pub use topology::{Description, Topology};
 pub use uuid::Uuid;
 pub use wait::Wait;
 
-/// Runs the examples in the guide.
+/// The examples of the README and the guide run with the tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/streams-and-tables.md")]
-#[doc = include_str!("../../../docs/time-and-windows.md")]
-struct Guide;
+mod guide {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
 
-/// The README's example runs with the tests.
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-struct Readme;
+    #[doc = include_str!("../../../docs/errors.md")]
+    struct Errors;
+
+    #[doc = include_str!("../../../docs/joins.md")]
+    struct Joins;
+
+    #[doc = include_str!("../../../docs/processors.md")]
+    struct Processors;
+
+    #[doc = include_str!("../../../docs/records.md")]
+    struct Records;
+
+    #[doc = include_str!("../../../docs/running.md")]
+    struct Running;
+
+    #[doc = include_str!("../../../docs/settings.md")]
+    struct Settings;
+
+    #[doc = include_str!("../../../docs/state.md")]
+    struct State;
+
+    #[doc = include_str!("../../../docs/streams-and-tables.md")]
+    struct StreamsAndTables;
+
+    #[doc = include_str!("../../../docs/time-and-windows.md")]
+    struct TimeAndWindows;
+}

@@ -20,6 +20,22 @@ impl Builder {
     }
 
     /// Reads a topic as a stream of events.
+    ///
+    /// A null is a decoding failure unless its type is an `Option`. Records have their topic's timestamps,
+    /// unless the [`Source`] says otherwise. A topic is read once, so use the stream again for a further
+    /// branch.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// let input = Topic::<Option<i64>, i64>::new("input");
+    /// # let output = Topic::<Option<i64>, i64>::new("output");
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, None, 5, 20)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(None, 5, 20)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn stream<K: Clone + 'static, V: Clone + 'static>(
         &self,
         source: impl Into<Source<K, V>>,
@@ -31,6 +47,20 @@ impl Builder {
     ///
     /// Records with a null key are dropped and counted. The table has a store only if something needs
     /// one: a join, an aggregation, or [`Table::stored`].
+    ///
+    /// Updates apply in the order of their offsets, whatever their timestamps.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// let table = builder.table(&input).queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, Some(5), 20)?;
+    /// driver.send(&input, 1, Some(6), 10)?;
+    /// assert_eq!(driver.store(&table).value(&1)?, Some(6));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn table<K: Clone + 'static, V: Data>(
         &self,
         source: impl Into<Source<K, Option<V>>>,

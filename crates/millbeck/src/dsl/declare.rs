@@ -153,6 +153,18 @@ impl Builder {
     ///
     /// The topic should be compacted, and is always read from its start. After a crash the store is
     /// rebuilt from there.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// let table = builder.read_only_store(&input).queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, Some(5), 0)?;
+    /// driver.lose_state_and_recover()?;
+    /// assert_eq!(driver.store(&table).value(&1)?, Some(5));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn read_only_store<K: Clone + 'static, V: Data>(
         &self,
         source: impl Into<Source<K, Option<V>>>,

@@ -1,6 +1,6 @@
-//! Mapping with a function that may fail.
+//! Filtering and mapping with a function that may fail.
 //!
-//! A closure's type cannot say whether its `Result` is a failure or a value to pass on, so these two
+//! A closure's type cannot say whether its `Result` is a failure or a value to pass on, so these
 //! have names of their own. Functions called for their effect return an [`Outcome`](super::Outcome), and
 //! [`Stream::transform`] does all else.
 
@@ -10,6 +10,31 @@ use super::Stream;
 use crate::{Data, DataCodec, Error, Record};
 
 impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
+    /// As [`filter`](Self::filter). An error is a [processing failure](crate::Settings::on_processing_error).
+    ///
+    /// ```
+    /// let builder = millbeck::Builder::new();
+    /// let texts = builder.stream::<String, String>("texts");
+    /// texts.try_filter(|_, text| Ok(text.parse::<i64>()? > 0)).to("positive");
+    /// # builder.build()?;
+    /// # Ok::<(), millbeck::Error>(())
+    /// ```
+    pub fn try_filter(
+        &self,
+        keep: impl Fn(&K, &V) -> Result<bool, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        let place = self
+            .place
+            .then("filter", move |context, record: Record<K, V>, next| {
+                if keep(&record.key, &record.value).map_err(Error::function("try_filter"))? {
+                    next(context, record)
+                } else {
+                    Ok(())
+                }
+            });
+        self.with_same_keys(place)
+    }
+
     /// As [`map_values`](Self::map_values). An error is a [processing
     /// failure](crate::Settings::on_processing_error).
     ///

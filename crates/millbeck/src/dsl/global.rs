@@ -195,6 +195,19 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
 
     /// As [`join_global`](Self::join_global), but a record with no row or a null selected key is
     /// joined to `None`.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [orders, output] = ["orders", "output"].map(Topic::<i64, i64>::new);
+    /// # let discounts = Topic::<i64, Option<i64>>::new("discounts");
+    /// # let builder = Builder::new();
+    /// let net = |_: &i64, price, discount: Option<&i64>| price - discount.unwrap_or(&0);
+    /// builder.stream(&orders).left_join_global(&builder.global_table(&discounts), |id, _| id % 10, net).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&orders, 1, 50, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 50, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn left_join_global<L: 'static, T: Data + Sync, W: Clone + 'static>(
         &self,
         table: &GlobalTable<L, T>,

@@ -55,6 +55,19 @@ impl<K: Clone + 'static, V: Data> GroupedStream<K, V> {
     }
 
     /// Adds each record to its key's aggregate, in place.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// # let builder = Builder::new();
+    /// let squares = builder.stream(&input).group_by_key().aggregate(|| 0_i64, |_, value, sum| *sum += value * value);
+    /// let squares = squares.queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 3, 0)?;
+    /// driver.send(&input, 1, 4, 0)?;
+    /// assert_eq!(driver.store(&squares).value(&1)?, Some(25));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn aggregate<A: Data, R: Outcome>(
         &self,
         initial: impl Fn() -> A + Send + Sync + 'static,

@@ -37,6 +37,8 @@ pub struct GroupedTable<K, V> {
 impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
     /// Gives each row a group, and the value to aggregate there. Rows with a null group are dropped and
     /// counted.
+    ///
+    /// See [`GroupedTable`] for an example, and for time, topics and stores.
     pub fn group_by<L: Data, W: Data>(
         &self,
         select: impl Fn(&K, V) -> (L, W) + Send + Sync + 'static,

@@ -58,6 +58,20 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
 
     /// As [`join_foreign`](Self::join_foreign), but a row that names no row, or one that does not
     /// exist, is joined to `None`.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [employers, firms] = ["employers", "firms"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// let is_known = builder
+    ///     .table(&employers)
+    ///     .left_join_foreign(&builder.table(&firms), |_, firm| Some(*firm), |_, _, firm| firm.is_some())
+    ///     .queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&employers, 1, Some(7), 0)?;
+    /// assert_eq!(driver.store(&is_known).value(&1)?, Some(false));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn left_join_foreign<F: 'static, R: Data, W: Data>(
         &self,
         other: &Table<F, R>,

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::Stream;
 use super::sink::NullKeys;
-use crate::Data;
 use crate::operators::{Join, StreamJoin, StreamJoinRules};
 use crate::time::millis;
 use crate::topology::{Node, Role};
+use crate::{Data, StoreOptions};
 
 /// How close in time two records must be to be joined. Both bounds are inclusive.
 ///
@@ -94,6 +94,21 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
     /// It waits, in a further store, until a record of either side is later than its window's end plus
     /// the grace, and keeps its own timestamp and headers. The wall clock releases nothing. One with a
     /// null key, or whose window has ended when it arrives, does not wait.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use millbeck::*;
+    /// # let [left, right, output] = ["left", "right", "output"].map(Topic::<i64, i64>::new);
+    /// let windows = JoinWindows::new(Duration::from_secs(1), Duration::ZERO);
+    /// # let builder = Builder::new();
+    /// let sum = |_: &i64, left: &i64, right: Option<&i64>| left + right.unwrap_or(&0);
+    /// builder.stream(&left).left_join(&builder.stream(&right), windows, sum).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&left, 1, 5, 0)?;
+    /// driver.send(&right, 2, 7, 1_001)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 5, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn left_join<R: Data, W: Clone + 'static>(
         &self,
         other: &Stream<K, R>,
@@ -104,6 +119,21 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
     }
 
     /// As [`left_join`](Self::left_join), for the records of both streams.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use millbeck::*;
+    /// # let [left, right, output] = ["left", "right", "output"].map(Topic::<i64, i64>::new);
+    /// let windows = JoinWindows::new(Duration::from_secs(1), Duration::ZERO);
+    /// # let builder = Builder::new();
+    /// let sum = |_: &i64, left: Option<&i64>, right: Option<&i64>| left.unwrap_or(&0) + right.unwrap_or(&0);
+    /// builder.stream(&left).outer_join(&builder.stream(&right), windows, sum).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&right, 2, 7, 0)?;
+    /// driver.send(&left, 1, 5, 1_001)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(2, 7, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn outer_join<R: Data, W: Clone + 'static>(
         &self,
         other: &Stream<K, R>,
@@ -149,5 +179,37 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
         place.note_ms("after", rules.after_ms);
         place.note_ms("grace", rules.grace_ms);
         Stream::new(place, keys, false)
+    }
+}
+
+impl<K, V> Stream<K, V> {
+    /// Sets how the stores of the join that made this stream are kept: that of two streams, or that
+    /// with a [grace](Self::with_grace). They hold records as they came, so a codec is refused.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use millbeck::*;
+    /// let builder = Builder::new();
+    /// let [views, clicks] = ["views", "clicks"].map(|topic| builder.stream::<i64, i64>(topic));
+    /// let close = JoinWindows::new(Duration::from_secs(10), Duration::ZERO);
+    /// let pairs = views.join(&clicks, close, |_, view, click| view + click);
+    /// pairs.materialized(StoreOptions::default().in_memory()).to("pairs");
+    /// # builder.build()?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn materialized(self, options: StoreOptions<()>) -> Self {
+        let is_storing_join = |node: &mut Node| {
+            matches!(node.kind, "join" | "window-join") && !node.stores.is_empty()
+        };
+        if !self.place.edit(is_storing_join) {
+            self.place.refuse(
+                "`materialized` on a stream must come straight after a join of two streams, or one with a grace",
+            );
+        } else if options.settings.has_codec() {
+            self.place.refuse("the stores of a join take no codec");
+        } else {
+            self.place.edit(|node| node.adopt(options.settings));
+        }
+        self
     }
 }

@@ -47,6 +47,18 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
     }
 
     /// As [`join`](Self::join), with a row for each key of this table.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [left, right] = ["left", "right"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// let sums = builder.table(&left).left_join(&builder.table(&right), |_, left, right| left + right.unwrap_or(&0));
+    /// let sums = sums.queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&left, 1, Some(5), 0)?;
+    /// assert_eq!(driver.store(&sums).value(&1)?, Some(5));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn left_join<R: Clone + 'static, W: Clone + 'static>(
         &self,
         other: &Table<K, R>,
@@ -56,6 +68,18 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
     }
 
     /// As [`join`](Self::join), with a row for each key of either table.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [left, right] = ["left", "right"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// let sum = |_: &i64, left: Option<&i64>, right: Option<&i64>| left.unwrap_or(&0) + right.unwrap_or(&0);
+    /// let sums = builder.table(&left).outer_join(&builder.table(&right), sum).queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&right, 1, Some(7), 0)?;
+    /// assert_eq!(driver.store(&sums).value(&1)?, Some(7));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn outer_join<R: Clone + 'static, W: Clone + 'static>(
         &self,
         other: &Table<K, R>,

@@ -141,6 +141,32 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
 
     /// What the processor that made this stream [forwards to](crate::ProcessorContext::forward_to) a
     /// child. A later aggregation or join shuffles.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// const REFUNDS: Child<i64, i64> = Child::new("refunds");
+    ///
+    /// struct Sorter;
+    ///
+    /// impl Processor<i64, i64> for Sorter {
+    ///     type Key = i64;
+    ///     type Value = i64;
+    ///
+    ///     fn process(&mut self, sale: Record<i64, i64>, context: &mut ProcessorContext<i64, i64>) -> Result<(), BoxError> {
+    ///         if sale.value < 0 { context.forward_to(&REFUNDS, sale) } else { context.forward(sale) }
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).process((), |()| Sorter).child(&REFUNDS).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// driver.send(&input, 1, -5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, -5, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn child<L: Data, W: Clone + 'static>(&self, child: &Child<L, W>) -> Stream<L, W> {
         let name = child.name;
         if self.place.edit(|node| node.kind != KIND) {
@@ -168,6 +194,37 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
     /// The processor runs once for each update, and never for a lookup or an old value: the result
     /// gets a store of its own if anything needs those. Otherwise it is as
     /// [`Stream::process_values`].
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
+    /// /// Replaces each row with the time of its last update.
+    /// struct Updated;
+    ///
+    /// type Key = FixedKey<i64>;
+    ///
+    /// impl Processor<Key, Option<i64>> for Updated {
+    ///     type Key = Key;
+    ///     type Value = Option<i64>;
+    ///
+    ///     fn process(
+    ///         &mut self,
+    ///         update: Record<Key, Option<i64>>,
+    ///         context: &mut ProcessorContext<Key, Option<i64>>,
+    ///     ) -> Result<(), BoxError> {
+    ///         let value = update.value.and(Some(update.timestamp));
+    ///         context.forward(Record { value, ..update });
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// # let builder = Builder::new();
+    /// let updated = builder.table(&input).transform_values((), |()| Updated).queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, Some(5), 20)?;
+    /// assert_eq!(driver.store(&updated).value(&1)?, Some(20));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn transform_values<C: Connect, W: Data, P>(
         &self,
         stores: C,

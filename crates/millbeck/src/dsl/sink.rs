@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::Place;
 use crate::operators::Context;
 use crate::topology::{Node, Role};
-use crate::{Data, DropReason, Record, Result, Topic};
+use crate::{Data, DropReason, Record, RecordMetadata, Result, Topic};
 
 pub(super) type Partitioner<K, V> = dyn Fn(&str, &Record<K, V>, u32) -> Partitions + Send + Sync;
 
 /// Writes the name of a record's topic into a buffer.
-type Router<K, V> = dyn Fn(&Record<K, V>, &mut String) + Send + Sync;
+type Router<K, V> = dyn Fn(&Record<K, V>, Option<RecordMetadata<'_>>, &mut String) + Send + Sync;
 
 /// A topic to write, with options. A [`Topic`], or a plain name, is one with the defaults.
 pub struct Sink<K, V> {
@@ -39,6 +39,7 @@ impl<K, V> Sink<K, V> {
     /// Writes each record to the topic that `choose` names. One that does not exist is a [producing
     /// failure](crate::Settings::on_producing_error).
     ///
+    /// `choose` is also told [where the input record is](crate::Forward::record_metadata), if there is one.
     /// `like` gives the encodings, and the name by which errors call this sink. It need not exist.
     ///
     /// ```
@@ -46,23 +47,32 @@ impl<K, V> Sink<K, V> {
     ///
     /// let builder = Builder::new();
     /// let orders = builder.stream::<String, i64>("orders");
-    /// orders.to(Sink::routed("by-country", |order| format!("orders-{}", order.key)));
+    /// orders.to(Sink::routed("by-country", |order, _origin| format!("orders-{}", order.key)));
     /// # builder.build()?;
     /// # Ok::<(), millbeck::Error>(())
     /// ```
     pub fn routed<N: AsRef<str>>(
         like: impl Into<Self>,
-        choose: impl Fn(&Record<K, V>) -> N + Send + Sync + 'static,
+        choose: impl Fn(&Record<K, V>, Option<RecordMetadata<'_>>) -> N + Send + Sync + 'static,
     ) -> Self {
         Self {
-            router: Some(Arc::new(move |record, name| {
-                choose(record).as_ref().clone_into(name)
+            router: Some(Arc::new(move |record, origin, name| {
+                choose(record, origin).as_ref().clone_into(name)
             })),
             ..like.into()
         }
     }
 
     /// Chooses each record's partitions, given the topic's name and how many it has.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// let builder = Builder::new();
+    /// let to_all = Sink::from("alerts").partitioner(|_topic, _alert, count| Partitions::Several((0..count).collect()));
+    /// builder.stream::<String, i64>("alarms").to(to_all);
+    /// # builder.build()?;
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn partitioner(
         mut self,
         partitioner: impl Fn(&str, &Record<K, V>, u32) -> Partitions + Send + Sync + 'static,
@@ -102,7 +112,7 @@ impl<K: 'static, V: 'static> Sink<K, V> {
             let (delivery, router) = (delivery.clone(), router.clone());
             let (mut name, mut writers) = (String::new(), HashMap::new());
             wiring.accept(0, move |context, record: Record<K, V>| {
-                router(&record, &mut name);
+                router(&record, context.record_metadata(), &mut name);
                 let writer = match writers.get(&name) {
                     Some(&writer) => writer,
                     None => *writers

@@ -7,12 +7,12 @@ use millbeck_state::BoxError;
 
 use super::{GroupedStream, Outcome, Place, Sink};
 use crate::operators::{Context, Inlet};
-use crate::{Codec, Data, DataCodec, DropReason, Error, Record, Result};
+use crate::{Codec, Data, DataCodec, DropReason, Error, Record, RecordMetadata, Result};
 
 /// An unbounded sequence of records.
 ///
-/// Unless a method says otherwise, results keep their input's timestamp and headers, and nulls reach
-/// the given functions like any other key or value.
+/// Unless a method says otherwise, results keep their input's timestamp and headers, nulls reach
+/// the given functions like any other key or value, and no store or topic is made.
 pub struct Stream<K, V> {
     pub(super) place: Place,
     pub(super) keys: Arc<dyn Codec<K>>,
@@ -78,6 +78,18 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
     }
 
     /// Keeps the records for which `reject` is false. See [`filter`](Self::filter).
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).filter_not(|_, value| *value > 0).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// driver.send(&input, 1, -5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, -5, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn filter_not(&self, reject: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
         self.filter(move |key, value| !reject(key, value))
     }
@@ -255,6 +267,18 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
     }
 
     /// Gives each record to a function. As with [`peek`](Self::peek), some may come again after a crash.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// # let builder = Builder::new();
+    /// let (sender, seen) = std::sync::mpsc::channel();
+    /// builder.stream(&input).for_each(move |_, value| sender.send(value));
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// assert_eq!(seen.try_recv(), Ok(5));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn for_each<R: Outcome>(&self, act: impl Fn(K, V) -> R + Send + Sync + 'static) {
         self.place.then(
             "for-each",
@@ -268,6 +292,22 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
 
     /// Gives each whole record to a function, which may forward any records, count a drop, or return an
     /// error, which is a [processing failure](crate::Settings::on_processing_error). A later aggregation or join shuffles.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// # let builder = Builder::new();
+    /// let by_offset = builder.stream(&input).transform(|record, forward| {
+    ///     let key = forward.record_metadata().ok_or("not from a topic")?.offset;
+    ///     forward.send(Record { key, ..record });
+    ///     Ok(())
+    /// });
+    /// by_offset.to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 7, 5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(0, 5, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn transform<L: Data, W: Clone + 'static>(
         &self,
         transform: impl Fn(Record<K, V>, &mut Forward<'_, L, W>) -> Result<(), BoxError>
@@ -280,6 +320,21 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
 
     /// As [`transform`](Self::transform), for a function that forwards records only under the key that
     /// it was given. So nothing need be shuffled afterwards.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// # let builder = Builder::new();
+    /// let delayed = builder.stream(&input).transform_values(|record, forward| {
+    ///     forward.send(Record { timestamp: record.timestamp + 100, ..record });
+    ///     Ok(())
+    /// });
+    /// delayed.to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 5, 100)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn transform_values<W: Clone + 'static>(
         &self,
         transform: impl Fn(Record<K, V>, &mut Forward<'_, K, W>) -> Result<(), BoxError>
@@ -311,6 +366,20 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
     }
 
     /// Writes each record to a topic, which must exist, in the partition of its key.
+    ///
+    /// Timestamps, headers and nulls are written as they are. A record with a null key goes to the
+    /// partition with its task's number, modulo the topic's count.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// # let builder = Builder::new();
+    /// builder.stream(&input).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 20)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 5, 20)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn to(&self, sink: impl Into<Sink<K, V>>) {
         sink.into().add_below(&self.place);
     }
@@ -318,6 +387,20 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
 
 impl<K: Clone + 'static, V: Data> Stream<K, V> {
     /// Groups records by the key that they have.
+    ///
+    /// See [`GroupedStream`] for nulls, time, topics and stores.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// # let builder = Builder::new();
+    /// let counts = builder.stream(&input).group_by_key().count().queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// driver.send(&input, 1, 6, 0)?;
+    /// assert_eq!(driver.store(&counts).value(&1)?, Some(2));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn group_by_key(&self) -> GroupedStream<K, V> {
         GroupedStream {
             stream: self.clone(),
@@ -325,6 +408,20 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
     }
 
     /// Groups records by a new key, which takes a shuffle.
+    ///
+    /// See [`GroupedStream`] for nulls, time, topics and stores.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// # let builder = Builder::new();
+    /// let counts = builder.stream(&input).group_by(|_, value| value % 2).count().queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 4, 0)?;
+    /// driver.send(&input, 2, 6, 0)?;
+    /// assert_eq!(driver.store(&counts).value(&0)?, Some(2));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn group_by<L: Data>(
         &self,
         select: impl Fn(&K, &V) -> L + Send + Sync + 'static,
@@ -357,5 +454,11 @@ impl<K, V> Forward<'_, K, V> {
     /// Counts a record that leads to nothing, in the application's [`Metrics`](crate::Metrics).
     pub fn count_drop(&mut self, reason: DropReason) {
         self.context.tally.count_drop(reason);
+    }
+
+    /// Where the input record is. There is none for a result that was held back, such as a coalesced
+    /// update or a final window, or for one of a punctuation.
+    pub fn record_metadata(&self) -> Option<RecordMetadata<'_>> {
+        self.context.record_metadata()
     }
 }

@@ -35,6 +35,9 @@ impl<K> TableKeys<K> {
 
 /// The latest value of each key.
 ///
+/// Unless a method says otherwise, results keep their input's timestamp and headers, deletions pass
+/// through without reaching the given functions, and no store or topic is made.
+///
 /// A stored table's updates reach the operators below it as [`Emission`](crate::Emission) says.
 pub struct Table<K, V> {
     pub(super) place: Place,
@@ -70,6 +73,18 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
     }
 
     /// The table's updates as a stream. A deletion has the value `None`.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// builder.table(&input).to_stream().to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, Some(5), 0)?;
+    /// driver.send(&input, 1, None, 1)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, Some(5), 0), Record::new(1, None, 1)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn to_stream(&self) -> Stream<K, Option<V>> {
         let place = self.place.then(
             "to-stream",
@@ -112,11 +127,35 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
     }
 
     /// A [filter](Self::filter) that keeps the rows for which `reject` is false.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// builder.table(&input).filter_not(|_, value| *value < 0).to_stream().to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, Some(5), 0)?;
+    /// driver.send(&input, 1, Some(-5), 1)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, Some(5), 0), Record::new(1, None, 1)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn filter_not(&self, reject: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
         self.filter(move |key, value| !reject(key, value))
     }
 
     /// A view with each value replaced. `map` runs again whenever a row is looked up.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// builder.table(&input).map_values(|_, value| value * 2).to_stream().to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, Some(5), 0)?;
+    /// driver.send(&input, 1, None, 1)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, Some(10), 0), Record::new(1, None, 1)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn map_values<W: Clone + 'static>(
         &self,
         map: impl Fn(&K, V) -> W + Send + Sync + 'static,
@@ -126,6 +165,18 @@ impl<K: Clone + 'static, V: Clone + 'static> Table<K, V> {
 
     /// As [`map_values`](Self::map_values), but a `None` deletes the row. Unlike a
     /// [filter](Self::filter), it emits that deletion even if there was no row.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// builder.table(&input).filter_map_values(|_, value| 100_i64.checked_div(value)).to_stream().to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, Some(5), 0)?;
+    /// driver.send(&input, 1, Some(0), 1)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, Some(20), 0), Record::new(1, None, 1)]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn filter_map_values<W: Clone + 'static>(
         &self,
         map: impl Fn(&K, V) -> Option<W> + Send + Sync + 'static,
@@ -215,6 +266,14 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     }
 
     /// The same table, kept in a store with a changelog if it is not already.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// let builder = Builder::new();
+    /// builder.table::<i64, i64>("prices").map_values(|_, price| price * 2).stored().named("doubled");
+    /// assert!(builder.build()?.describe().to_string().contains("doubled"));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn stored(&self) -> Self {
         let table = if self.place.edit(|node| node.table == Some(TableKind::View)) {
             let is_filter = self.place.edit(|node| node.old_values == Demand::IfStored);
@@ -232,6 +291,17 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
 
     /// Makes the table [stored](Self::stored), and returns a handle for
     /// [querying](crate::Application::store) it.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// let table = builder.table(&input).queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, Some(5), 0)?;
+    /// assert_eq!(driver.store(&table).value(&1)?, Some(5));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn queryable(&self) -> StoreRef<K, V> {
         StoreRef::new(self.stored().place.id, self.keys.clone())
     }
@@ -241,6 +311,21 @@ impl<K: Clone + 'static, V: Data> Stream<K, Option<V>> {
     /// Takes each record as the new row of its key, and a `None` as a deletion.
     ///
     /// Shuffles if the key has changed. Records with a null key are dropped and counted.
+    ///
+    /// Updates apply in the order of their arrival, whatever their timestamps. The table has a store only
+    /// if something needs one.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+    /// # let builder = Builder::new();
+    /// let latest = builder.stream(&input).map_values(|_, value| Some(value)).to_table().queryable();
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, 5, 0)?;
+    /// driver.send(&input, 1, 6, 0)?;
+    /// assert_eq!(driver.store(&latest).value(&1)?, Some(6));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn to_table(&self) -> Table<K, V> {
         let keys = TableKeys::plain(&self.keys);
         let node = |parent| {

@@ -180,6 +180,22 @@ impl Windows for TimeWindows {
 /// One window for each key, which never closes and so needs no grace. Its end is `i64::MAX`.
 ///
 /// Records from before its start are dropped and counted.
+///
+/// ```
+/// # use millbeck::*;
+/// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+/// # let builder = Builder::new();
+/// let windows = UnlimitedWindows::starting_at(100);
+/// let counts = builder.stream(&input).group_by_key().windowed_by(windows).count().queryable();
+/// # let mut driver = TestDriver::new(&builder.build()?)?;
+/// driver.send(&input, 1, 0, 99)?;
+/// driver.send(&input, 1, 0, 100)?;
+/// driver.send(&input, 1, 0, 5000)?;
+/// let rows = driver.store(&counts).scan().collect::<Result<Vec<_>>>()?;
+/// let rows: Vec<_> = rows.iter().map(|row| (row.key.window.start, row.key.window.end, row.value)).collect();
+/// assert_eq!(rows, [(100, i64::MAX, 2)]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct UnlimitedWindows {
     start: i64,
@@ -229,6 +245,22 @@ impl Windows for UnlimitedWindows {
 /// Both bounds are included. One window ends at each record, and one starts just after each record,
 /// once it holds another. None starts before 1970. A window takes records until the greatest timestamp
 /// seen has passed its end plus the grace.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use millbeck::*;
+/// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+/// # let builder = Builder::new();
+/// let windows = SlidingWindows::new(Duration::from_millis(10), Duration::from_millis(5));
+/// let counts = builder.stream(&input).group_by_key().windowed_by(windows).count().queryable();
+/// # let mut driver = TestDriver::new(&builder.build()?)?;
+/// driver.send(&input, 1, 0, 100)?;
+/// driver.send(&input, 1, 0, 104)?;
+/// let rows = driver.store(&counts).scan().collect::<Result<Vec<_>>>()?;
+/// let rows: Vec<_> = rows.iter().map(|row| (row.key.window.start, row.key.window.end, row.value)).collect();
+/// assert_eq!(rows, [(90, 100, 1), (94, 104, 2), (101, 111, 1)]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct SlidingWindows {
     pub(super) difference_ms: i64,
@@ -260,6 +292,23 @@ impl SlidingWindows {
 /// to its last, both included.
 ///
 /// It can grow until the greatest timestamp seen has passed its end plus the gap and the grace.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use millbeck::*;
+/// # let [input, output] = ["input", "output"].map(Topic::<i64, i64>::new);
+/// # let builder = Builder::new();
+/// let windows = SessionWindows::new(Duration::from_millis(10), Duration::from_secs(1));
+/// let counts = builder.stream(&input).group_by_key().windowed_by(windows).count().queryable();
+/// # let mut driver = TestDriver::new(&builder.build()?)?;
+/// driver.send(&input, 1, 0, 100)?;
+/// driver.send(&input, 1, 0, 108)?;
+/// driver.send(&input, 1, 0, 130)?;
+/// let rows = driver.store(&counts).scan().collect::<Result<Vec<_>>>()?;
+/// let rows: Vec<_> = rows.iter().map(|row| (row.key.window.start, row.key.window.end, row.value)).collect();
+/// assert_eq!(rows, [(100, 108, 2), (130, 130, 1)]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct SessionWindows {
     pub(super) gap_ms: i64,

@@ -85,6 +85,11 @@ pub enum Warning {
         /// How far it had been read.
         offset: i64,
     },
+    /// The application's [properties](crate::Properties) name a Kafka cluster, which is not contacted.
+    ClusterIgnored {
+        /// The value of `bootstrap.servers`.
+        servers: String,
+    },
 }
 
 impl fmt::Display for Warning {
@@ -98,6 +103,11 @@ impl fmt::Display for Warning {
                 formatter,
                 "the key at offset {offset} of {partition} belongs in partition {expected} by murmur2, so a \
                  join may miss its match; partition both sides alike, or call `repartition` before the join"
+            ),
+            Self::ClusterIgnored { servers } => write!(
+                formatter,
+                "`bootstrap.servers` is {servers:?}, but no Kafka cluster is contacted: all topics are read \
+                 from and written to the runtime's own log; remove the key if that is meant"
             ),
             Self::TableNotCompacted { topic } => write!(
                 formatter,

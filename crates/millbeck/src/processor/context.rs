@@ -6,7 +6,7 @@ use millbeck_log::{Offset, TaskId};
 
 use super::operator::Surroundings;
 use super::{Clock, Schedule};
-use crate::operators::Inlet;
+use crate::operators::{Context, Inlet};
 use crate::{DropReason, Error, Forward, Record, Result};
 
 /// A further output of a processor, with types of its own.
@@ -38,6 +38,16 @@ pub struct RecordMetadata<'a> {
     pub partition: u32,
     /// The offset in that partition.
     pub offset: Offset,
+}
+
+impl Context {
+    pub(crate) fn record_metadata(&self) -> Option<RecordMetadata<'_>> {
+        self.origin().map(|(partition, offset)| RecordMetadata {
+            topic: &partition.topic,
+            partition: partition.partition,
+            offset,
+        })
+    }
 }
 
 /// A [`Processor`](crate::Processor)'s view of its task. `K` and `V` are what it forwards.
@@ -138,12 +148,7 @@ impl<K, V> ProcessorContext<'_, K, V> {
     /// Where the record came from. There is none in `init`, in a punctuation, or for an update that a
     /// table above held until a commit.
     pub fn record_metadata(&self) -> Option<RecordMetadata<'_>> {
-        let (partition, offset) = self.forward.context.origin()?;
-        Some(RecordMetadata {
-            topic: &partition.topic,
-            partition: partition.partition,
-            offset,
-        })
+        self.forward.record_metadata()
     }
 
     /// The greatest timestamp that the task has read from any input, held back after a shuffle to

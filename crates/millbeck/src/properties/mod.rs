@@ -113,6 +113,9 @@ impl FromStr for Properties {
                         row.note
                     ));
                 }
+                Some(_) if key.ends_with("bootstrap.servers") => {
+                    draft.settings.ignored_servers = Some(value.trim().to_owned());
+                }
                 Some(_) => {}
                 None => {
                     let unknown = UnknownKey {

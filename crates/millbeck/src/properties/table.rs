@@ -98,7 +98,12 @@ pub(super) const KEYS: &[Key] = &[
     refused("interceptor.classes", &[""], "There are no interceptors.").of_clients(),
     refused("enable.auto.commit", &["false"], "Positions are committed with the results.").of_clients(),
     needless(
-        "bootstrap.servers client.id client.rack client.dns.lookup security.* ssl.* sasl.* \
+        "bootstrap.servers",
+        "**No cluster is contacted**: the log is that of the `Runtime`. Each start gives \
+         `Warning::ClusterIgnored`.",
+    ).of_clients(),
+    needless(
+        "client.id client.rack client.dns.lookup security.* ssl.* sasl.* \
          group.id group.instance.id",
         "The log is that of the `Runtime`. No cluster is contacted.",
     ).of_clients(),

@@ -101,6 +101,9 @@ impl Deployment {
                 }
             }
         }
+        if let Some(servers) = deployment.settings.ignored_servers.clone() {
+            deployment.monitor.warn(Warning::ClusterIgnored { servers });
+        }
         Ok(deployment)
     }
 

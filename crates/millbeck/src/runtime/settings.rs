@@ -47,6 +47,8 @@ pub struct Settings {
     pub(crate) restore_listener: Option<Callback<RestoreListener>>,
     pub(crate) policies: Policies,
     pub(crate) time_policy: TimePolicy,
+    /// The `bootstrap.servers` of a properties file, which each start warns of.
+    pub(crate) ignored_servers: Option<String>,
 }
 
 impl Settings {
@@ -67,6 +69,7 @@ impl Settings {
             restore_listener: None,
             policies: Policies::default(),
             time_policy: TimePolicy::Fail,
+            ignored_servers: None,
         }
     }
 

@@ -42,6 +42,10 @@ pub(crate) struct StoreSettings {
 }
 
 impl StoreSettings {
+    pub(crate) fn has_codec(&self) -> bool {
+        !self.codecs.is_empty()
+    }
+
     pub(crate) fn codec<V: Data>(&self, store_index: usize) -> Arc<dyn ValueCodec<V>> {
         let chosen = self.codecs.get(store_index);
         match chosen.and_then(|codec| codec.downcast_ref::<Arc<dyn ValueCodec<V>>>()) {
@@ -58,7 +62,7 @@ impl Node {
             own @ (Backing::Source | Backing::Global) => own,
             Backing::Changelog | Backing::Nothing => chosen.backing,
         };
-        if !chosen.codecs.is_empty() {
+        if chosen.has_codec() {
             self.facts.remove("values");
             let encoding = chosen.encoding.map(|name| ("values", name.to_owned()));
             self.facts.extend(encoding);

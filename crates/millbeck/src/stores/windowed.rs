@@ -11,6 +11,7 @@ use crate::{Codec, Data, Encoded, Error, Result, StoreReader, StoreRef, Windowed
 
 /// What a window store does with a second value for the same key and start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Duplicates {
     /// It replaces the first.
     Replace,

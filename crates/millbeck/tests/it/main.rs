@@ -9,6 +9,7 @@ mod failures;
 mod global;
 mod lifecycle;
 mod metrics;
+mod porting;
 mod processors;
 mod records;
 mod runtime;

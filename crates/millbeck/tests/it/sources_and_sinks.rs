@@ -175,7 +175,7 @@ fn a_routed_sink_needs_its_topics_to_exist() {
     let builder = Builder::new();
     builder
         .stream(numbers("in"))
-        .to(Sink::routed("by-key", |record| {
+        .to(Sink::routed("by-key", |record, _| {
             format!("out-{}", record.key)
         }));
     let options = TestDriver::options(&builder.build().unwrap())
