@@ -42,7 +42,7 @@ pub(crate) trait Rows<V> {
 pub struct StoreRef<K, V> {
     node: NodeId,
     keys: Arc<TableKeys<K>>,
-    /// Each row is in its key's partition. A processor may put any key in its store.
+    /// Each row is likely to be in its key's partition. A processor may put any key in its store.
     partitioned_by_key: bool,
     shows_open_windows: bool,
     values: std::marker::PhantomData<fn() -> V>,
@@ -126,7 +126,7 @@ impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
 
     /// The row of a key, with its timestamp. A null key has none.
     ///
-    /// A query on a processor's store looks in every partition, and gives the first row found.
+    /// A query looks in every partition until it finds one, beginning for a table with the key's own.
     pub fn get(&self, key: &K) -> Result<Option<Stamped<V>>> {
         self.find(key, |partition, stored| self.rows.get(partition, stored))
     }
@@ -147,12 +147,14 @@ impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
         key: &K,
         get: impl Fn(u32, &[u8]) -> Result<Option<Stamped<V>>>,
     ) -> Result<Option<Stamped<V>>> {
-        let (partitions, mut buffer) = (self.partitions_of(key)?, self.buffer.borrow_mut());
+        let count = self.rows.partitions()?;
+        let first = self.likely_partition(key, count)?.unwrap_or(0);
+        let mut buffer = self.buffer.borrow_mut();
         let Some(stored) = encode_key(&*self.keys.in_stores, key, &mut buffer)? else {
             return Ok(None);
         };
-        partitions
-            .into_iter()
+        (first..count)
+            .chain(0..first)
             .find_map(|partition| get(partition, stored).transpose())
             .transpose()
             .inspect_err(|error| self.rows.note_failure(error))
@@ -222,16 +224,17 @@ impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
         )
     }
 
-    /// Where a key's rows can be.
-    fn partitions_of(&self, key: &K) -> Result<std::ops::Range<u32>> {
-        let count = self.rows.partitions()?;
-        if !self.partitioned_by_key {
-            return Ok(0..count);
+    /// Where murmur2 puts a key. Another partitioner, or another producer, may have put it elsewhere.
+    fn likely_partition(&self, key: &K, count: u32) -> Result<Option<u32>> {
+        if !self.partitioned_by_key || count == 1 {
+            return Ok(None);
         }
         let (codec, mut buffer) = (&*self.keys.on_topics, self.buffer.borrow_mut());
         let key = encode_key(codec, key, &mut buffer)?.unwrap_or_default();
-        let partition = partition_for_key(codec.partitioning_bytes(key), count);
-        Ok(partition..partition + 1)
+        Ok(Some(partition_for_key(
+            codec.partitioning_bytes(key),
+            count,
+        )))
     }
 }
 

@@ -15,15 +15,16 @@ impl<'a, K: Clone + 'static, V: Data> StoreReader<'a, Windowed<K>, V> {
     pub fn windows(&self, key: &K, times: RangeInclusive<i64>) -> WindowScan<'a, K, V> {
         let (order, key) = (self.order()?, in_window(key, 0));
         let mut buffer = Vec::new();
-        Ok(
-            match encode_key(&*self.keys.in_stores, &key, &mut buffer)? {
-                Some(stored) => self.select(
-                    self.partitions_of(&key)?,
-                    order.range_of(&order.decode_key(stored)?.0, times),
-                ),
-                None => self.select(0..0, KeyRange::all()),
-            },
-        )
+        let Some(stored) = encode_key(&*self.keys.in_stores, &key, &mut buffer)? else {
+            return Ok(self.select(0..0, KeyRange::all()));
+        };
+        let range = order.range_of(&order.decode_key(stored)?.0, times);
+        let count = self.rows.partitions()?;
+        let partitions = match self.likely_partition(&key, count)? {
+            Some(own) if !self.rows.page(own, range.clone(), 1)?.rows.is_empty() => own..own + 1,
+            _ => 0..count,
+        };
+        Ok(self.select(partitions, range))
     }
 
     /// As [`windows`](Self::windows), for a range of keys, which may be `..`.

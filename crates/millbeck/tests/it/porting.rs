@@ -184,3 +184,69 @@ fn a_cluster_in_the_properties_is_warned_of() {
         );
     }
 }
+
+#[test]
+fn a_query_finds_rows_that_another_partitioner_has_placed() {
+    let builder = Builder::new();
+    let to_last = Repartition::from(4).partitioner(|_, _, count| Partitions::One(count - 1));
+    let grouped = builder
+        .stream(numbers("in"))
+        .repartition(to_last)
+        .group_by_key();
+    let totals = grouped.count().named("totals").queryable();
+    let windows = TimeWindows::tumbling(ms(10), ms(0));
+    let windowed = grouped.windowed_by(windows).count().queryable();
+    let mut driver = TestDriver::new(&builder.build().unwrap()).unwrap();
+    for key in 0..8 {
+        driver.send(&numbers("in"), key, 0, 0).unwrap();
+    }
+    for key in 0..8 {
+        assert_eq!(driver.store(&totals).value(&key).unwrap(), Some(1));
+        assert_eq!(
+            driver
+                .store(&windowed)
+                .windows(&key, 0..=0)
+                .unwrap()
+                .count(),
+            1
+        );
+    }
+    assert_eq!(driver.store(&totals).value(&8).unwrap(), None);
+}
+
+#[test]
+fn windows_are_joined_and_regrouped_under_a_key_of_ones_own() {
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    struct Period {
+        start: i64,
+    }
+    impl Json for Period {}
+
+    let builder = Builder::new();
+    let count = |topic| {
+        let grouped = builder.stream(numbers(topic)).group_by_key();
+        grouped
+            .windowed_by(TimeWindows::tumbling(ms(10), ms(50)))
+            .count()
+    };
+    let pairs = count("views").join(&count("clicks"), |_, views, clicks| views * clicks);
+    let by_period = pairs.group_by(|key, pairs| {
+        (
+            Period {
+                start: key.window.start,
+            },
+            pairs,
+        )
+    });
+    let sums = by_period.reduce(|_, pairs, sum| *sum += pairs, |_, pairs, sum| *sum -= pairs);
+    let sums = sums.queryable();
+    let options = TestDriver::options(&builder.build().unwrap());
+    let mut driver = options.partitions(3).start().unwrap();
+    for (key, timestamp) in [(1, 0), (1, 1), (2, 2), (3, 12)] {
+        for topic in ["views", "clicks"] {
+            driver.send(&numbers(topic), key, 0, timestamp).unwrap();
+        }
+    }
+    let sum = |start| driver.store(&sums).value(&Period { start }).unwrap();
+    assert_eq!([0, 10].map(sum), [Some(5), Some(1)]);
+}
