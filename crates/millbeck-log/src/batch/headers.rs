@@ -108,6 +108,24 @@ impl Headers {
         self.as_raw().iter()
     }
 
+    /// The value of the last header with this name, unless there is none or it is null.
+    ///
+    /// ```
+    /// let mut headers = millbeck_log::Headers::from_iter([("hop", Some("a")), ("hop", Some("b"))]);
+    /// assert_eq!(headers.last("hop"), Some(&b"b"[..]));
+    /// headers.push("trace", None);
+    /// headers.remove("hop");
+    /// assert_eq!(headers.iter().collect::<Vec<_>>(), [("trace", None)]);
+    /// ```
+    pub fn last(&self, name: &str) -> Option<&[u8]> {
+        self.iter().filter(|header| header.0 == name).last()?.1
+    }
+
+    /// Removes every header with this name.
+    pub fn remove(&mut self, name: &str) {
+        *self = self.iter().filter(|header| header.0 != name).collect();
+    }
+
     /// Adds a header after the others.
     pub fn push(&mut self, name: &str, value: Option<&[u8]>) {
         let encoded = Arc::make_mut(self.0.get_or_insert_default());

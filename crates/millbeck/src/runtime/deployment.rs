@@ -101,10 +101,14 @@ impl Deployment {
                 }
             }
         }
-        if let Some(servers) = deployment.settings.ignored_servers.clone() {
-            deployment.monitor.warn(Warning::ClusterIgnored { servers });
-        }
+        deployment.warn_of_cluster();
         Ok(deployment)
+    }
+
+    fn warn_of_cluster(&self) {
+        if let Some(servers) = self.settings.ignored_servers.clone() {
+            self.monitor.warn(Warning::ClusterIgnored { servers });
+        }
     }
 
     pub(crate) fn tasks(&self) -> Vec<TaskId> {
