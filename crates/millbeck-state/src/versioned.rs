@@ -82,18 +82,6 @@ impl<V: Clone> VersionedStore<'_, V> {
         Ok(Placement::Latest)
     }
 
-    /// Adds a deletion as [`put`](Self::put) does, and returns the value that held at its time.
-    pub fn delete(
-        &mut self,
-        key: &[u8],
-        timestamp: i64,
-        time_limit: i64,
-    ) -> Result<Option<Stamped<V>>> {
-        let held = self.get_as_of(key, timestamp, Version::Current)?;
-        let placement = self.put(key, None, timestamp, time_limit)?;
-        Ok(held.filter(|_| placement != Placement::Refused))
-    }
-
     /// The value with the greatest timestamp, unless a deletion is later.
     pub fn get(&mut self, key: &[u8], version: Version) -> Result<Option<&Stamped<V>>> {
         match version {

@@ -53,17 +53,12 @@ fn versions_match_a_model() {
             let (key, value) = (random.u8(0..3), random.bool().then(|| random.u32(..)));
             let versions = model.entry(key).or_default();
             let is_refused = time < horizon;
-            if value.is_none() && random.bool() {
-                let held = as_of(versions, time, horizon).filter(|_| !is_refused);
-                assert_eq!(store.delete(&[key], time, i64::MAX).unwrap(), held);
-            } else {
-                let placement = match versions.range(time + 1..).next() {
-                    _ if is_refused => Placement::Refused,
-                    Some((&next, _)) => Placement::Before(next),
-                    None => Placement::Latest,
-                };
-                assert_eq!(store.put(&[key], value, time, i64::MAX).unwrap(), placement);
-            }
+            let placement = match versions.range(time + 1..).next() {
+                _ if is_refused => Placement::Refused,
+                Some((&next, _)) => Placement::Before(next),
+                None => Placement::Latest,
+            };
+            assert_eq!(store.put(&[key], value, time, i64::MAX).unwrap(), placement);
             if !is_refused {
                 versions.insert(time, value);
                 horizon = horizon.max(time - history_ms);

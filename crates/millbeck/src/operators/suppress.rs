@@ -10,7 +10,7 @@ use super::{CellId, Context, Hooks, Inlet, KeyedUpdate, TableWriter, WindowRules
 use crate::codec::{Held, decode_key, encode_key};
 use crate::record::Change;
 use crate::topology::{SharedStore, Wiring};
-use crate::{Codec, Data, DropReason, Emission, Error, Record, Result};
+use crate::{Codec, Data, DropReason, Error, Record, Result};
 
 #[derive(Clone)]
 pub(crate) enum Until<K> {
@@ -51,6 +51,7 @@ pub(crate) struct Suppression<K, V> {
     waits_for_commit: bool,
     held_records: CellId,
     held_bytes: CellId,
+    has_checked_counts: bool,
     key: Vec<u8>,
     value: Vec<u8>,
 }
@@ -69,7 +70,7 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
         };
         Ok(Self {
             waits_for_commit: matches!(until, Until::WindowCloses { .. })
-                && wiring.emission() == Emission::Coalesced,
+                && wiring.may_be_fed_coalesced(),
             until,
             bounds,
             keys,
@@ -80,6 +81,7 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
             horizon: wiring.cell("horizon"),
             held_records: wiring.cell("records"),
             held_bytes: wiring.cell("bytes"),
+            has_checked_counts: false,
             key: Vec::new(),
             value: Vec::new(),
         })
@@ -156,6 +158,16 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
         }
     }
 
+    /// The counts outlive a buffer that is discarded, or lost for want of a changelog.
+    fn check_counts(&mut self, context: &mut Context) -> Result<()> {
+        if !std::mem::replace(&mut self.has_checked_counts, true) && self.due.is_empty()? {
+            for cell in [self.held_records, self.held_bytes] {
+                context.cells[cell] = context.cells[cell].min(0);
+            }
+        }
+        Ok(())
+    }
+
     fn move_horizon(&self, context: &mut Context) {
         let wait_ms = match &self.until {
             Until::TimeLimit { limit_ms } => *limit_ms,
@@ -226,6 +238,7 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
 
 impl<K: Clone + 'static, V: Data> Hooks for Suppression<K, V> {
     fn on_time(&mut self, context: &mut Context) -> Result<()> {
+        self.check_counts(context)?;
         if !self.waits_for_commit {
             self.move_horizon(context);
             return self.release_due(context);

@@ -56,6 +56,10 @@ impl<V: Clone> TimeQueue<V> {
         self.floor.as_deref().map(time_of)
     }
 
+    pub(super) fn is_empty(&mut self) -> Result<bool> {
+        self.take_until(i64::MIN, 0).map(|_| self.floor.is_none())
+    }
+
     /// Whether [`take_until`](Self::take_until) is worth calling.
     pub(super) fn is_due(&self, time: i64) -> bool {
         self.least_time().is_some_and(|least| least <= time)

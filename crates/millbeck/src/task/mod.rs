@@ -270,7 +270,10 @@ impl Task {
 
     /// Adds all that it has done since the last seal to a transaction, and returns the figures for it.
     pub(crate) fn seal(&mut self, transaction: &mut Transaction) -> Result<Tally> {
-        self.hooks.iter().try_for_each(|hooks| {
+        // A commit can come straight after restoring. Nothing may be forwarded then, since processors
+        // have had no `init` and global stores may be behind.
+        let mut hooks = self.hooks.iter().filter(|_| self.processors.are_started());
+        hooks.try_for_each(|hooks| {
             hooks.call(&mut self.context, |hooks, context| {
                 hooks.before_commit(context)
             })

@@ -22,6 +22,10 @@ impl Processors {
         }
     }
 
+    pub(super) fn are_started(&self) -> bool {
+        self.are_started
+    }
+
     /// Runs each `init`, the first time. Lower ones go first, since an upper one may forward to them.
     pub(super) fn start(&mut self, context: &mut Context) -> Result<()> {
         if std::mem::replace(&mut self.are_started, true) {

@@ -130,7 +130,14 @@ impl Analysis {
 
     /// The nodes that read the topics whose records reach this one.
     fn readers_above(&self, node: NodeId, across_shuffles: bool) -> Vec<NodeId> {
-        let (mut above, mut readers) = (BTreeSet::from([node]), Vec::new());
+        let mut above = self.nodes_above(node, across_shuffles);
+        above.retain(|&id| self.nodes[id].reads_topic());
+        above
+    }
+
+    /// This node, and all whose records reach it.
+    pub(super) fn nodes_above(&self, node: NodeId, across_shuffles: bool) -> Vec<NodeId> {
+        let (mut above, mut met) = (BTreeSet::from([node]), Vec::new());
         if self.nodes[node].parents.is_empty() {
             // A declared store is written by the processors that it is connected to.
             above
@@ -139,12 +146,12 @@ impl Analysis {
         // Parents come first, so no node is met twice.
         while let Some(id) = above.pop_last() {
             let node = &self.nodes[id];
-            readers.extend(node.reads_topic().then_some(id));
+            met.push(id);
             if across_shuffles || !node.reads_topic() {
                 above.extend(&node.parents);
             }
         }
-        readers
+        met
     }
 }
 

@@ -106,6 +106,18 @@ impl<'a> Wiring<'a> {
         own.unwrap_or(self.deployment.settings.emission)
     }
 
+    /// Whether a table above may be ahead of what it has emitted, whatever this node's own emission is.
+    pub(crate) fn may_be_fed_coalesced(&self) -> bool {
+        let graph = &self.deployment.topology.0;
+        let coalesces =
+            |id: NodeId| graph.nodes[id].store_settings.emission == Some(Emission::Coalesced);
+        self.deployment.settings.emission == Emission::Coalesced
+            || graph
+                .nodes_above(self.node, false)
+                .into_iter()
+                .any(coalesces)
+    }
+
     pub(crate) fn task(&self) -> TaskId {
         self.task
     }

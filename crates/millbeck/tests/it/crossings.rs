@@ -379,3 +379,28 @@ fn a_store_that_cannot_evict_does_not_excuse_those_that_can() {
     assert_eq!(counts.keys, 30_001);
     assert!(counts.cache_bytes < BUDGET_BYTES as u64, "{counts:?}");
 }
+
+#[test]
+fn joining_coalescing_tables_among_eager_ones_takes_out_only_what_was_put_in() {
+    let builder = Builder::new();
+    let options = StoreOptions::default().emission(Emission::Coalesced);
+    let table = |topic| {
+        builder
+            .table::<String, i64>(topic)
+            .materialized(options.clone())
+    };
+    let joined = table("in").join(&table("other"), |_, left, right| left + right);
+    let counts = joined.group_by(|_, sum| (sum, 1_i64)).count().queryable();
+    let options = TestDriver::options(&builder.build().unwrap());
+    let mut driver = options.emission(Emission::EveryUpdate).start().unwrap();
+    for value in [1_i64, 10] {
+        for topic in ["in", "other"] {
+            let record = Record::new("a".to_owned(), value, 0);
+            driver.enqueue(&Topic::new(topic), &record).unwrap();
+        }
+        driver.run().unwrap();
+    }
+    let rows = driver.store(&counts).scan().map(|row| row.unwrap());
+    let rows: Vec<_> = rows.map(|row| (row.key, row.value)).collect();
+    assert_eq!(rows, [(2, 0), (20, 1)]);
+}

@@ -322,3 +322,106 @@ fn impossible_suppressions_are_refused() {
             .contains("needs a windowed aggregation")
     );
 }
+
+fn counts_by_ten(builder: &Builder) -> Table<Windowed<String>, i64> {
+    let grouped = builder.stream::<String, i64>("in").group_by_key();
+    grouped
+        .windowed_by(TimeWindows::tumbling(ms(10), ms(5)))
+        .count()
+}
+
+fn enqueue_all(driver: &mut TestDriver, records: impl IntoIterator<Item = (String, i64)>) {
+    for (key, timestamp) in records {
+        let record = Record::new(key, 1_i64, timestamp);
+        driver.enqueue(&Topic::new("in"), &record).unwrap();
+    }
+}
+
+#[test]
+fn one_coalescing_table_among_eager_ones_loses_no_final_result() {
+    let builder = Builder::new();
+    let options = StoreOptions::default().emission(Emission::Coalesced);
+    let counts = counts_by_ten(&builder).materialized(options);
+    let finals = counts.suppress(Suppress::until_window_closes());
+    finals
+        .to_stream()
+        .map(|key, count| (key.key, count))
+        .to("out");
+    let options = TestDriver::options(&builder.build().unwrap());
+    let mut driver = options.emission(Emission::EveryUpdate).start().unwrap();
+    let records = [("b", 10), ("a", 5), ("b", 19)];
+    enqueue_all(
+        &mut driver,
+        records.map(|(key, time)| (key.to_owned(), time)),
+    );
+    driver.run().unwrap();
+    let finals = driver.read(&Topic::<String, i64>::new("out")).unwrap();
+    assert_eq!(finals, [Record::new("a".to_owned(), 1, 5)]);
+}
+
+struct NeedsInit(bool);
+
+type Lent<'a> = ProcessorContext<'a, String, i64>;
+
+impl Processor<Windowed<String>, Option<i64>> for NeedsInit {
+    type Key = String;
+    type Value = i64;
+
+    fn init(&mut self, _: &mut Lent) -> Result<(), BoxError> {
+        self.0 = true;
+        Ok(())
+    }
+
+    fn process(
+        &mut self,
+        record: Record<Windowed<String>, Option<i64>>,
+        context: &mut Lent,
+    ) -> Result<(), BoxError> {
+        assert!(self.0, "a record came before `init`");
+        context.forward(Record::new(record.key.key, 1, 0));
+        Ok(())
+    }
+}
+
+#[test]
+fn a_commit_straight_after_restoring_releases_nothing_before_init() {
+    let builder = Builder::new();
+    let finals = counts_by_ten(&builder).suppress(Suppress::until_window_closes());
+    finals
+        .to_stream()
+        .process((), |()| NeedsInit(false))
+        .to("out");
+    let mut driver = TestDriver::new(&builder.build().unwrap()).unwrap();
+    let early = (0..3000).map(|key| (key.to_string(), 0));
+    enqueue_all(&mut driver, early.chain([("last".to_owned(), 100)]));
+    let (mut finals, mut crashed_at) = (0, 0);
+    for _ in 0..200 {
+        driver.advance_wall_clock(ms(200));
+        driver.step().unwrap();
+        finals += driver
+            .read(&Topic::<String, i64>::new("out"))
+            .unwrap()
+            .len();
+        if finals > crashed_at {
+            crashed_at = finals;
+            driver.crash_and_recover().unwrap();
+        }
+    }
+    assert_eq!(finals, 3000);
+}
+
+#[test]
+fn a_buffer_that_was_lost_is_not_counted_as_full() {
+    let builder = Builder::new();
+    let bounded = Suppress::until_time_limit(ms(100)).max_records(2);
+    let table = builder.table::<String, i64>("in").suppress(bounded);
+    table.materialized(StoreOptions::default().without_changelog());
+    let mut driver = TestDriver::new(&builder.build().unwrap()).unwrap();
+    for keys in [["a", "b"], ["c", "d"]] {
+        driver.lose_state_and_recover().unwrap();
+        enqueue_all(&mut driver, keys.map(|key| (key.to_owned(), 0)));
+        driver.run().unwrap();
+    }
+    let third = driver.send(&Topic::new("in"), "e".to_owned(), 1_i64, 0);
+    assert!(third.unwrap_err().to_string().contains("holds 3 records"));
+}

@@ -16,7 +16,7 @@ use crate::failure::recompute;
 use crate::operators::{Context, Hooks, Inlet, Lookup};
 use crate::record::Change;
 use crate::topology::Wiring;
-use crate::{Codec, DropReason, Emission, Record, Result};
+use crate::{Codec, DropReason, Record, Result};
 
 /// The time at which a lookup finds the current row of any table.
 const NOW: i64 = i64::MAX;
@@ -55,7 +55,7 @@ impl<K: Clone + 'static, L: Clone + 'static, R: Clone + 'static, W: Clone + 'sta
             lookups,
             next: wiring.next(),
             sends_old,
-            gathers: wiring.emission() == Emission::Coalesced || shares_input && sends_old,
+            gathers: wiring.may_be_fed_coalesced() || shares_input && sends_old,
             gathered: Vec::new(),
             places: HashMap::new(),
             key: Vec::new(),
