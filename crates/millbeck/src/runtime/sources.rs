@@ -87,7 +87,11 @@ pub(super) fn find(
 
 /// With unequal counts, a key's records would be split between tasks.
 fn check_counts(graph: &Analysis, source: NodeId, topics: &[FoundTopic]) -> Result<()> {
-    let mut nodes = graph.subtopologies[graph.subtopology_of[source]].iter();
+    let subtopology = graph.subtopology_of[source];
+    if graph.global_of(subtopology).is_some() {
+        return Ok(());
+    }
+    let mut nodes = graph.subtopologies[subtopology].iter();
     let is_keyed =
         nodes.any(|&id| graph.nodes[id].copartitions || !graph.nodes[id].stores.is_empty());
     match topics

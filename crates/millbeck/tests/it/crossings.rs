@@ -404,3 +404,15 @@ fn joining_coalescing_tables_among_eager_ones_takes_out_only_what_was_put_in() {
     let rows: Vec<_> = rows.map(|row| (row.key, row.value)).collect();
     assert_eq!(rows, [(2, 0), (20, 1)]);
 }
+
+#[test]
+fn the_topics_of_a_global_table_may_have_any_partition_counts() {
+    let builder = Builder::new();
+    builder.global_table(Source::<String, Option<i64>>::from("in").and("other"));
+    let options = TestDriver::options(&builder.build().unwrap());
+    let mut driver = options.topic("other", 3).start().unwrap();
+    driver
+        .send(&Topic::new("other"), "a".to_owned(), 1_i64, 0)
+        .unwrap();
+    assert_eq!(driver.metrics().records_in, 1);
+}

@@ -10,6 +10,7 @@ mod global;
 mod lifecycle;
 mod metrics;
 mod porting;
+mod pressure;
 mod processors;
 mod records;
 mod runtime;
