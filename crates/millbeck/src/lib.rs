@@ -85,10 +85,12 @@ pub use millbeck_log::Headers;
 #[cfg(feature = "rocksdb")]
 pub use millbeck_state::rocksdb;
 pub use millbeck_state::{BoxError, Compression, Placement, Stamped, Window};
-pub use processor::{Child, FixedKey, Processor, ProcessorContext, RecordMetadata, Schedule};
+pub use processor::{
+    Child, FixedKey, Processor, ProcessorContext, RecordMetadata, Schedule, TaskContext,
+};
 pub use producer::Producer;
 pub use properties::{Properties, UnknownKey};
-pub use query::{Scan, StoreReader, StoreRef};
+pub use query::{Queryable, Scan, StoreReader, StoreRef};
 pub use record::{Record, Windowed};
 pub use runtime::{Application, Emission, Guarantee, Runtime, RuntimeOptions, Settings, State};
 pub use sender::{Sender, Sent};

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use millbeck_log::{Log, ManualClock, MemoryLog, TaskId, TopicSpec};
-use millbeck_state::{Disk, MemoryDisk};
+use millbeck_log::{Log, ManualClock, MemoryLog, Offset, TaskId, TopicPartition, TopicSpec};
+use millbeck_state::{Disk, MemoryDisk, Stamped};
 
-use crate::query::Host;
+use crate::query::{Host, Queryable, position, seed};
 use crate::runtime::{Command, Environment, Event, Instance, Job, Worker};
 use crate::time::millis;
 use crate::{
@@ -241,8 +241,36 @@ impl TestDriver {
         StoreReader::new(self, store)
     }
 
-    /// Shows each partition of a custom store to a function, between two of its task's records. Unlike a
-    /// query, that may see changes which have yet to be committed.
+    /// Sets a row of a table or store, or with `None` deletes it, and then [runs](Self::run). The row
+    /// goes to its key's partition. A table whose emission is [coalesced](Emission::Coalesced) emits it
+    /// at the commit, as it does any change; otherwise nothing is forwarded.
+    ///
+    /// # Errors
+    ///
+    /// If the store is global or read-only, or has helper stores, as versioned and LRU ones do.
+    pub fn put<K: 'static, V: Data>(
+        &mut self,
+        store: &StoreRef<K, V>,
+        key: &K,
+        value: Option<V>,
+        timestamp: i64,
+    ) -> Result<()> {
+        seed(
+            self,
+            store,
+            key,
+            value.map(|value| Stamped { value, timestamp }),
+        )?;
+        self.run()
+    }
+
+    /// As [`Application::position`](crate::Application::position).
+    pub fn position(&self, store: &impl Queryable) -> Result<BTreeMap<TopicPartition, Offset>> {
+        position(self, store.node())
+    }
+
+    /// Shows each partition of a custom store to a function. Its task commits first if it has to, so
+    /// the function sees only what is committed.
     pub fn inspect<S: CustomStore, T: Send + 'static>(
         &self,
         store: &CustomRef<S>,

@@ -1,11 +1,12 @@
 //! What a processor can ask of its task.
 
 use std::marker::PhantomData;
+use std::ops::Deref;
 
-use millbeck_log::{Offset, TaskId};
+use millbeck_log::Offset;
 
 use super::operator::Surroundings;
-use super::{Clock, Schedule};
+use super::{Clock, Schedule, TaskContext};
 use crate::operators::{Context, Inlet};
 use crate::{DropReason, Error, Forward, Record, Result};
 
@@ -162,14 +163,12 @@ impl<K, V> ProcessorContext<'_, K, V> {
     pub fn wall_clock_time(&self) -> i64 {
         self.forward.context.now_ms
     }
+}
 
-    /// The task that runs this processor.
-    pub fn task_id(&self) -> TaskId {
-        self.surroundings.task
-    }
+impl<K, V> Deref for ProcessorContext<'_, K, V> {
+    type Target = TaskContext;
 
-    /// The id that the application was started under.
-    pub fn application_id(&self) -> &str {
-        &self.surroundings.application_id
+    fn deref(&self) -> &TaskContext {
+        &self.surroundings.task
     }
 }

@@ -3,6 +3,7 @@
 mod context;
 mod operator;
 mod schedules;
+mod task_context;
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -12,6 +13,7 @@ use millbeck_state::BoxError;
 pub(crate) use operator::{Children, Hosted, Lifecycle};
 pub(crate) use schedules::Clock;
 pub use schedules::Schedule;
+pub use task_context::TaskContext;
 
 use crate::Record;
 

@@ -3,13 +3,11 @@
 use std::any::Any;
 use std::marker::PhantomData;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use millbeck_log::TaskId;
 use millbeck_state::BoxError;
 
 use super::schedules::Schedules;
-use super::{Clock, Processor, ProcessorContext};
+use super::{Clock, Processor, ProcessorContext, TaskContext};
 use crate::operators::{Context, Inlet, OperatorClock};
 use crate::stores::Moment;
 use crate::topology::Wiring;
@@ -34,8 +32,7 @@ pub(crate) trait Lifecycle {
 pub(super) struct Surroundings {
     pub(super) children: Children,
     pub(super) schedules: Schedules,
-    pub(super) task: TaskId,
-    pub(super) application_id: Arc<str>,
+    pub(super) task: TaskContext,
     pub(super) punctuate_again: bool,
     stream_time: OperatorClock,
 }
@@ -69,8 +66,7 @@ impl<P: Processor<K, V>, K, V> Hosted<P, K, V> {
         let surroundings = Surroundings {
             children: wiring.named_children(),
             schedules: Schedules::new(wiring.store(wiring.id(), 0)?),
-            task: wiring.task(),
-            application_id: wiring.application_id(),
+            task: wiring.task_context(wiring.id()),
             punctuate_again: false,
             stream_time: OperatorClock::new(wiring, "stream-time"),
         };

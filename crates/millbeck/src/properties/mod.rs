@@ -67,7 +67,8 @@ impl Properties {
 
     /// The application's id and options, to which more can be added.
     pub fn settings(&self) -> Settings {
-        self.draft.settings.clone()
+        let add = |settings: Settings, (key, value): (&String, _)| settings.property(key, value);
+        self.entries.iter().fold(self.draft.settings.clone(), add)
     }
 
     /// The options for the whole process: `num.stream.threads` and `state.dir`.

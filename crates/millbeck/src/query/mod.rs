@@ -5,6 +5,7 @@
 
 mod remote;
 mod scan;
+mod seed;
 mod windows;
 
 use std::cell::RefCell;
@@ -14,9 +15,10 @@ use std::sync::Arc;
 
 use millbeck_log::partition_for_key;
 use millbeck_state::{KeyRange, Layout, Stamped};
-pub(crate) use remote::{Host, ask_each};
+pub(crate) use remote::{Host, ask_each, position};
 pub(crate) use scan::Page;
 pub use scan::Scan;
+pub(crate) use seed::seed;
 
 use crate::codec::encode_key;
 use crate::dsl::TableKeys;
@@ -73,6 +75,18 @@ impl<K, V> StoreRef<K, V> {
             partitioned_by_key: false,
             ..self
         }
+    }
+}
+
+/// A [`StoreRef`] or a [`CustomRef`](crate::CustomRef).
+pub trait Queryable {
+    #[doc(hidden)]
+    fn node(&self) -> NodeId;
+}
+
+impl<K, V> Queryable for StoreRef<K, V> {
+    fn node(&self) -> NodeId {
+        self.node
     }
 }
 
@@ -229,13 +243,19 @@ impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
         if !self.partitioned_by_key || count == 1 {
             return Ok(None);
         }
-        let (codec, mut buffer) = (&*self.keys.on_topics, self.buffer.borrow_mut());
-        let key = encode_key(codec, key, &mut buffer)?.unwrap_or_default();
-        Ok(Some(partition_for_key(
-            codec.partitioning_bytes(key),
-            count,
-        )))
+        partition_of(&self.keys, key, count, &mut self.buffer.borrow_mut()).map(Some)
     }
+}
+
+fn partition_of<K: 'static>(
+    keys: &TableKeys<K>,
+    key: &K,
+    count: u32,
+    buffer: &mut Vec<u8>,
+) -> Result<u32> {
+    let codec = &*keys.on_topics;
+    let key = encode_key(codec, key, buffer)?.unwrap_or_default();
+    Ok(partition_for_key(codec.partitioning_bytes(key), count))
 }
 
 pub(crate) fn not_versioned() -> crate::Error {

@@ -1,8 +1,9 @@
 //! A query is a message to the worker that owns the store, and sees only what is committed.
 
+use std::collections::BTreeMap;
 use std::sync::mpsc;
 
-use millbeck_log::TaskId;
+use millbeck_log::{Offset, TaskId, TopicPartition};
 use millbeck_state::{KeyRange, Stamped, Store, Version, WindowOrder};
 
 use super::{Page, Rows, not_versioned};
@@ -98,14 +99,23 @@ fn subtopology(host: &dyn Host, node: NodeId) -> Result<usize> {
     graph.subtopology_of.get(node).copied().ok_or_else(foreign)
 }
 
-fn task_count(host: &dyn Host, node: NodeId) -> Result<u32> {
+pub(super) fn task_count(host: &dyn Host, node: NodeId) -> Result<u32> {
     Ok(host.instance().deployment.task_counts[subtopology(host, node)?])
 }
 
-fn ask<T: Send + 'static>(
+pub(super) fn ask<T: Send + 'static>(
     host: &dyn Host,
     node: NodeId,
     partition: u32,
+    read: impl FnOnce(&Task) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    send_job(host, (node, partition), false, read)
+}
+
+fn send_job<T: Send + 'static>(
+    host: &dyn Host,
+    (node, partition): (NodeId, u32),
+    commits_first: bool,
     read: impl FnOnce(&Task) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (reply, answer) = mpsc::channel();
@@ -114,7 +124,8 @@ fn ask<T: Send + 'static>(
         partition,
     };
     // The asker waits for the reply, so sending it cannot fail.
-    host.visit(task, Box::new(move |task| drop(reply.send(read(task)))))?;
+    let run = Box::new(move |task: &Task| drop(reply.send(read(task))));
+    host.visit(task, Job { commits_first, run })?;
     answer
         .recv()
         .unwrap_or_else(|_| host.instance().check().and(Err(Error::Closed)))
@@ -128,14 +139,25 @@ pub(crate) fn ask_each<S: 'static, T: Send + 'static>(
 ) -> Result<Vec<T>> {
     let ask_one = |partition| {
         let read = read.clone();
-        ask(host, node, partition, move |task| {
+        send_job(host, (node, partition), true, move |task| {
             Ok(read(&*task.typed_store(node, 0).ok_or_else(foreign)?))
         })
     };
     (0..task_count(host, node)?).map(ask_one).collect()
 }
 
-fn foreign() -> Error {
+/// The committed positions of the tasks that have a node.
+pub(crate) fn position(host: &dyn Host, node: NodeId) -> Result<BTreeMap<TopicPartition, Offset>> {
+    let mut all = BTreeMap::new();
+    for partition in 0..task_count(host, node)? {
+        all.extend(ask(host, node, partition, |task| {
+            Ok(task.committed_positions())
+        })?);
+    }
+    Ok(all)
+}
+
+pub(super) fn foreign() -> Error {
     Error::Topology("the table belongs to another topology".to_owned())
 }
 

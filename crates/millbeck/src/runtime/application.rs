@@ -1,12 +1,13 @@
 //! A running topology.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
-use millbeck_log::TaskId;
+use millbeck_log::{Offset, TaskId, TopicPartition};
 
 use super::{Command, Event, Instance, Job, Shared, State};
-use crate::query::Host;
+use crate::query::{Host, Queryable, position};
 use crate::{CustomRef, CustomStore, Data, Error, Metrics, Result, StoreReader, StoreRef};
 
 /// A topology that is running in a [`Runtime`](crate::Runtime), exactly once. Dropping it closes it.
@@ -63,8 +64,16 @@ impl Application {
         StoreReader::new(self, store)
     }
 
-    /// Shows each partition of a custom store to a function, between two of its task's records. Unlike a
-    /// query, that may see changes which have yet to be committed.
+    /// The offset of the next record to read, in each partition that a store's tasks read, as committed.
+    /// After a shuffle, those are of a repartition topic.
+    ///
+    /// A query that is made afterwards reflects at least the records before these offsets.
+    pub fn position(&self, store: &impl Queryable) -> Result<BTreeMap<TopicPartition, Offset>> {
+        position(self, store.node())
+    }
+
+    /// Shows each partition of a custom store to a function. Its task commits first if it has to, so
+    /// the function sees only what is committed.
     pub fn inspect<S: CustomStore, T: Send + 'static>(
         &self,
         store: &CustomRef<S>,
@@ -80,6 +89,28 @@ impl Application {
             .stop(&self.instance, &std::mem::take(&mut self.workers));
         self.check().map(|()| self.metrics())
     }
+
+    /// As [`close`](Self::close), but waits no longer than `timeout`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TimedOut`] if the time runs out. Closing then goes on in the background, and the id
+    /// counts as running until the [listener](crate::Settings::on_state_change) hears that it has ended.
+    pub fn close_within(self, timeout: Duration) -> Result<Metrics> {
+        self.runtime.pool.refuse_worker()?;
+        let (reply, outcome) = mpsc::channel();
+        // If nobody waits any more, a failure has still been logged and told to the listener.
+        let close = move || drop(reply.send(self.close()));
+        let spawned = std::thread::Builder::new().spawn(close);
+        spawned.map_err(no_closing_thread)?;
+        outcome
+            .recv_timeout(timeout)
+            .unwrap_or(Err(Error::TimedOut(timeout)))
+    }
+}
+
+fn no_closing_thread(error: std::io::Error) -> Error {
+    Error::Setup(format!("cannot start a thread to close it: {error}"))
 }
 
 impl Drop for Application {
@@ -90,9 +121,7 @@ impl Drop for Application {
         if self.runtime.pool.refuse_worker().is_ok() {
             stop();
         } else if let Err(error) = std::thread::Builder::new().spawn(stop) {
-            self.instance.fail(Error::Setup(format!(
-                "cannot start a thread to close it: {error}"
-            )));
+            self.instance.fail(no_closing_thread(error));
             self.runtime.environment.wake_workers();
         }
     }

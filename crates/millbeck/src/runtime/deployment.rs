@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use millbeck_log::{Log, TaskId};
+use millbeck_log::TaskId;
 
 use super::internal_topics::{self, FoundTopic};
 use super::partition_counts::{self, task_count};
-use super::sources;
+use super::{Environment, Files, sources};
 use crate::metrics::Monitor;
 use crate::stores::{Backing, Globals};
 use crate::topology::{NodeId, Role};
@@ -16,6 +16,7 @@ use crate::{Result, Settings, Topology, Warning};
 pub(crate) struct Deployment {
     pub(crate) topology: Topology,
     pub(crate) settings: Settings,
+    pub(crate) files: Files,
     pub(crate) monitor: Arc<Monitor>,
     /// The topic of each node that reads or writes one. Of several, it is one with the most partitions.
     pub(crate) topics: BTreeMap<NodeId, FoundTopic>,
@@ -30,7 +31,12 @@ pub(crate) struct Deployment {
 
 impl Deployment {
     /// Checks the source and sink topics, and makes the internal ones that are missing.
-    pub(crate) fn new(log: &dyn Log, topology: Topology, settings: Settings) -> Result<Self> {
+    pub(crate) fn new(
+        environment: &Environment,
+        topology: Topology,
+        settings: Settings,
+    ) -> Result<Self> {
+        let log = &*environment.log;
         let graph = &*topology.0;
         internal_topics::check_config(settings.topic_config.keys())?;
         let source_topics = sources::find(log, graph, &settings)?;
@@ -72,6 +78,7 @@ impl Deployment {
 
         let globals = (0..task_counts.len()).filter_map(|index| graph.global_of(index));
         let deployment = Self {
+            files: environment.files.of(&settings.application_id),
             monitor: Arc::new(Monitor::new(&settings)),
             globals: Arc::new(Globals::new(globals)),
             topology,
@@ -87,22 +94,24 @@ impl Deployment {
                     internal_topics::marks(log, topic)?;
                 }
             }
-            let role = &deployment.topology.0.nodes[node].role;
-            if matches!(role, Role::Source(source) if source.is_table) {
-                for topic in deployment
-                    .topics_of(node)
-                    .iter()
-                    .filter(|topic| !topic.keeps_every_key)
-                {
-                    let topic = topic.name.to_string();
-                    deployment
-                        .monitor
-                        .warn(Warning::TableNotCompacted { topic });
-                }
-            }
+            deployment.warn_unless_compacted(node);
         }
         deployment.warn_of_cluster();
         Ok(deployment)
+    }
+
+    fn warn_unless_compacted(&self, node: NodeId) {
+        let role = &self.topology.0.nodes[node].role;
+        if matches!(role, Role::Source(source) if source.is_table) {
+            for topic in self
+                .topics_of(node)
+                .iter()
+                .filter(|topic| !topic.keeps_every_key)
+            {
+                let topic = topic.name.to_string();
+                self.monitor.warn(Warning::TableNotCompacted { topic });
+            }
+        }
     }
 
     fn warn_of_cluster(&self) {

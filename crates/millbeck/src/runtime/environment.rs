@@ -7,9 +7,12 @@ use std::thread::Thread;
 use millbeck_log::{Clock, Log};
 use millbeck_state::{Budget, Disk};
 
+use super::Files;
+
 pub(crate) struct Environment {
     pub(crate) log: Arc<dyn Log>,
     pub(crate) disk: Arc<dyn Disk>,
+    pub(crate) files: Files,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) budget: Budget,
     /// How much an input fetches at a time.
@@ -33,6 +36,7 @@ impl Environment {
         Self {
             log,
             disk,
+            files: Files::default(),
             clock,
             budget: Budget::new(budget_bytes),
             fetch_bytes: (budget_bytes / 512).clamp(16 << 10, 256 << 10),

@@ -28,7 +28,7 @@ impl Instance {
     ) -> Result<Self> {
         let log = &*environment.log;
         let edit = Edit::check(log, &settings.application_id, &topology.0)?;
-        let deployment = Deployment::new(log, topology, settings)?;
+        let deployment = Deployment::new(environment, topology, settings)?;
         let id = &deployment.settings.application_id;
         let mut tasks = deployment.tasks();
         tasks.retain(|&task| !deployment.is_global(task));

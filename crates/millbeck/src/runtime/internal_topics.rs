@@ -192,12 +192,17 @@ pub(super) fn delete_topic(log: &dyn Log, name: &str) -> Result<()> {
 
 /// Deletes an internal topic, and if it is a changelog, what the disk has of its stores.
 pub(super) fn delete_with_stores(log: &dyn Log, disk: &dyn Disk, name: &str) -> Result<()> {
+    delete_logged(log, disk, name)?;
+    delete_topic(log, name)
+}
+
+fn delete_logged(log: &dyn Log, disk: &dyn Disk, name: &str) -> Result<()> {
     if name.ends_with(CHANGELOG) {
         let topic = FoundTopic::existing(log, name)?;
         (0..topic.partitions)
             .try_for_each(|partition| remove_store(disk, &topic.store_name(partition)))?;
     }
-    delete_topic(log, name)
+    Ok(())
 }
 
 /// Deletes the stores with no changelog of one node, or of all. Returns whether the disk had any.
@@ -216,15 +221,26 @@ pub(super) fn delete_unlogged(
     Ok(!stores.is_empty())
 }
 
+/// Its positions say which topics are its own. A prefix alone could match another application's.
+fn topics_of(log: &dyn Log, application: &str) -> Result<BTreeSet<Arc<str>>> {
+    let partitions = log.positions(application)?.into_keys();
+    let topics = partitions.map(|partition| partition.topic);
+    Ok(topics
+        .filter(|name| is_internal(name, application))
+        .collect())
+}
+
+/// Deletes all of an application's stores from the disk, and nothing from the log.
+pub(super) fn delete_stores(log: &dyn Log, disk: &dyn Disk, application: &str) -> Result<()> {
+    for name in &topics_of(log, application)? {
+        delete_logged(log, disk, name)?;
+    }
+    delete_unlogged(disk, application, None).map(drop)
+}
+
 /// The group goes last, so that this can be repeated after a crash.
 pub(super) fn delete_application(log: &dyn Log, disk: &dyn Disk, application: &str) -> Result<()> {
-    // Its positions say which topics are its own. A prefix alone could match another application's.
-    let topics: BTreeSet<_> = log
-        .positions(application)?
-        .into_keys()
-        .map(|partition| partition.topic)
-        .collect();
-    for name in topics.iter().filter(|name| is_internal(name, application)) {
+    for name in &topics_of(log, application)? {
         delete_with_stores(log, disk, name)?;
     }
     delete_topic(log, &shape_topic(application))?;

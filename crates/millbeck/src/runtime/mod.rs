@@ -6,6 +6,7 @@ mod callback;
 mod crew;
 mod deployment;
 mod environment;
+mod files;
 mod instance;
 mod internal_topics;
 mod last_run;
@@ -28,6 +29,7 @@ pub use application::Application;
 pub(crate) use callback::Callback;
 pub(crate) use deployment::Deployment;
 pub(crate) use environment::Environment;
+pub(crate) use files::Files;
 pub(crate) use instance::Instance;
 pub(crate) use internal_topics::{FoundTopic, positions_note};
 pub(crate) use lifecycle::Event;
@@ -122,6 +124,7 @@ impl Runtime {
             Environment::new(Arc::new(log), disk, Arc::new(SystemClock), budget_bytes);
         let environment = Arc::new(Environment {
             keeps_state,
+            files: Files::at(options.state_root(directory).join("millbeck-files")),
             ..environment
         });
         Ok(Self(Arc::new(Shared {
@@ -206,10 +209,20 @@ impl Runtime {
         }
     }
 
-    /// Deletes the positions, internal topics and stores of an application that is not running.
+    /// Deletes what the disk has of an application that is not running. Its next start rebuilds the
+    /// stores from the log and goes on from its last commit. A store without a changelog starts empty.
+    pub fn clean_up(&self, id: &str) -> Result<()> {
+        let running = self.0.running();
+        refuse_if_running(&running, id)?;
+        self.0.environment.files.of(id).delete()?;
+        internal_topics::delete_stores(&**self.log(), &*self.0.environment.disk, id)
+    }
+
+    /// Deletes the positions, internal topics, stores and files of an application that is not running.
     pub fn delete_application(&self, id: &str) -> Result<()> {
         let running = self.0.running();
         refuse_if_running(&running, id)?;
+        self.0.environment.files.of(id).delete()?;
         internal_topics::delete_application(&**self.log(), &*self.0.environment.disk, id)
     }
 
@@ -222,7 +235,8 @@ impl Runtime {
     pub fn discard_store(&self, id: &str, store: &str) -> Result<()> {
         let running = self.0.running();
         refuse_if_running(&running, id)?;
-        last_run::discard(&**self.log(), &*self.0.environment.disk, id, store)
+        last_run::discard(&**self.log(), &*self.0.environment.disk, id, store)?;
+        self.0.environment.files.of(id).of(store).delete()
     }
 
     /// Deletes a topic, if it exists, with its time marks.

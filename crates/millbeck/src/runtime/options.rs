@@ -118,16 +118,18 @@ impl RuntimeOptions {
         }
     }
 
+    pub(super) fn state_root(&self, data_directory: &Path) -> PathBuf {
+        let chosen = self.state_directory.clone();
+        chosen.unwrap_or_else(|| data_directory.join("state"))
+    }
+
     /// A disk wipes its directory when that is damaged, so each kind gets one that is not the user's.
     pub(super) fn open_disk(
         &self,
         data_directory: &Path,
         cache_bytes: usize,
     ) -> Result<Arc<dyn Disk>> {
-        let parent = self
-            .state_directory
-            .clone()
-            .unwrap_or_else(|| data_directory.join("state"));
+        let parent = self.state_root(data_directory);
         #[cfg(feature = "rocksdb")]
         if let Some(Callback(configure)) = &self.rocksdb {
             let directory = parent.join("millbeck-rocksdb");

@@ -8,6 +8,7 @@ use super::lifecycle::StateListener;
 use super::{Callback, State};
 use crate::failure::Policies;
 use crate::metrics::{Restore, RestoreListener};
+use crate::time::millis;
 use crate::{StartAt, TimePolicy};
 
 /// The least that an application needs to be promised about a crash.
@@ -49,6 +50,17 @@ pub struct Settings {
     pub(crate) time_policy: TimePolicy,
     /// The `bootstrap.servers` of a properties file, which each start warns of.
     pub(crate) ignored_servers: Option<String>,
+    properties: Undisclosed,
+}
+
+/// Properties, among which there may be passwords.
+#[derive(Clone, Default)]
+struct Undisclosed(BTreeMap<String, String>);
+
+impl std::fmt::Debug for Undisclosed {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("..")
+    }
 }
 
 impl Settings {
@@ -70,6 +82,7 @@ impl Settings {
             policies: Policies::default(),
             time_policy: TimePolicy::Fail,
             ignored_servers: None,
+            properties: Undisclosed::default(),
         }
     }
 
@@ -146,6 +159,35 @@ impl Settings {
     pub fn topic_config(mut self, key: &str, value: impl ToString) -> Self {
         self.topic_config.insert(key.to_owned(), value.to_string());
         self
+    }
+
+    /// Gives processors and custom stores a value to [read](crate::TaskContext::properties). It has no
+    /// other effect.
+    pub fn property(mut self, key: &str, value: impl ToString) -> Self {
+        self.properties.0.insert(key.to_owned(), value.to_string());
+        self
+    }
+
+    pub(crate) fn as_properties(&self) -> BTreeMap<String, String> {
+        let guarantee = match self.guarantee {
+            Guarantee::ExactlyOnce => "exactly_once_v2",
+            Guarantee::AtLeastOnce => "at_least_once",
+        };
+        let in_force = [
+            ("application.id", self.application_id.to_string()),
+            (
+                "commit.interval.ms",
+                millis(self.commit_interval).to_string(),
+            ),
+            (
+                "max.task.idle.ms",
+                self.max_task_idle.map_or(-1, millis).to_string(),
+            ),
+            ("processing.guarantee", guarantee.to_owned()),
+        ];
+        let mut properties = self.properties.0.clone();
+        properties.extend(in_force.map(|(key, value)| (key.to_owned(), value)));
+        properties
     }
 
     /// Calls `listener` with the old and the new state at each change, in order.

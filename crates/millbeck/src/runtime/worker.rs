@@ -16,7 +16,11 @@ use crate::failure::catching;
 use crate::task::Task;
 
 /// Something to do with a task, between two of its records. Dropping it tells the asker that the task is gone.
-pub(crate) type Job = Box<dyn FnOnce(&Task) + Send>;
+pub(crate) struct Job {
+    /// It cannot tell committed state from the rest, so there must be no other.
+    pub(crate) commits_first: bool,
+    pub(crate) run: Box<dyn FnOnce(&Task) + Send>,
+}
 
 /// Each sender waits for its reply, which bounds the queue. A reply is given by dropping the `Sender`.
 pub(crate) enum Command {
@@ -134,17 +138,21 @@ impl Worker {
                 .crews
                 .iter_mut()
                 .find(|crew| Arc::ptr_eq(&crew.instance, &instance));
-            match crew.and_then(|crew| crew.task(id)) {
-                Some(task) if task.is_restoring() => self.visits.push((instance, id, job)),
-                Some(task) => {
-                    guarded(&self.environment, &instance, || {
-                        job(task);
-                        task.take_stock();
-                        Ok(())
-                    });
-                }
-                None => {}
+            let Some(crew) = crew else { continue };
+            if crew.task(id).is_some_and(|task| task.is_restoring()) {
+                self.visits.push((instance, id, job));
+                continue;
             }
+            guarded(&self.environment, &instance, || {
+                if job.commits_first {
+                    crew.commit_all()?;
+                }
+                if let Some(task) = crew.task(id) {
+                    (job.run)(task);
+                    task.take_stock();
+                }
+                Ok(())
+            });
         }
     }
 }

@@ -7,9 +7,9 @@ use std::rc::Rc;
 use millbeck_state::{BoxError, ChangelogRecord, Durable, StoreStats};
 
 use super::Declared;
-use crate::Result;
-use crate::query::{Host, ask_each};
+use crate::query::{Host, Queryable, ask_each};
 use crate::topology::{ErasedStore, NodeId, Wiring};
+use crate::{Result, TaskContext};
 
 /// A data structure that takes part in commits, by describing its changes as keyed bytes.
 ///
@@ -48,6 +48,12 @@ use crate::topology::{ErasedStore, NodeId, Wiring};
 /// let flags = builder.custom_store("flags", |_task| Ok(Flags::default()));
 /// ```
 pub trait CustomStore: 'static {
+    /// Runs first. A store with files opens them here, in the
+    /// [`state_directory`](TaskContext::state_directory).
+    fn init(&mut self, _context: &TaskContext) -> Result<(), BoxError> {
+        Ok(())
+    }
+
     /// Applies a record of the changelog, where `None` is a deletion. That is no change to be logged.
     ///
     /// The changelog is compacted, so only each key's last record is sure to come.
@@ -106,6 +112,12 @@ impl ChangeLog<'_> {
 /// Names a custom store, for [inspecting](crate::Application::inspect) it once its topology runs.
 pub struct CustomRef<S>(NodeId, PhantomData<fn() -> S>);
 
+impl<S> Queryable for CustomRef<S> {
+    fn node(&self) -> NodeId {
+        self.0
+    }
+}
+
 impl<S: CustomStore> CustomRef<S> {
     pub(crate) fn inspect<T: Send + 'static>(
         &self,
@@ -131,7 +143,10 @@ pub(crate) fn open_custom<S: CustomStore>(
     make: impl FnOnce(millbeck_log::TaskId) -> Result<S, BoxError>,
 ) -> Result<Rc<RefCell<S>>> {
     wiring.typed_store((node, 0), |wiring| {
-        let store = make(wiring.task()).map_err(millbeck_state::Error::Custom)?;
+        let mut store = make(wiring.task()).map_err(millbeck_state::Error::Custom)?;
+        store
+            .init(&wiring.task_context(node))
+            .map_err(millbeck_state::Error::Custom)?;
         let committed_offset = store.saved_offset().unwrap_or(0);
         let store = Rc::new(RefCell::new(store));
         Ok(ErasedStore {

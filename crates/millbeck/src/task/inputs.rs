@@ -35,6 +35,7 @@ pub(super) struct Input {
     /// The timestamp and offset of the record that waits in the source.
     pub(super) staged: Option<(i64, Offset)>,
     pub(super) sealed_position: Offset,
+    pub(super) committed_position: Offset,
     pub(super) patience: Patience,
     /// It goes once it has warned.
     pub(super) key_check: Option<KeyCheck>,

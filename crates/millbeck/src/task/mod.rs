@@ -318,6 +318,9 @@ impl Task {
 
     /// Learns that what it sealed has landed.
     pub(crate) fn committed(&mut self, receipt: &Receipt, now_ms: i64) -> Result<()> {
+        for input in &mut self.inputs.0 {
+            input.committed_position = input.sealed_position;
+        }
         let checkpoint_is_due = now_ms.abs_diff(self.checkpointed_ms) >= CHECKPOINT_INTERVAL_MS;
         if checkpoint_is_due {
             self.checkpointed_ms = now_ms;

@@ -170,6 +170,7 @@ fn open_inputs(
             time,
             staged: None,
             sealed_position: position.offset,
+            committed_position: position.offset,
             patience: Patience::new(max_task_idle),
             key_check: KeyCheck::new(deployment, node),
         });

@@ -1,5 +1,7 @@
 //! What a task tells its application's monitor.
 
+use millbeck_log::{Offset, TopicPartition};
+
 use super::Task;
 use crate::Result;
 use crate::metrics::Tally;
@@ -17,6 +19,13 @@ impl Task {
             }
         }
         self.report_stores();
+    }
+
+    pub(crate) fn committed_positions(&self) -> Vec<(TopicPartition, Offset)> {
+        let inputs = self.inputs.0.iter();
+        inputs
+            .map(|input| (input.cursor.partition.clone(), input.committed_position))
+            .collect()
     }
 
     pub(crate) fn report_stores(&mut self) {

@@ -19,7 +19,7 @@ use crate::output::TopicWriter;
 use crate::processor::{Children, Lifecycle};
 use crate::runtime::Deployment;
 use crate::stores::SharedRows;
-use crate::{Emission, Record, Result, TimePolicy};
+use crate::{Emission, Record, Result, TaskContext, TimePolicy};
 
 /// A store, shared by the operator that writes it and those that look rows up in it.
 pub(crate) type SharedStore<V> = Rc<RefCell<Store<V>>>;
@@ -122,8 +122,8 @@ impl<'a> Wiring<'a> {
         self.task
     }
 
-    pub(crate) fn application_id(&self) -> Arc<str> {
-        self.deployment.settings.application_id.clone()
+    pub(crate) fn task_context(&self, node: NodeId) -> TaskContext {
+        TaskContext::new(self.deployment, node, self.task)
     }
 
     /// Takes what the parent, a processor, forwards under a name, and passes it to this node's children.

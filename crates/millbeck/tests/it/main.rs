@@ -8,6 +8,7 @@ mod editing;
 mod failures;
 mod global;
 mod lifecycle;
+mod local_state;
 mod metrics;
 mod porting;
 mod pressure;
