@@ -37,7 +37,7 @@ fn topology() -> Result<Topology> {
         .left_join_global(
             &prices,
             |_, invoice| invoice.order.product.clone(),
-            |_, invoice, price_cents| Invoice {
+            |_, _, invoice, price_cents| Invoice {
                 total_cents: price_cents.map(|price| price * invoice.order.quantity),
                 ..invoice
             },

@@ -69,13 +69,15 @@ mod wait;
 
 #[cfg(feature = "prost")]
 pub use codec::AsProtobuf;
-pub use codec::{AsJson, Codec, Data, DataCodec, Encoded, Json, JsonCodec, WindowedCodec};
+pub use codec::{
+    AsJson, Codec, Data, DataCodec, Encoded, Json, JsonCodec, MaybeNull, WindowedCodec,
+};
 pub use consumer::{Consumer, Received};
 pub use dsl::{
-    Branches, Builder, Cogroup, Forward, GlobalTable, GroupedStream, GroupedTable, JoinWindows,
-    Outcome, Partitions, Printer, Rejection, Repartition, SessionWindows, Sink, SlidingWindows,
-    Source, Stream, Suppress, Table, TimePolicy, TimeWindows, UnlimitedWindows, WaitingStream,
-    WindowedCogroup, WindowedStream, Windows,
+    Branches, Builder, Cogroup, ForeignTable, Forward, GlobalTable, GroupedStream, GroupedTable,
+    JoinWindows, Outcome, Partitions, Printer, Rejection, Repartition, SessionWindows, Sink,
+    SlidingWindows, Source, Stream, Suppress, Table, TimePolicy, TimeWindows, UnlimitedWindows,
+    WaitingStream, WindowedCogroup, WindowedStream, Windows,
 };
 pub use error::{Error, Result};
 pub use failure::{Failure, OnError, Stage};
@@ -104,6 +106,11 @@ pub use topic::Topic;
 pub use topology::{Description, Topology};
 pub use uuid::Uuid;
 pub use wait::Wait;
+
+/// What a [disk store of your own](RuntimeOptions::disk) implements.
+pub mod disk {
+    pub use millbeck_state::{Direction, Disk, Error, MemoryDisk, Result, Tree, TreeRows};
+}
 
 /// The examples of the README and the guide run with the tests.
 #[cfg(doctest)]

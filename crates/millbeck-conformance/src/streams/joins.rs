@@ -84,8 +84,12 @@ impl Case {
         };
         let select = move |key: &Text, value: &Text| selector.select(key, value.as_deref());
         Ok(Flow::Stream(match kind {
-            JoinKind::Inner => stream.join_global(table, select, matched),
-            JoinKind::Left => stream.left_join_global(table, select, enriched),
+            JoinKind::Inner => {
+                stream.join_global(table, select, |key, _, value, row| matched(key, value, row))
+            }
+            JoinKind::Left => stream.left_join_global(table, select, |key, _, value, row| {
+                enriched(key, value, row)
+            }),
             JoinKind::Outer => return Err(NO_OUTER.into()),
         }))
     }

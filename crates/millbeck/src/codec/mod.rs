@@ -58,11 +58,37 @@ pub trait Data: Clone + Send + 'static {
         false
     }
 
+    /// The part of an encoded key that decides its partition.
+    fn partitioning_bytes(key: &[u8]) -> &[u8] {
+        key
+    }
+
     /// The heap memory behind the value. If unknown, its encoded length is charged to the budget.
     fn heap_bytes(&self) -> Option<usize> {
         None
     }
 }
+
+/// A value that is never written, but is dropped if it is null.
+///
+/// Every [`Data`] type is one, and so are pairs and triples. For a type of your own that has no null,
+/// an empty `impl` will do.
+pub trait MaybeNull: Clone + 'static {
+    /// Whether this value stands for null.
+    fn counts_as_null(&self) -> bool {
+        false
+    }
+}
+
+impl<T: Data> MaybeNull for T {
+    fn counts_as_null(&self) -> bool {
+        self.is_null()
+    }
+}
+
+impl<A: Clone + 'static, B: Clone + 'static> MaybeNull for (A, B) {}
+
+impl<A: Clone + 'static, B: Clone + 'static, C: Clone + 'static> MaybeNull for (A, B, C) {}
 
 /// An encoding for the keys or the values of a topic.
 pub trait Codec<T>: Send + Sync + 'static {
@@ -110,6 +136,10 @@ impl<T: Data> DataCodec<T> {
 impl<T: Data> Codec<T> for DataCodec<T> {
     fn encoding(&self) -> Option<&'static str> {
         T::ENCODING
+    }
+
+    fn partitioning_bytes<'a>(&self, key: &'a [u8]) -> &'a [u8] {
+        T::partitioning_bytes(key)
     }
 
     fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<Encoded, BoxError> {

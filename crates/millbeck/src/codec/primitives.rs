@@ -155,6 +155,10 @@ impl<T: Data> Data for Option<T> {
     const FIXED_BYTES: Option<usize> = T::FIXED_BYTES;
     const ENCODING: Option<&'static str> = T::ENCODING;
 
+    fn partitioning_bytes(key: &[u8]) -> &[u8] {
+        T::partitioning_bytes(key)
+    }
+
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         self.as_ref().ok_or("a null has no bytes")?.encode(out)
     }

@@ -1,11 +1,11 @@
-//! Windowed keys: on topics as Kafka Streams writes them, and in stores.
+//! Windowed keys: on topics as Kafka Streams writes them, in their own encoding, and in stores.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use millbeck_state::{BoxError, Window, WindowOrder};
 
-use super::{Codec, Encoded};
+use super::{Codec, Data, DataCodec, Encoded};
 use crate::Windowed;
 use crate::time::millis;
 
@@ -71,6 +71,59 @@ impl<K: 'static> Codec<Windowed<K>> for WindowedCodec<K> {
         let window_bytes = if self.size_ms.is_some() { 8 } else { 16 };
         self.inner
             .partitioning_bytes(&key[..key.len().saturating_sub(window_bytes)])
+    }
+}
+
+const NULL_KEY: u8 = 0;
+const KEY: u8 = 1;
+const BOUNDS_BYTES: usize = 16;
+
+/// A tag, the key, the start and the end, so any window can be a new key or a value. Kafka Streams
+/// cannot read this; for that, use a [`WindowedCodec`].
+///
+/// All windows of one key go to that key's partition, where a windowed aggregate has them too.
+impl<K: Data> Data for Windowed<K> {
+    const ENCODING: Option<&'static str> = Some("windowed");
+
+    fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        if self.key.is_null() {
+            out.push(NULL_KEY);
+        } else {
+            out.push(KEY);
+            self.key.encode(out)?;
+        }
+        out.extend_from_slice(&self.window.start.to_be_bytes());
+        out.extend_from_slice(&self.window.end.to_be_bytes());
+        Ok(())
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
+        let (rest, end) = split_time(bytes)?;
+        let (rest, start) = split_time(rest)?;
+        let key = match rest {
+            [NULL_KEY] => None,
+            [KEY, key @ ..] => Some(key),
+            _ => {
+                return Err(
+                    "it is not a `Windowed` in its own encoding; try a `WindowedCodec`".into(),
+                );
+            }
+        };
+        Ok(Self {
+            key: DataCodec::<K>::default().decode(key)?,
+            window: Window { start, end },
+        })
+    }
+
+    fn partitioning_bytes(key: &[u8]) -> &[u8] {
+        match &key[..key.len().saturating_sub(BOUNDS_BYTES)] {
+            [KEY, inner @ ..] => K::partitioning_bytes(inner),
+            _ => key,
+        }
+    }
+
+    fn heap_bytes(&self) -> Option<usize> {
+        self.key.heap_bytes()
     }
 }
 

@@ -29,9 +29,10 @@ impl Builder {
     pub fn key_value_store<K: Data, V: Data>(
         &self,
         name: &str,
-        options: StoreOptions<V>,
+        mut options: StoreOptions<V>,
     ) -> Declared<KeyValueStore<K, V>> {
-        self.declare(name, options, plain_keys(), |_, _, writer| {
+        let keys = TableKeys::plain(&self.key_codec(&mut options));
+        self.declare(name, options, keys, |_, _, writer| {
             Ok(KeyValueStore {
                 writer,
                 recency: None,
@@ -47,9 +48,10 @@ impl Builder {
         &self,
         name: &str,
         max_rows: NonZero<usize>,
-        options: StoreOptions<V>,
+        mut options: StoreOptions<V>,
     ) -> Declared<KeyValueStore<K, V>> {
-        let declared = self.declare(name, options, plain_keys(), move |wiring, node, writer| {
+        let keys = TableKeys::plain(&self.key_codec(&mut options));
+        let declared = self.declare(name, options, keys, move |wiring, node, writer| {
             let recency = Some(Recency {
                 store: wiring.store(node, RECENCY_STORE)?,
                 max_rows: max_rows.get(),
@@ -73,14 +75,14 @@ impl Builder {
         size: Duration,
         retention: Duration,
         duplicates: Duplicates,
-        options: StoreOptions<V>,
+        mut options: StoreOptions<V>,
     ) -> Declared<WindowStore<K, V>> {
         let size_ms = millis(size);
         let shape = WindowShape {
             size_ms,
             duplicates,
         };
-        let codec = shape.codec::<K>(DataCodec::shared());
+        let codec = shape.codec::<K>(self.key_codec(&mut options));
         let keys = windowed_keys(codec, WindowOrder::Start, retention);
         let declared = self.declare(name, options, keys, move |_, _, writer| {
             Ok(WindowStore { writer, shape })
@@ -99,9 +101,9 @@ impl Builder {
         &self,
         name: &str,
         retention: Duration,
-        options: StoreOptions<V>,
+        mut options: StoreOptions<V>,
     ) -> Declared<SessionStore<K, V>> {
-        let (inner, order) = (DataCodec::<K>::shared(), WindowOrder::End);
+        let (inner, order) = (self.key_codec::<K, V>(&mut options), WindowOrder::End);
         let keys = windowed_keys(StoredWindowCodec { inner, order }, order, retention);
         let declared = self.declare(name, options, keys, |_, _, writer| {
             Ok(SessionStore { writer })
@@ -119,9 +121,10 @@ impl Builder {
         &self,
         name: &str,
         history: Duration,
-        options: StoreOptions<V>,
+        mut options: StoreOptions<V>,
     ) -> Declared<VersionedStore<K, V>> {
-        let declared = self.declare(name, options, plain_keys(), |wiring, node, writer| {
+        let keys = TableKeys::plain(&self.key_codec(&mut options));
+        let declared = self.declare(name, options, keys, |wiring, node, writer| {
             let versions = Versions::open(wiring, node)?;
             Ok(VersionedStore { writer, versions })
         });
@@ -195,6 +198,13 @@ impl Builder {
         table
     }
 
+    fn key_codec<K: Data, V>(&self, options: &mut StoreOptions<V>) -> Arc<dyn Codec<K>> {
+        let chosen = options
+            .settings
+            .take_keys(&mut self.graph.borrow_mut().mistakes);
+        chosen.unwrap_or_else(|| DataCodec::shared())
+    }
+
     fn declare<K: 'static, V: Data, H>(
         &self,
         name: &str,
@@ -204,7 +214,7 @@ impl Builder {
     ) -> Declared<H> {
         let place = self.add_store(name, keys.layout);
         place.note_encodings(keys.in_stores.encoding(), V::ENCODING);
-        place.edit(|node| node.adopt(options.settings));
+        place.adopt(options.settings);
         let node = place.id;
         Declared::new(place, keys.clone(), move |wiring, moment| {
             let writer = Writer::new(Access::open(wiring, node)?, keys.clone(), moment);

@@ -12,8 +12,8 @@ use crate::codec::encode_key;
 use crate::stores::{Access, Backing, Moment, Writer};
 use crate::topology::{Node, Role, StoreSpec};
 use crate::{
-    Connect, Connection, Data, DropReason, Error, KeyValueStore, Record, StartAt, StoreOptions,
-    StoreReader, StoreRef,
+    Connect, Connection, Data, DropReason, Error, KeyValueStore, MaybeNull, Record, StartAt,
+    StoreOptions, StoreReader, StoreRef,
 };
 
 /// A table with the rows of all partitions of a topic, in every process.
@@ -136,7 +136,7 @@ impl<K, V> GlobalTable<K, V> {
 
     /// Sets where its rows are kept, and their codec. It has no changelog and emits nothing.
     pub fn materialized(self, options: StoreOptions<V>) -> Self {
-        self.place.edit(|node| node.adopt(options.settings));
+        self.place.adopt(options.settings);
         self
     }
 
@@ -158,8 +158,9 @@ impl<K: 'static, V: Data + Sync> Connect for &GlobalTable<K, V> {
     }
 }
 
-impl<K: Clone + 'static, V: Data> Stream<K, V> {
+impl<K: Clone + 'static, V: MaybeNull> Stream<K, V> {
     /// Joins each record to the row that `table` has at that moment under the key from `select`.
+    /// `join` is given the record's key, the selected key, the record's value and the row.
     ///
     /// Results keep the record's own key, which may be null, and its timestamp and headers. Records with
     /// a null value, a null selected key or no row are dropped and counted. Nothing is shuffled.
@@ -174,7 +175,7 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
     /// let builder = Builder::new();
     /// let table = builder.global_table(&prices);
     /// let product = |_: &i64, product: &String| product.clone();
-    /// builder.stream(&orders).join_global(&table, product, |_, _, price| *price).to(&bills);
+    /// builder.stream(&orders).join_global(&table, product, |_, _, _, price| *price).to(&bills);
     ///
     /// let mut driver = TestDriver::options(&builder.build()?).topic("prices", 3).start()?;
     /// driver.send(&prices, "tea".to_owned(), Some(4), 0)?;
@@ -186,10 +187,10 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
         &self,
         table: &GlobalTable<L, T>,
         select: impl Fn(&K, &V) -> L + Send + Sync + 'static,
-        join: impl Fn(&K, V, &T) -> W + Send + Sync + 'static,
+        join: impl Fn(&K, &L, V, &T) -> W + Send + Sync + 'static,
     ) -> Stream<K, W> {
-        self.look_up_globally(table, select, move |key, value, row| {
-            row.map(|row| join(key, value, row))
+        self.look_up_globally(table, select, move |key, selected, value, row| {
+            row.map(|row| join(key, selected, value, row))
         })
     }
 
@@ -201,7 +202,7 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
     /// # let [orders, output] = ["orders", "output"].map(Topic::<i64, i64>::new);
     /// # let discounts = Topic::<i64, Option<i64>>::new("discounts");
     /// # let builder = Builder::new();
-    /// let net = |_: &i64, price, discount: Option<&i64>| price - discount.unwrap_or(&0);
+    /// let net = |_: &i64, _: &i64, price, discount: Option<&i64>| price - discount.unwrap_or(&0);
     /// builder.stream(&orders).left_join_global(&builder.global_table(&discounts), |id, _| id % 10, net).to(&output);
     /// # let mut driver = TestDriver::new(&builder.build()?)?;
     /// driver.send(&orders, 1, 50, 0)?;
@@ -212,10 +213,10 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
         &self,
         table: &GlobalTable<L, T>,
         select: impl Fn(&K, &V) -> L + Send + Sync + 'static,
-        join: impl Fn(&K, V, Option<&T>) -> W + Send + Sync + 'static,
+        join: impl Fn(&K, &L, V, Option<&T>) -> W + Send + Sync + 'static,
     ) -> Stream<K, W> {
-        self.look_up_globally(table, select, move |key, value, row| {
-            Some(join(key, value, row))
+        self.look_up_globally(table, select, move |key, selected, value, row| {
+            Some(join(key, selected, value, row))
         })
     }
 
@@ -223,7 +224,7 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
         &self,
         table: &GlobalTable<L, T>,
         select: impl Fn(&K, &V) -> L + Send + Sync + 'static,
-        join: impl Fn(&K, V, Option<&T>) -> Option<W> + Send + Sync + 'static,
+        join: impl Fn(&K, &L, V, Option<&T>) -> Option<W> + Send + Sync + 'static,
     ) -> Stream<K, W> {
         let (global, keys) = (self.place.id_of(&table.place), table.keys.clone());
         let (functions, parents) = (Arc::new((select, join)), vec![self.place.id]);
@@ -231,19 +232,21 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
             let (functions, keys, mut buffer) = (functions.clone(), keys.clone(), Vec::new());
             let (rows, mut next) = (wiring.global_store::<T>(global)?, wiring.next());
             wiring.accept(0, move |context, record: Record<K, V>| {
-                if record.value.is_null() {
+                if record.value.counts_as_null() {
                     return context.drop_record(DropReason::NullValue);
                 }
                 let (select, join) = &*functions;
                 let selected = select(&record.key, &record.value);
-                let selected = encode_key(&*keys.in_stores, &selected, &mut buffer)?;
+                let stored = encode_key(&*keys.in_stores, &selected, &mut buffer)?;
                 let (key, value) = (record.key, record.value);
-                let (joined, reason) = match selected {
-                    Some(selected) => (
-                        rows.look_up(selected, |row| join(&key, value, row.map(|row| &row.value)))?,
+                let (joined, reason) = match stored {
+                    Some(stored) => (
+                        rows.look_up(stored, |row| {
+                            join(&key, &selected, value, row.map(|row| &row.value))
+                        })?,
                         DropReason::NoMatch,
                     ),
-                    None => (join(&key, value, None), DropReason::NullKey),
+                    None => (join(&key, &selected, value, None), DropReason::NullKey),
                 };
                 let Some(value) = joined else {
                     return context.drop_record(reason);

@@ -6,11 +6,52 @@ use millbeck_state::Layout;
 
 use super::{Place, Source, Stream, Table};
 use crate::codec::Numbered;
-use crate::operators::{ForeignKey, Join, Publisher, Resolver, Subscriber};
+use crate::operators::{ForeignKey, Join, KeyPartitioner, Publisher, Resolver, Subscriber};
 use crate::topology::{Node, Role, StoreSpec};
 use crate::{Data, DataCodec, Topic};
 
+/// The right side of a foreign-key join. A reference to a table is one that is partitioned by murmur2
+/// of its keys; for any other, see [`Table::partitioned_by`].
+pub struct ForeignTable<K, V> {
+    table: Table<K, V>,
+    partitioner: Option<Box<KeyPartitioner<K>>>,
+}
+
+impl<K, V> From<&Table<K, V>> for ForeignTable<K, V> {
+    fn from(table: &Table<K, V>) -> Self {
+        Self {
+            table: table.clone(),
+            partitioner: None,
+        }
+    }
+}
+
 impl<K: Clone + 'static, V: Data> Table<K, V> {
+    /// Tells a [foreign-key join](Self::join_foreign) which partition of this table has a key, given
+    /// how many there are. It moves no rows, so it must agree with whatever wrote them, in every run.
+    ///
+    /// Naming a partition that does not exist is a processing failure. The left table needs no
+    /// partitioner, since each response goes back to the partition that asked.
+    ///
+    /// ```
+    /// let builder = millbeck::Builder::new();
+    /// let firms = builder.table::<i64, String>("firms");
+    /// let by_remainder = firms.partitioned_by(|firm, count| firm.rem_euclid(count.into()) as u32);
+    /// let employers = builder.table::<String, i64>("employers");
+    /// employers.join_foreign(by_remainder, |_, firm| Some(*firm), |_, _, name| name.clone());
+    /// # builder.build()?;
+    /// # Ok::<(), millbeck::Error>(())
+    /// ```
+    pub fn partitioned_by(
+        &self,
+        partitioner: impl Fn(&K, u32) -> u32 + Send + Sync + 'static,
+    ) -> ForeignTable<K, V> {
+        ForeignTable {
+            table: self.clone(),
+            partitioner: Some(Box::new(partitioner)),
+        }
+    }
+
     /// Joins each row to the row of `other` that `foreign_key` names, if it names one that exists.
     ///
     /// The result has this table's keys, and follows updates of both sides. They pass through two
@@ -41,7 +82,7 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     ///
     /// The foreign key must have the type of the other table's keys:
     ///
-    /// ```compile_fail,E0308
+    /// ```compile_fail
     /// let builder = millbeck::Builder::new();
     /// let firms = builder.table::<i32, String>("firms");
     /// let employers = builder.table::<String, i64>("employers");
@@ -49,11 +90,11 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// ```
     pub fn join_foreign<F: 'static, R: Data, W: Data>(
         &self,
-        other: &Table<F, R>,
+        other: impl Into<ForeignTable<F, R>>,
         foreign_key: impl Fn(&K, &V) -> Option<F> + Send + Sync + 'static,
         join: impl Fn(&K, &V, &R) -> W + Send + Sync + 'static,
     ) -> Table<K, W> {
-        self.join_by_foreign_key(other, foreign_key, Join::inner(join))
+        self.join_by_foreign_key(other.into(), foreign_key, Join::inner(join))
     }
 
     /// As [`join_foreign`](Self::join_foreign), but a row that names no row, or one that does not
@@ -74,24 +115,27 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// ```
     pub fn left_join_foreign<F: 'static, R: Data, W: Data>(
         &self,
-        other: &Table<F, R>,
+        other: impl Into<ForeignTable<F, R>>,
         foreign_key: impl Fn(&K, &V) -> Option<F> + Send + Sync + 'static,
         join: impl Fn(&K, &V, Option<&R>) -> W + Send + Sync + 'static,
     ) -> Table<K, W> {
-        self.join_by_foreign_key(other, foreign_key, Join::left(join))
+        self.join_by_foreign_key(other.into(), foreign_key, Join::left(join))
     }
 
     fn join_by_foreign_key<F: 'static, R: Data, W: Data>(
         &self,
-        other: &Table<F, R>,
+        other: ForeignTable<F, R>,
         extract: impl Fn(&K, &V) -> Option<F> + Send + Sync + 'static,
         join: Join<K, V, R, W>,
     ) -> Table<K, W> {
+        let (other, partitioner) = (other.table, other.partitioner);
+        let has_partitioner = partitioner.is_some();
         let (keys, right_keys) = (self.keys.on_topics.clone(), other.keys.on_topics.clone());
         let foreign_key = Arc::new(ForeignKey {
             extract: Box::new(extract),
             left_keys: keys.clone(),
             right_keys: right_keys.clone(),
+            partitioner,
         });
         let (parents, join_too) = (vec![self.place.id], join.clone());
         let mut node = Node::new("subscribe", Role::Stateless, parents, move |wiring| {
@@ -107,6 +151,7 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
             Publisher::<R>::wire(wiring, right_keys.clone())
         });
         (node.stores, node.copartitions) = (vec![key_value(""), key_value("-rows")], true);
+        node.follows_placement = has_partitioner;
         let publisher = self.place.add(node);
         publisher.note_encodings(other.keys.on_topics.encoding(), R::ENCODING);
 
@@ -120,7 +165,7 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
         let mut node = Node::new("foreign-key", Role::Stateful, parents, move |wiring| {
             Resolver::wire(wiring, left_rows, codec.clone(), join.clone())
         });
-        node.copartitions = true;
+        (node.copartitions, node.follows_placement) = (true, true);
         let resolver = self.place.add(node);
 
         let result = Stream::<K, Option<W>>::new(resolver.clone(), keys, false).to_table();

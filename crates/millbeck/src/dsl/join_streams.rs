@@ -208,7 +208,7 @@ impl<K, V> Stream<K, V> {
         } else if options.settings.has_codec() {
             self.place.refuse("the stores of a join take no codec");
         } else {
-            self.place.edit(|node| node.adopt(options.settings));
+            self.place.adopt(options.settings);
         }
         self
     }

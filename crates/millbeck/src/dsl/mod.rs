@@ -43,6 +43,7 @@ pub use global::GlobalTable;
 pub use grouped_stream::GroupedStream;
 pub use grouped_table::GroupedTable;
 pub use join::WaitingStream;
+pub use join_foreign::ForeignTable;
 pub use join_streams::JoinWindows;
 pub use print::Printer;
 pub use shuffle::Repartition;
@@ -57,6 +58,7 @@ pub use windowed_stream::WindowedStream;
 pub use windows::{SessionWindows, SlidingWindows, TimeWindows, UnlimitedWindows, Windows};
 
 use crate::operators::{Context, Inlet};
+use crate::stores::StoreSettings;
 use crate::topology::{Graph, Node, NodeId, Role};
 use crate::{Record, Result};
 
@@ -134,6 +136,17 @@ impl Place {
     fn note_encodings(&self, keys: Option<&str>, values: Option<&str>) {
         keys.inspect(|keys| self.note("keys", keys));
         values.inspect(|values| self.note("values", values));
+    }
+
+    /// Gives the node's stores a user's options.
+    fn adopt(&self, settings: StoreSettings) {
+        if settings.keys.is_some() {
+            self.refuse(
+                "a key codec is for a declared store, or a table with neither windows nor a store yet; \
+                 other stores keep the encoding of their input's keys",
+            );
+        }
+        self.edit(|node| node.adopt(settings));
     }
 
     fn refuse(&self, mistake: impl Into<String>) {

@@ -251,8 +251,9 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// builder.stream::<String, i64>("sales").group_by_key().count().materialized(options);
     /// ```
     pub fn materialized(&self, options: StoreOptions<V>) -> Self {
-        let table = self.stored();
-        table.place.edit(|node| node.adopt(options.settings));
+        let mut settings = options.settings;
+        let table = self.with_store_keys(&mut settings).stored();
+        table.place.adopt(settings);
         table
     }
 }

@@ -11,6 +11,7 @@ use crate::failure::recompute;
 use crate::operators::{Inlet, KeyedUpdate, Lookup, TableWriter};
 use crate::query::StoreRef;
 use crate::record::Change;
+use crate::stores::StoreSettings;
 use crate::topology::{Demand, Node, NodeId, Role, TableKind, Wiring};
 use crate::{Codec, Data, DropReason, Record, Result};
 
@@ -276,10 +277,7 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
     /// ```
     pub fn stored(&self) -> Self {
         let table = if self.place.edit(|node| node.table == Some(TableKind::View)) {
-            let is_filter = self.place.edit(|node| node.old_values == Demand::IfStored);
-            let keys = self.keys.clone();
-            let node = upserts::<K, V, _>(self.place.id, keys, is_filter, |change| change);
-            Self::in_store(self.place.add(node), self.keys.clone())
+            self.copy_under(self.keys.clone())
         } else {
             self.clone()
         };
@@ -287,6 +285,31 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
             .place
             .edit(|node| node.table = Some(TableKind::Stored));
         table
+    }
+
+    /// The same table with the chosen codec for its stored keys, if there is one and it can take it.
+    pub(super) fn with_store_keys(&self, settings: &mut StoreSettings) -> Self {
+        let is_stored = self
+            .place
+            .edit(|node| node.table == Some(TableKind::Stored));
+        if is_stored || self.keys.layout != Layout::KeyValue {
+            return self.clone();
+        }
+        let chosen = settings.take_keys(&mut self.place.graph.borrow_mut().mistakes);
+        let Some(in_stores) = chosen else {
+            return self.clone();
+        };
+        self.copy_under(Arc::new(TableKeys {
+            on_topics: self.keys.on_topics.clone(),
+            in_stores,
+            layout: Layout::KeyValue,
+        }))
+    }
+
+    fn copy_under(&self, keys: Arc<TableKeys<K>>) -> Self {
+        let is_filter = self.place.edit(|node| node.old_values == Demand::IfStored);
+        let node = upserts::<K, V, _>(self.place.id, keys.clone(), is_filter, |change| change);
+        Self::in_store(self.place.add(node), keys)
     }
 
     /// Makes the table [stored](Self::stored), and returns a handle for

@@ -22,8 +22,8 @@ pub(crate) use aggregate::{Addition, Aggregator, Fold, KeyedUpdate, Merge, fold_
 pub(crate) use clock::OperatorClock;
 pub(crate) use context::{CellId, Cells, Context};
 pub(crate) use join::{
-    ForeignKey, GraceBuffer, Join, Publisher, Resolver, StreamJoin, StreamJoinRules, Subscriber,
-    TableJoin, TableProbe, joined_lookup,
+    ForeignKey, GraceBuffer, Join, KeyPartitioner, Publisher, Resolver, StreamJoin,
+    StreamJoinRules, Subscriber, TableJoin, TableProbe, joined_lookup,
 };
 pub(crate) use session_window::SessionAggregate;
 pub(crate) use sliding_window::SlidingAggregate;

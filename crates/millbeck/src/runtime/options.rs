@@ -4,11 +4,10 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use millbeck_state::{Compression, Disk, FjallDisk};
+use millbeck_state::{BoxError, Compression, Disk, FjallDisk};
 #[cfg(feature = "rocksdb")]
 use millbeck_state::{RocksDisk, rocksdb};
 
-#[cfg(feature = "rocksdb")]
 use super::Callback;
 use crate::Result;
 
@@ -21,6 +20,8 @@ const CGROUP_LIMITS: [&str; 2] = [
 #[cfg(feature = "rocksdb")]
 type ConfigureRocks = dyn Fn(&mut rocksdb::Options, &mut rocksdb::BlockBasedOptions) + Send + Sync;
 
+type OpenDisk = dyn Fn(&Path, usize) -> Result<Arc<dyn Disk>, BoxError> + Send + Sync;
+
 /// The threads, memory and disk store of a [`Runtime`](crate::Runtime).
 #[derive(Debug, Clone)]
 pub struct RuntimeOptions {
@@ -29,6 +30,7 @@ pub struct RuntimeOptions {
     state_directory: Option<PathBuf>,
     compression: Compression,
     bloom_bits_per_key: u8,
+    custom_disk: Option<Callback<OpenDisk>>,
     #[cfg(feature = "rocksdb")]
     rocksdb: Option<Callback<ConfigureRocks>>,
 }
@@ -52,6 +54,7 @@ impl Default for RuntimeOptions {
             state_directory: None,
             compression: Compression::default(),
             bloom_bits_per_key: FjallDisk::DEFAULT_BLOOM_BITS_PER_KEY,
+            custom_disk: None,
             #[cfg(feature = "rocksdb")]
             rocksdb: None,
         }
@@ -118,6 +121,22 @@ impl RuntimeOptions {
         }
     }
 
+    /// Keeps the stores, those of tables included, in a [`Disk`] of your own, in place of any other.
+    ///
+    /// `open` is given a directory for it, which may not exist yet, and how many bytes it may cache.
+    /// Caches, changelogs and checkpoints work as before, so a disk that comes back empty is rebuilt.
+    pub fn disk<D: Disk + 'static>(
+        self,
+        open: impl Fn(&Path, usize) -> Result<D, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        let open: Arc<OpenDisk> =
+            Arc::new(move |directory, cache_bytes| Ok(Arc::new(open(directory, cache_bytes)?)));
+        Self {
+            custom_disk: Some(Callback(open)),
+            ..self
+        }
+    }
+
     pub(super) fn state_root(&self, data_directory: &Path) -> PathBuf {
         let chosen = self.state_directory.clone();
         chosen.unwrap_or_else(|| data_directory.join("state"))
@@ -130,6 +149,10 @@ impl RuntimeOptions {
         cache_bytes: usize,
     ) -> Result<Arc<dyn Disk>> {
         let parent = self.state_root(data_directory);
+        if let Some(Callback(open)) = &self.custom_disk {
+            let disk = open(&parent.join("millbeck-custom"), cache_bytes);
+            return Ok(disk.map_err(millbeck_state::Error::Disk)?);
+        }
         #[cfg(feature = "rocksdb")]
         if let Some(Callback(configure)) = &self.rocksdb {
             let directory = parent.join("millbeck-rocksdb");

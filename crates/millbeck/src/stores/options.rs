@@ -35,6 +35,8 @@ pub(crate) struct StoreSettings {
     pub(crate) backing: Backing,
     pub(crate) topic_configs: Vec<(String, String)>,
     pub(crate) emission: Option<Emission>,
+    /// An `Arc<dyn Codec<_>>` for keys, until the store takes it.
+    pub(crate) keys: Option<Arc<dyn Any + Send + Sync>>,
     /// The name of the chosen codec's encoding.
     encoding: Option<&'static str>,
     /// An `Arc<dyn ValueCodec<_>>` for the node's first store, and one for a history after it.
@@ -44,6 +46,21 @@ pub(crate) struct StoreSettings {
 impl StoreSettings {
     pub(crate) fn has_codec(&self) -> bool {
         !self.codecs.is_empty()
+    }
+
+    /// The chosen codec for keys. One for another type is a mistake.
+    pub(crate) fn take_keys<K: 'static>(
+        &mut self,
+        mistakes: &mut Vec<String>,
+    ) -> Option<Arc<dyn Codec<K>>> {
+        let codec = self.keys.take()?.downcast_ref().cloned();
+        if codec.is_none() {
+            let name = std::any::type_name::<K>();
+            mistakes.push(format!(
+                "a store with keys of `{name}` has a key codec for another type"
+            ));
+        }
+        codec
     }
 
     pub(crate) fn codec<V: Data>(&self, store_index: usize) -> Arc<dyn ValueCodec<V>> {
@@ -110,6 +127,18 @@ impl<V: 'static> StoreOptions<V> {
     pub fn changelog_config(mut self, key: &str, value: &str) -> Self {
         let config = (key.to_owned(), value.to_owned());
         self.settings.topic_configs.push(config);
+        self
+    }
+
+    /// Writes keys, on disk and in the changelog, with this codec, whose bytes then order the scans.
+    /// Records are partitioned as before. In a window or session store it is for the key alone.
+    ///
+    /// It is for declared stores, and for tables that have neither windows nor a store yet. `build`
+    /// refuses it elsewhere, and if it is for another type. An aggregate's store has the encoding of its
+    /// stream's keys, which [`Repartition::codecs`](crate::Repartition::codecs) sets.
+    pub fn keys<K: 'static>(mut self, codec: impl Codec<K>) -> Self {
+        let codec: Arc<dyn Codec<K>> = Arc::new(codec);
+        self.settings.keys = Some(Arc::new(codec));
         self
     }
 

@@ -28,7 +28,7 @@ impl KeyCheck {
         };
         let is_joined = || {
             graph
-                .copartitioned()
+                .placed_by_murmur2()
                 .iter()
                 .any(|join| join.len() > 1 && join.contains(&node))
         };

@@ -36,6 +36,8 @@ pub(crate) struct Node {
     pub(crate) globals: Vec<NodeId>,
     /// It needs all records of a key in one task, whichever input they come from.
     pub(crate) copartitions: bool,
+    /// It finds its inputs' keys even if murmur2 has not placed them.
+    pub(crate) follows_placement: bool,
     /// The name that the user gave it.
     pub(crate) name: Option<String>,
     /// Set if the user sees it as a part of a later node: that node, and what to add to its name.
@@ -128,6 +130,7 @@ impl Node {
             lookups: Vec::new(),
             globals: Vec::new(),
             copartitions: false,
+            follows_placement: false,
             name: None,
             part_of: None,
             stores: Vec::new(),

@@ -43,6 +43,15 @@ impl Analysis {
 
     /// For each join, the nodes that read the topics which must have equally many partitions.
     pub(crate) fn copartitioned(&self) -> Vec<BTreeSet<NodeId>> {
+        self.readers_of_joins(|_| true)
+    }
+
+    /// The same, for the joins that count on murmur2 having placed their keys.
+    pub(crate) fn placed_by_murmur2(&self) -> Vec<BTreeSet<NodeId>> {
+        self.readers_of_joins(|node| !node.follows_placement)
+    }
+
+    fn readers_of_joins(&self, is_wanted: fn(&super::Node) -> bool) -> Vec<BTreeSet<NodeId>> {
         let mut read_from: Vec<BTreeSet<NodeId>> = Vec::new();
         for (id, node) in self.nodes.iter().enumerate() {
             let mut readers: BTreeSet<_> = node
@@ -56,7 +65,7 @@ impl Analysis {
             .nodes
             .iter()
             .zip(read_from)
-            .filter(|(node, _)| node.copartitions);
+            .filter(|(node, _)| node.copartitions && is_wanted(node));
         joins.map(|(_, readers)| readers).collect()
     }
 

@@ -25,10 +25,10 @@ fn an_unnamed_global_table_joins_by_the_selected_key_and_drops_what_cannot_match
     let select = |_: &Nullable, value: &Nullable| value.clone().filter(|value| value != "null");
     let (stream, out) = (builder.stream(&events), Topic::<Nullable, i64>::new);
     stream
-        .join_global(&table, select, |_, _, row| *row)
+        .join_global(&table, select, |_, _, _, row| *row)
         .to(out("inner"));
     stream
-        .left_join_global(&table, select, |_, _, row| *row.unwrap_or(&-1))
+        .left_join_global(&table, select, |_, _, _, row| *row.unwrap_or(&-1))
         .to(out("left"));
     let topology = builder.build().unwrap();
     assert_eq!(topology.shuffle_count(), 0);
@@ -76,7 +76,7 @@ fn after_any_crash_no_record_is_joined_until_the_table_has_caught_up() {
         }
         let stream = builder.stream(&events);
         stream
-            .left_join_global(&table, |_, key| key.clone(), |_, _, row| row.copied())
+            .left_join_global(&table, |_, key| key.clone(), |_, _, _, row| row.copied())
             .to(&out);
         let mut driver = random_driver(&builder.build().unwrap(), &mut random);
         let mut model = BTreeMap::new();

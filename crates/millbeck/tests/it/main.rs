@@ -4,9 +4,11 @@
 mod aggregates;
 mod cogroup;
 mod crossings;
+mod custom_disk;
 mod editing;
 mod failures;
 mod global;
+mod keys;
 mod lifecycle;
 mod local_state;
 mod metrics;

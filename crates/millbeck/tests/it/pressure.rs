@@ -45,7 +45,7 @@ fn topology() -> (Topology, StoreRef<i64, i64>) {
     let seen = builder.key_value_store("seen", StoreOptions::default().without_changelog());
     let stream = builder.stream::<i64, i64>("in");
     let sums = stream
-        .join_global(&global, |key, _| *key, |_, value, row| value + row)
+        .join_global(&global, |key, _| *key, |_, _, value, row| value + row)
         .process((&seen, &table), |(seen, table)| Enrich(seen, table))
         .group_by_key()
         .reduce(|_, value, sum| *sum += value);

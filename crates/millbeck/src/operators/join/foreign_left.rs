@@ -20,28 +20,48 @@ use crate::codec::{Numbered, Request, Subscription, encode_key};
 use crate::operators::{CellId, Context, Inlet};
 use crate::record::Change;
 use crate::topology::{NodeId, SharedStore, Wiring};
-use crate::{Codec, Data, DropReason, Record, Result};
+use crate::{Codec, Data, DropReason, Error, Record, Result};
 
 type Extract<K, L, F> = dyn Fn(&K, &L) -> Option<F> + Send + Sync;
+
+/// Gives a key's partition, out of so many.
+pub(crate) type KeyPartitioner<K> = dyn Fn(&K, u32) -> u32 + Send + Sync;
+
+/// An encoded foreign key, and the partition that has its row.
+type Target<'a> = (&'a [u8], u32);
 
 /// How a left row names a right one.
 pub(crate) struct ForeignKey<K, L, F> {
     pub(crate) extract: Box<Extract<K, L, F>>,
     pub(crate) left_keys: Arc<dyn Codec<K>>,
     pub(crate) right_keys: Arc<dyn Codec<F>>,
+    pub(crate) partitioner: Option<Box<KeyPartitioner<F>>>,
 }
 
 impl<K, L, F: 'static> ForeignKey<K, L, F> {
-    fn encode<'a>(
+    fn target<'a>(
         &self,
         key: &K,
         row: Option<&L>,
+        partitions: u32,
         buffer: &'a mut Vec<u8>,
-    ) -> Result<Option<&'a [u8]>> {
-        match row.and_then(|row| (self.extract)(key, row)) {
-            Some(foreign) => encode_key(&*self.right_keys, &foreign, buffer),
-            None => Ok(None),
+    ) -> Result<Option<Target<'a>>> {
+        let Some(foreign) = row.and_then(|row| (self.extract)(key, row)) else {
+            return Ok(None);
+        };
+        let Some(encoded) = encode_key(&*self.right_keys, &foreign, buffer)? else {
+            return Ok(None);
+        };
+        let partition = match &self.partitioner {
+            Some(partitioner) => partitioner(&foreign, partitions),
+            None => partition_for_key(self.right_keys.partitioning_bytes(encoded), partitions),
+        };
+        if partition >= partitions {
+            let cause =
+                format!("the table has {partitions} partitions, so none is number {partition}");
+            return Err(Error::function("partitioned_by")(cause.into()));
         }
+        Ok(Some((encoded, partition)))
     }
 }
 
@@ -90,9 +110,11 @@ impl<K: Clone + 'static, L: Data, F: 'static, R: 'static, W: Data> Subscriber<K,
         let mut rows = self.rows.borrow_mut();
         let old = rows.get(key)?.map(|row| &row.value);
         let old_row = old.and_then(|old| old.value.as_ref());
-        let old_target = foreign.encode(&record.key, old_row, old_target)?;
+        let partitions = context.writers[self.writer].partitions();
+        let old_target = foreign.target(&record.key, old_row, partitions, old_target)?;
         let row = record.value.as_ref();
-        let new_target = context.attempt(|_| foreign.encode(&record.key, row, new_target))?;
+        let new_target =
+            context.attempt(|_| foreign.target(&record.key, row, partitions, new_target))?;
         // A row whose foreign key cannot be had is absent from the join.
         record.value.take_if(|_| new_target.is_none());
         let new_target = new_target.flatten();
@@ -104,7 +126,7 @@ impl<K: Clone + 'static, L: Data, F: 'static, R: 'static, W: Data> Subscriber<K,
             context.cells[self.last_number]
         });
         let (had_row, timestamp) = (old.is_some(), record.timestamp);
-        let mut send = |target: &[u8], request| {
+        let mut send = |(target, partition): Target<'_>, request| {
             let subscription = Subscription {
                 request,
                 partition: context.partition,
@@ -113,8 +135,6 @@ impl<K: Clone + 'static, L: Data, F: 'static, R: 'static, W: Data> Subscriber<K,
             };
             subscription.encode(message);
             let writer = &mut context.writers[self.writer];
-            let placed_by = foreign.right_keys.partitioning_bytes(target);
-            let partition = partition_for_key(placed_by, writer.partitions());
             writer.write_raw(partition, timestamp, target, Some(message))
         };
         if let Some(old_target) = old_target.filter(|_| kept_number.is_none()) {

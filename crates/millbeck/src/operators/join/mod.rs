@@ -8,7 +8,7 @@ mod tables;
 
 use std::sync::Arc;
 
-pub(crate) use foreign_left::{ForeignKey, Resolver, Subscriber};
+pub(crate) use foreign_left::{ForeignKey, KeyPartitioner, Resolver, Subscriber};
 pub(crate) use foreign_right::Publisher;
 pub(crate) use stream_table::{GraceBuffer, TableProbe};
 pub(crate) use streams::{StreamJoin, StreamJoinRules};
