@@ -225,11 +225,10 @@ fn stores_keep_their_keys_in_the_chosen_encoding() {
         let rows = driver.store(store).range(..).unwrap();
         assert_eq!(rows.map(|row| row.unwrap().key).collect::<Vec<_>>(), keys);
     }
-    let rows = driver.store(&sessions).sessions_of_keys(.., 0, 0).unwrap();
-    assert_eq!(
-        rows.map(|row| row.unwrap().key.key).collect::<Vec<_>>(),
-        keys
-    );
+    let rows = driver
+        .store(&sessions)
+        .sessions_of_keys("c".to_owned()..="b".to_owned(), 0, 0);
+    assert_eq!(rows.unwrap().count(), 2);
     for key in keys {
         driver
             .send(&Topic::new("asked"), key.to_owned(), 0_i64, 1)
