@@ -9,17 +9,14 @@ use std::time::Duration;
 use millbeck_log::TaskId;
 use millbeck_state::{BoxError, Layout, WindowOrder};
 
-use super::{Builder, Place, Source, Table, TableKeys};
-use crate::codec::{StoredWindowCodec, encode_key};
-use crate::operators::Context;
-use crate::stores::{
-    Access, Backing, RECENCY_STORE, Recency, Versions, WindowShape, Writer, open_custom,
-};
+use super::{Builder, Place, TableKeys};
+use crate::codec::StoredWindowCodec;
+use crate::stores::{Access, RECENCY_STORE, Recency, Versions, WindowShape, Writer, open_custom};
 use crate::time::millis;
 use crate::topology::{Node, NodeId, Role, StoreSpec, Wiring};
 use crate::{
-    Codec, CustomStore, Data, DataCodec, Declared, Duplicates, KeyValueStore, Record, Result,
-    SessionStore, Stamped, StartAt, StoreOptions, VersionedStore, WindowStore, Windowed,
+    Codec, CustomStore, Data, DataCodec, Declared, Duplicates, KeyValueStore, Result, SessionStore,
+    StoreOptions, VersionedStore, WindowStore, Windowed,
 };
 
 /// Each of these declares a store that has this name and a changelog named after it. It must be
@@ -58,12 +55,7 @@ impl Builder {
             });
             Ok(KeyValueStore { writer, recency })
         });
-        declared.place.edit(|node| {
-            node.stores.push(StoreSpec {
-                suffix: "-recency",
-                layout: Layout::KeyValue,
-            });
-        });
+        declared.place.edit(|node| node.stores.push(Recency::SPEC));
         declared
     }
 
@@ -149,53 +141,6 @@ impl Builder {
         Declared::new(place, Arc::new(()), move |wiring, _| {
             open_custom(wiring, node, &make)
         })
-    }
-
-    /// Reads a topic as a [table](Self::table) whose store has that topic for its changelog, so
-    /// nothing is written twice. Processors can read it, as they can any table.
-    ///
-    /// The topic should be compacted, and is always read from its start. After a crash the store is
-    /// rebuilt from there.
-    ///
-    /// ```
-    /// # use millbeck::*;
-    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
-    /// # let builder = Builder::new();
-    /// let table = builder.read_only_store(&input).queryable();
-    /// # let mut driver = TestDriver::new(&builder.build()?)?;
-    /// driver.send(&input, 1, Some(5), 0)?;
-    /// driver.lose_state_and_recover()?;
-    /// assert_eq!(driver.store(&table).value(&1)?, Some(5));
-    /// # Ok::<(), Error>(())
-    /// ```
-    pub fn read_only_store<K: Clone + 'static, V: Data>(
-        &self,
-        source: impl Into<Source<K, Option<V>>>,
-    ) -> Table<K, V> {
-        let mut source = source.into().start_at(StartAt::Earliest);
-        source.spec.is_table = true;
-        let (decoding, keys) = (source.decoding(), source.keys.clone());
-        let table = self.table(source).stored();
-        table.place.edit(|node| {
-            node.store_settings.backing = Backing::Source;
-            let build_table = std::mem::replace(&mut node.build, Box::new(|_| Ok(())));
-            node.build = Box::new(move |wiring| {
-                let (store, keys, mut buffer) =
-                    (wiring.store(wiring.id(), 0)?, keys.clone(), Vec::new());
-                let write = move |_: &mut Context, record: Record<K, Option<V>>| {
-                    if let Some(key) = encode_key(&*keys, &record.key, &mut buffer)? {
-                        let timestamp = record.timestamp;
-                        let value = record.value.filter(|value| !value.is_null());
-                        let row = value.map(|value| Stamped { value, timestamp });
-                        store.borrow_mut().put(key, row)?;
-                    }
-                    Ok(())
-                };
-                wiring.add_replay(decoding(wiring, Box::new(write)));
-                build_table(wiring)
-            });
-        });
-        table
     }
 
     fn key_codec<K: Data, V>(&self, options: &mut StoreOptions<V>) -> Arc<dyn Codec<K>> {

@@ -20,6 +20,7 @@ mod join_tables;
 mod nulls;
 mod print;
 mod process;
+mod read_only;
 mod shuffle;
 mod sink;
 mod source;
@@ -144,6 +145,12 @@ impl Place {
             self.refuse(
                 "a key codec is for a declared store, or a table with neither windows nor a store yet; \
                  other stores keep the encoding of their input's keys",
+            );
+        }
+        if !self.edit(|node| node.bound_rows(settings.max_rows.is_some())) {
+            self.refuse(
+                "`max_rows` is for a table with a changelog and no windows, versions or suppression; \
+                 for a processor, declare an `lru_store`",
             );
         }
         self.edit(|node| node.adopt(settings));

@@ -12,6 +12,7 @@ use millbeck_state::{Layout, Stamped};
 use super::{Context, Inlet};
 use crate::codec::{Codec, Data, decode_key};
 use crate::record::Change;
+use crate::stores::{RECENCY_STORE, Recency};
 use crate::topology::{SharedStore, Wiring};
 use crate::{Emission, Record, Result};
 
@@ -26,11 +27,21 @@ pub(crate) struct TableWriter<K, V> {
     notes_deletions: bool,
     /// What a coalesced update needs and the store does not keep: headers, and a deletion's time.
     notes: HashMap<Vec<u8>, (i64, Headers)>,
+    /// Set if the number of rows is bounded.
+    recency: Option<Recency>,
 }
 
 impl<K: Clone + 'static, V: Data> TableWriter<K, V> {
     pub(crate) fn new(wiring: &mut Wiring<'_>, store_keys: Arc<dyn Codec<K>>) -> Result<Self> {
+        let recency = match wiring.node().store_settings.max_rows {
+            Some(max_rows) => Some(Recency {
+                store: wiring.store(wiring.id(), RECENCY_STORE)?,
+                max_rows: max_rows.get(),
+            }),
+            None => None,
+        };
         Ok(Self {
+            recency,
             store: wiring.store(wiring.id(), 0)?,
             store_keys,
             next: wiring.next(),
@@ -45,6 +56,49 @@ impl<K: Clone + 'static, V: Data> TableWriter<K, V> {
     /// that is skipped, the row stays as it was and nothing is emitted.
     #[inline]
     pub(crate) fn write(
+        &mut self,
+        context: &mut Context,
+        stored_key: &[u8],
+        cause: (i64, &Headers),
+        change: impl FnOnce(&mut Option<Stamped<V>>) -> Result<()>,
+    ) -> Result<()> {
+        self.write_row(context, stored_key, cause, change)?;
+        if self.recency.is_some() {
+            self.keep_within_bound(context, stored_key, cause.0)?;
+        }
+        Ok(())
+    }
+
+    /// Notes that a key was written, and deletes the rows for which there is then no room.
+    #[inline(never)]
+    fn keep_within_bound(
+        &mut self,
+        context: &mut Context,
+        written: &[u8],
+        timestamp: i64,
+    ) -> Result<()> {
+        let Some(recency) = &self.recency else {
+            return Ok(());
+        };
+        match self.store.borrow_mut().get(written)? {
+            Some(_) => recency.note_use(written)?,
+            None => recency.forget(written)?,
+        }
+        while let Some(oldest) = self
+            .recency
+            .as_ref()
+            .map_or(Ok(None), Recency::take_surplus)?
+        {
+            self.write_in_place(context, &oldest, (timestamp, &Headers::default()), |row| {
+                *row = None;
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn write_row(
         &mut self,
         context: &mut Context,
         stored_key: &[u8],

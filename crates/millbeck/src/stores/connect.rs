@@ -67,7 +67,7 @@ impl<H> Declared<H> {
         }
     }
 
-    pub(super) fn store_ref<K: 'static, V>(&self) -> crate::StoreRef<K, V> {
+    pub(crate) fn store_ref<K: 'static, V>(&self) -> crate::StoreRef<K, V> {
         let keys = self.keys.clone().downcast();
         crate::StoreRef::new(self.place.id(), keys.expect("the DSL's types match"))
             .with_keys_anywhere()

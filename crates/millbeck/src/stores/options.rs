@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::marker::PhantomData;
+use std::num::NonZero;
 use std::sync::Arc;
 
-use millbeck_state::{BoxError, PastVersion, ValueCodec};
+use millbeck_state::{BoxError, Layout, PastVersion, ValueCodec};
 
+use super::Recency;
 use crate::codec::PastVersionCodec;
 use crate::topology::Node;
 use crate::{Codec, Data, DataCodec, Emission, Encoded};
@@ -34,6 +36,7 @@ pub(crate) struct StoreSettings {
     pub(crate) in_memory: bool,
     pub(crate) backing: Backing,
     pub(crate) topic_configs: Vec<(String, String)>,
+    pub(crate) max_rows: Option<NonZero<usize>>,
     pub(crate) emission: Option<Emission>,
     /// An `Arc<dyn Codec<_>>` for keys, until the store takes it.
     pub(crate) keys: Option<Arc<dyn Any + Send + Sync>>,
@@ -73,6 +76,20 @@ impl StoreSettings {
 }
 
 impl Node {
+    /// Adds or takes away the store for a bound on a table's rows, and says whether that was possible.
+    pub(crate) fn bound_rows(&mut self, is_bounded: bool) -> bool {
+        if self.store_settings.max_rows.take().is_some() {
+            self.stores.pop();
+        }
+        if !is_bounded {
+            return true;
+        }
+        let is_plain = matches!(&self.stores[..], [only] if only.layout == Layout::KeyValue);
+        let is_table = self.table.is_some() && self.store_settings.backing != Backing::Source;
+        self.stores.push(Recency::SPEC);
+        is_plain && is_table
+    }
+
     /// Takes on a user's options. A store that is rebuilt from its source stays so.
     pub(crate) fn adopt(&mut self, chosen: StoreSettings) {
         let backing = match self.store_settings.backing {
@@ -148,6 +165,17 @@ impl<V: 'static> StoreOptions<V> {
         let codec: Arc<dyn ValueCodec<V>> = Arc::new(ForStores(codec));
         let past: Arc<dyn ValueCodec<PastVersion<V>>> = Arc::new(PastVersionCodec(codec.clone()));
         self.settings.codecs = vec![Arc::new(codec), Arc::new(past)];
+        self
+    }
+
+    /// Keeps, in each task, only the `max_rows` rows of a table that were last written. The others are
+    /// deleted, and those below are told, so an aggregate then starts afresh. A lookup is not a use.
+    /// A row from a run without the bound counts only once it is written again.
+    ///
+    /// The order of writing is a second store. `build` refuses this for windows, versions, suppressions
+    /// and tables that are rebuilt from their topic. A processor has [`lru_store`](crate::Builder::lru_store).
+    pub fn max_rows(mut self, max_rows: NonZero<usize>) -> Self {
+        self.settings.max_rows = Some(max_rows);
         self
     }
 

@@ -5,10 +5,10 @@
 
 use std::ops::{Bound, ControlFlow};
 
-use millbeck_state::{KeyRange, Stamped, Version};
+use millbeck_state::{KeyRange, Layout, Stamped, Version};
 
 use crate::Result;
-use crate::topology::SharedStore;
+use crate::topology::{SharedStore, StoreSpec};
 
 /// Its place among the stores of an LRU store's node.
 pub(crate) const RECENCY_STORE: usize = 1;
@@ -30,7 +30,12 @@ fn by_use(number: i64, key: &[u8]) -> Vec<u8> {
 }
 
 impl Recency {
-    pub(super) fn note_use(&self, key: &[u8]) -> Result<()> {
+    pub(crate) const SPEC: StoreSpec = StoreSpec {
+        suffix: "-recency",
+        layout: Layout::KeyValue,
+    };
+
+    pub(crate) fn note_use(&self, key: &[u8]) -> Result<()> {
         self.forget(key)?;
         let number = self.add(LAST_USE, 1)?;
         self.set(&by_use(number, key), Some(number))?;
@@ -38,7 +43,7 @@ impl Recency {
         self.add(COUNT, 1).map(drop)
     }
 
-    pub(super) fn forget(&self, key: &[u8]) -> Result<()> {
+    pub(crate) fn forget(&self, key: &[u8]) -> Result<()> {
         if let Some(number) = self.set(&[BY_KEY, key].concat(), None)? {
             self.set(&by_use(number, key), None)?;
             self.add(COUNT, -1)?;
@@ -47,7 +52,7 @@ impl Recency {
     }
 
     /// Forgets the key that was used longest ago and returns it, if there are too many.
-    pub(super) fn take_surplus(&self) -> Result<Option<Vec<u8>>> {
+    pub(crate) fn take_surplus(&self) -> Result<Option<Vec<u8>>> {
         if self.counter(COUNT)? as usize <= self.max_rows {
             return Ok(None);
         }

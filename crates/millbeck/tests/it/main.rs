@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod aggregates;
+mod bounded_tables;
 mod cogroup;
 mod crossings;
 mod custom_disk;
@@ -15,6 +16,7 @@ mod metrics;
 mod porting;
 mod pressure;
 mod processors;
+mod read_only;
 mod records;
 mod runtime;
 mod serdes;

@@ -41,7 +41,7 @@ impl Processor<i64, i64> for Enrich {
 fn topology() -> (Topology, StoreRef<i64, i64>) {
     let builder = Builder::new();
     let global = builder.global_table::<i64, i64>("global");
-    let table = builder.read_only_store::<i64, i64>("table");
+    let table = builder.read_only_table::<i64, i64>("table");
     let seen = builder.key_value_store("seen", StoreOptions::default().without_changelog());
     let stream = builder.stream::<i64, i64>("in");
     let sums = stream

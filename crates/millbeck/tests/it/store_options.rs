@@ -147,7 +147,7 @@ fn a_read_only_store_comes_back_from_its_topic_to_just_where_its_task_had_come()
     for seed in 0..20 {
         let mut random = Rng::with_seed(seed);
         let (builder, rows) = (Builder::new(), Topic::<String, Option<i64>>::new("rows"));
-        let table = builder.read_only_store(&rows);
+        let table = builder.read_only_table(&rows);
         // Wrong old values, from a store that is ahead or behind, would spoil the count.
         let count = table
             .group_by(|_, value| ("all".to_owned(), value))
@@ -182,7 +182,7 @@ fn a_read_only_store_makes_no_topic_and_a_store_in_memory_lets_its_changelog_be_
     let directory = tempfile::tempdir().unwrap();
     let runtime = runtime_in(directory.path(), RuntimeOptions::default(), &["in"]);
     let builder = Builder::new();
-    let table = builder.read_only_store::<String, i64>("in");
+    let table = builder.read_only_table::<String, i64>("in");
     let copy = table
         .map_values(|_, value| value)
         .materialized(StoreOptions::default().in_memory());
