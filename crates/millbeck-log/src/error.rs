@@ -59,6 +59,13 @@ pub enum Error {
         available: Range<Offset>,
     },
 
+    /// What was asked can be done only to a group with no members.
+    #[error("group '{group}' has members; stop them first")]
+    GroupInUse {
+        /// The group's name.
+        group: String,
+    },
+
     /// A position cannot be committed.
     #[error("cannot commit a position in {partition}: {reason}")]
     InvalidPosition {

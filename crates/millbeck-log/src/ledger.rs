@@ -3,7 +3,7 @@
 //! The in-memory and the embedded log share these rules, and differ in `Stored`: what a partition
 //! keeps of its records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
@@ -69,6 +69,17 @@ impl<Stored: Default> Ledger<Stored> {
                 partitions,
             },
         );
+        Ok(())
+    }
+
+    /// `info` comes from [`TopicInfo::changed`].
+    pub(crate) fn alter_topic(&mut self, name: &str, info: TopicInfo) -> Result<()> {
+        let topic = self.topics.get_mut(name);
+        let topic = topic.ok_or_else(|| unknown_topic(name))?;
+        topic.settings = Settings::of(&info)?;
+        let count = info.partitions as usize;
+        topic.partitions.resize_with(count, Partition::default);
+        topic.info = info;
         Ok(())
     }
 
@@ -156,6 +167,21 @@ impl<Stored: Default> Ledger<Stored> {
         if let Some(member) = self.members.remove(group) {
             member.fence();
         }
+    }
+
+    pub(crate) fn member_count(&self, group: &str) -> usize {
+        let member = self.members.get(group);
+        member.map_or(0, |member| usize::from(Arc::strong_count(member) > 1))
+    }
+
+    pub(crate) fn group_names(&self) -> Vec<String> {
+        let in_use = |group: &&String| {
+            self.member_count(group) > 0
+                || self.groups.get(*group).is_some_and(|held| !held.is_empty())
+        };
+        let names = self.groups.keys().chain(self.members.keys());
+        let names: BTreeSet<_> = names.filter(in_use).cloned().collect();
+        names.into_iter().collect()
     }
 
     pub(crate) fn positions(&self, group: &str) -> BTreeMap<TopicPartition, Position> {

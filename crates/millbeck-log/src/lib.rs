@@ -12,7 +12,9 @@ mod ledger;
 mod membership;
 mod memory;
 mod partitioner;
+mod position;
 mod seam;
+mod search;
 mod sync;
 mod topic;
 mod wake;
@@ -23,8 +25,7 @@ pub use embedded::{EmbeddedLog, EmbeddedOptions};
 pub use error::{Error, Result};
 pub use memory::MemoryLog;
 pub use partitioner::partition_for_key;
-pub use seam::{
-    Fetched, Log, Member, PendingCommit, Position, Reader, Receipt, TaskId, Transaction,
-};
-pub use topic::{Offset, TopicInfo, TopicPartition, TopicSpec};
+pub use position::Position;
+pub use seam::{Fetched, Log, Member, PendingCommit, Reader, Receipt, TaskId, Transaction};
+pub use topic::{Offset, TopicChange, TopicInfo, TopicPartition, TopicSpec};
 pub use wake::current_thread as current_thread_waker;

@@ -10,7 +10,7 @@ use crate::membership::Membership;
 use crate::sync::lock;
 use crate::{
     Batch, Fetched, Log, Member, Offset, PendingCommit, Position, Reader, Receipt, Result, TaskId,
-    TopicInfo, TopicPartition, TopicSpec, Transaction,
+    TopicChange, TopicInfo, TopicPartition, TopicSpec, Transaction,
 };
 
 type SharedLedger = Arc<Mutex<Ledger<VecDeque<Batch>>>>;
@@ -42,6 +42,12 @@ impl Log for MemoryLog {
         let info = TopicInfo::new(spec);
         lock(&self.ledger).create_topic(name, info.clone())?;
         Ok(info)
+    }
+
+    fn alter_topic(&self, name: &str, change: &TopicChange) -> Result<()> {
+        let mut ledger = lock(&self.ledger);
+        let info = ledger.topic(name)?.info.changed(change)?;
+        ledger.alter_topic(name, info)
     }
 
     fn delete_topic(&self, name: &str) -> Result<()> {
@@ -82,6 +88,14 @@ impl Log for MemoryLog {
 
     fn positions(&self, group: &str) -> Result<BTreeMap<TopicPartition, Position>> {
         Ok(lock(&self.ledger).positions(group))
+    }
+
+    fn group_names(&self) -> Result<Vec<String>> {
+        Ok(lock(&self.ledger).group_names())
+    }
+
+    fn member_count(&self, group: &str) -> Result<usize> {
+        Ok(lock(&self.ledger).member_count(group))
     }
 
     fn delete_group(&self, group: &str) -> Result<()> {

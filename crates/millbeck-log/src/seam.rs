@@ -6,12 +6,17 @@
 use std::collections::BTreeMap;
 use std::task::{Poll, Waker};
 
-use crate::{Batch, Offset, Result, TopicInfo, TopicPartition, TopicSpec};
+use crate::{
+    Batch, Error, Offset, Position, Result, TopicChange, TopicInfo, TopicPartition, TopicSpec,
+};
 
 /// A set of partitioned topics, with atomic commits across them.
 pub trait Log: Send + Sync {
     /// Creates a topic, durably. Fails with `TopicExists` if the name is taken.
     fn create_topic(&self, name: &str, spec: &TopicSpec) -> Result<TopicInfo>;
+
+    /// Changes a topic's settings, and gives it more partitions.
+    fn alter_topic(&self, name: &str, change: &TopicChange) -> Result<()>;
 
     /// Deletes a topic, its records, and every group's position in it.
     fn delete_topic(&self, name: &str) -> Result<()>;
@@ -24,6 +29,13 @@ pub trait Log: Send + Sync {
 
     /// The first offset that is kept, and the one after the last committed record.
     fn offsets(&self, partition: &TopicPartition) -> Result<std::ops::Range<Offset>>;
+
+    /// The offset of the first record whose timestamp is at least this, or else the partition's end.
+    fn offset_at_time(&self, partition: &TopicPartition, timestamp_ms: i64) -> Result<Offset> {
+        let kept = self.offsets(partition)?;
+        let reader = self.reader(partition, kept.start)?;
+        crate::search::first_at_time(reader, kept, timestamp_ms)
+    }
 
     /// Opens a reader at `from`, which must lie within [`Log::offsets`], the end included.
     fn reader(&self, partition: &TopicPartition, from: Offset) -> Result<Box<dyn Reader>>;
@@ -39,6 +51,34 @@ pub trait Log: Send + Sync {
 
     /// Fences a group's member and forgets its positions, so that it holds back no cleaning.
     fn delete_group(&self, group: &str) -> Result<()>;
+
+    /// The names of the groups that have positions or members, in order.
+    fn group_names(&self) -> Result<Vec<String>>;
+
+    /// How many members a group has now.
+    fn member_count(&self, group: &str) -> Result<usize>;
+
+    /// Moves the positions of a group that is stopped. Fails with `GroupInUse` if it has members.
+    fn set_positions(&self, group: &str, positions: Vec<(TopicPartition, Position)>) -> Result<()> {
+        if self.member_count(group)? > 0 {
+            let group = group.to_owned();
+            return Err(Error::GroupInUse { group });
+        }
+        let transaction = Transaction {
+            positions,
+            ..Transaction::default()
+        };
+        self.join(group, &[])?.commit(transaction).wait().map(drop)
+    }
+
+    /// Whether this is a cluster that other programs share. Its calls then wait for the network, its
+    /// cleaning takes no heed of positions, and its tools read every position as a consumer's.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Bounds what the log keeps in memory for its readers, if it fetches ahead of them.
+    fn limit_buffers(&self, _max_bytes: usize) {}
 }
 
 /// Reads one partition in order.
@@ -103,20 +143,6 @@ pub struct Transaction {
     /// Records before these offsets are no longer needed, whatever the topic's policy and whoever
     /// has a position there. An offset below the partition's start changes nothing.
     pub trims: Vec<(TopicPartition, Offset)>,
-}
-
-/// How far a group has come in a partition.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Position {
-    /// The next offset to read.
-    pub offset: Offset,
-    /// The group's own notes, of at most [`Position::MAX_METADATA_BYTES`].
-    pub metadata: Vec<u8>,
-}
-
-impl Position {
-    /// Kafka allows 4096 bytes of text, which is this much before base64.
-    pub const MAX_METADATA_BYTES: usize = 3072;
 }
 
 /// Where a committed transaction's records went.

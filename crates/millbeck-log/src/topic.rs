@@ -37,16 +37,22 @@ impl std::fmt::Display for TopicPartition {
 pub struct TopicSpec {
     /// How many partitions it has, from 1 to 100,000.
     pub partitions: u32,
-    /// Settings under Kafka's names: `cleanup.policy`, `retention.ms`, `segment.ms`,
-    /// `segment.bytes`, `min.cleanable.dirty.ratio` and `delete.retention.ms`.
+    /// How many brokers keep each partition, if not the cluster's default. A log in this process
+    /// keeps one copy, whatever this says.
+    pub replication_factor: Option<u16>,
+    /// Settings under Kafka's names. A log in this process knows `cleanup.policy`, `retention.ms`,
+    /// `segment.ms`, `segment.bytes`, `min.cleanable.dirty.ratio` and `delete.retention.ms`.
     pub config: BTreeMap<String, String>,
 }
 
 impl TopicSpec {
     /// A topic with Kafka's default settings.
     pub fn new(partitions: u32) -> Self {
-        let config = BTreeMap::new();
-        Self { partitions, config }
+        Self {
+            partitions,
+            replication_factor: None,
+            config: BTreeMap::new(),
+        }
     }
 
     /// Gives a setting a value. It is checked when the topic is created.
@@ -57,6 +63,15 @@ impl TopicSpec {
     }
 }
 
+/// What is to change about a topic.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct TopicChange {
+    /// The new number of partitions, which cannot be less than it has.
+    pub partitions: Option<u32>,
+    /// New values. `None` puts a setting back to its default.
+    pub config: BTreeMap<String, Option<String>>,
+}
+
 /// A topic as it exists.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TopicInfo {
@@ -64,16 +79,48 @@ pub struct TopicInfo {
     pub id: u128,
     /// How many partitions it has.
     pub partitions: u32,
-    /// The settings that it was created with.
+    /// How many copies there are of each partition.
+    pub replication_factor: u16,
+    /// The settings that it has been given.
     pub config: BTreeMap<String, String>,
+    /// A cluster's values for the other settings.
+    pub defaults: BTreeMap<String, String>,
 }
 
 impl TopicInfo {
+    /// The value of a setting, if the topic or its cluster gives it one.
+    pub fn setting(&self, key: &str) -> Option<&str> {
+        let value = self.config.get(key).or_else(|| self.defaults.get(key));
+        value.map(|value| value.trim())
+    }
+
+    /// The topic as it would be after a change, which is checked.
+    pub(crate) fn changed(&self, change: &TopicChange) -> Result<Self> {
+        let mut info = self.clone();
+        info.partitions = change.partitions.unwrap_or(self.partitions);
+        if info.partitions < self.partitions {
+            return Err(Error::InvalidSetting {
+                key: "partitions".to_owned(),
+                value: info.partitions.to_string(),
+                reason: "a topic cannot lose partitions",
+            });
+        }
+        for (key, value) in &change.config {
+            match value {
+                Some(value) => info.config.insert(key.clone(), value.clone()),
+                None => info.config.remove(key),
+            };
+        }
+        Settings::of(&info).map(|_| info)
+    }
+
     pub(crate) fn new(spec: &TopicSpec) -> Self {
         Self {
             id: u128::from(random_u64()) << 64 | u128::from(random_u64()),
             partitions: spec.partitions,
+            replication_factor: 1,
             config: spec.config.clone(),
+            defaults: BTreeMap::new(),
         }
     }
 }

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use millbeck_log::{Log, Offset, TopicPartition, current_thread_waker};
+use millbeck_log::{Log, Offset, TopicPartition};
 use regex_lite::Regex;
 
-use crate::cursor::Cursor;
 use crate::runtime::FoundTopic;
 use crate::stable_hash::stable_hash;
 use crate::time::millis;
@@ -14,7 +13,6 @@ use crate::{Error, Result};
 
 /// The topics of time marks and of recorded topologies begin with this.
 const RESERVED_PREFIX: &str = "_millbeck-";
-const SEARCH_BYTES: usize = 1 << 20;
 
 /// Where a reader begins in a partition in which it has no position.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -26,7 +24,7 @@ pub enum StartAt {
     /// After the last one.
     Latest,
     /// At the first record whose timestamp in the topic is at most this long before the wall clock, or
-    /// else after the last. Finding it reads the partition that far.
+    /// else after the last. The embedded log reads the partition that far to find it.
     Ago(Duration),
     /// Nowhere: it is an error to have no position.
     Committed,
@@ -39,30 +37,18 @@ impl StartAt {
         partition: &TopicPartition,
         now_ms: i64,
     ) -> Result<Offset> {
-        let kept = log.offsets(partition)?;
-        let since_ms = match self {
-            Self::Earliest => return Ok(kept.start),
-            Self::Latest => return Ok(kept.end),
-            Self::Ago(duration) => now_ms.saturating_sub(millis(duration)),
+        Ok(match self {
+            Self::Earliest => log.offsets(partition)?.start,
+            Self::Latest => log.offsets(partition)?.end,
+            Self::Ago(duration) => {
+                log.offset_at_time(partition, now_ms.saturating_sub(millis(duration)))?
+            }
             Self::Committed => {
                 return Err(Error::Setup(format!(
                     "there is no position in {partition}, and `StartAt::Committed` allows no other start"
                 )));
             }
-        };
-        let (mut cursor, waker) = (
-            Cursor::open(log, partition.clone(), kept.start)?,
-            current_thread_waker(),
-        );
-        while cursor.position() < kept.end {
-            match cursor.next(|raw| (raw.offset, raw.timestamp))? {
-                Some((offset, timestamp)) if timestamp >= since_ms => return Ok(offset),
-                Some(_) => {}
-                None if cursor.fetch(SEARCH_BYTES, &waker)? || cursor.is_caught_up() => {}
-                None => std::thread::park(),
-            }
-        }
-        Ok(kept.end)
+        })
     }
 }
 

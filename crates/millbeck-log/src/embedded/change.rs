@@ -15,6 +15,10 @@ pub(super) enum Change {
         name: String,
         info: TopicInfo,
     },
+    AlterTopic {
+        name: String,
+        info: TopicInfo,
+    },
     DeleteTopic {
         name: String,
     },
@@ -73,6 +77,7 @@ impl Change {
     pub(super) fn apply(self, ledger: &mut Ledger, effects: &mut Effects) -> Result<()> {
         match self {
             Self::CreateTopic { name, info } => ledger.create_topic(&name, info)?,
+            Self::AlterTopic { name, info } => ledger.alter_topic(&name, info)?,
             Self::DeleteTopic { name } => {
                 for mut partition in ledger.delete_topic(&name)?.partitions {
                     effects.wakers.extend(partition.take_wakers());

@@ -33,7 +33,7 @@ macro_rules! integers {
     )*};
 }
 
-integers!(u8, u32, u64, i64, u128);
+integers!(u8, u16, u32, u64, i64, u128);
 
 impl Codec for bool {
     fn encode(&self, output: &mut Vec<u8>) {
@@ -150,7 +150,7 @@ macro_rules! changes {
 structs! {
     Range<i64> { start, end }
     TopicPartition { topic, partition }
-    TopicInfo { id, partitions, config }
+    TopicInfo { id, partitions, replication_factor, config, defaults }
     Position { offset, metadata }
     Segment { id, offsets, len_bytes, created_ms, appended_ms, index }
     Segments { list, last_is_active, compacted }
@@ -168,4 +168,5 @@ changes! {
     8 => Trim { partition, start }
     9 => Replace { partition, end, segments, compacted }
     10 => Restore { partition, offsets, segments }
+    11 => AlterTopic { name, info }
 }

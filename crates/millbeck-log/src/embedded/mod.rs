@@ -41,8 +41,8 @@ use self::writer::Writer;
 use crate::ledger::Partition;
 use crate::sync::lock;
 use crate::{
-    Error, Log, Member, Offset, Position, Reader, Result, TaskId, TopicInfo, TopicPartition,
-    TopicSpec,
+    Error, Log, Member, Offset, Position, Reader, Result, TaskId, TopicChange, TopicInfo,
+    TopicPartition, TopicSpec,
 };
 
 /// A durable log in a directory, for one process at a time.
@@ -171,6 +171,14 @@ impl Log for EmbeddedLog {
         Ok(created)
     }
 
+    fn alter_topic(&self, name: &str, change: &TopicChange) -> Result<()> {
+        let (name, change) = (name.to_owned(), change.clone());
+        self.record(move |ledger| {
+            let info = ledger.topic(&name)?.info.changed(&change)?;
+            Ok(Change::AlterTopic { name, info })
+        })
+    }
+
     fn delete_topic(&self, name: &str) -> Result<()> {
         let name = name.to_owned();
         self.record(|ledger| {
@@ -215,6 +223,14 @@ impl Log for EmbeddedLog {
 
     fn positions(&self, group: &str) -> Result<BTreeMap<TopicPartition, Position>> {
         Ok(lock(&self.shared.ledger).positions(group))
+    }
+
+    fn group_names(&self) -> Result<Vec<String>> {
+        Ok(lock(&self.shared.ledger).group_names())
+    }
+
+    fn member_count(&self, group: &str) -> Result<usize> {
+        Ok(lock(&self.shared.ledger).member_count(group))
     }
 
     fn delete_group(&self, group: &str) -> Result<()> {

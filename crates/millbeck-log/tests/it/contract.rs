@@ -5,6 +5,7 @@ use std::task::Waker;
 
 use millbeck_log::{EmbeddedLog, Error, Log, MemoryLog, Position, TaskId, TopicSpec, Transaction};
 
+use crate::administration::*;
 use crate::support::*;
 
 macro_rules! on_every_log {
@@ -37,6 +38,9 @@ on_every_log!(
     a_reader_is_woken_once_and_leaves_no_waker,
     a_reader_does_not_stray_into_a_topic_made_again,
     trims_move_the_start,
+    a_topic_is_altered_and_keeps_its_records,
+    a_time_is_found_at_the_first_record_to_reach_it,
+    only_a_stopped_group_has_its_positions_set,
     concurrent_members_keep_their_order,
 );
 
@@ -129,7 +133,7 @@ fn a_bad_commit_lands_nothing_and_fails_later_ones(log: Arc<dyn Log>) {
         (writing(2, "a=1"), "topic-2 does not exist"),
         (trimming_to(2), "offset 2 is outside topic-0"),
         (moving_to(-1), "negative"),
-        (wordy, "3073 bytes"),
+        (wordy, "3064 bytes"),
     ] {
         bad.batches.insert(0, (partition(0), batch("a=1")));
         let member = log.join("group", &[]).unwrap();

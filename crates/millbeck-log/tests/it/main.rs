@@ -1,6 +1,7 @@
 //! Tests through the public API.
 #![cfg(test)]
 
+mod administration;
 mod batches;
 mod cleaning;
 mod contract;
