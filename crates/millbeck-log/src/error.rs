@@ -150,6 +150,24 @@ pub enum Error {
     #[error("the log takes no more writes until it is reopened, after this failure: {0}")]
     Poisoned(Box<Error>),
 
+    /// A cluster could not be reached, or was not ready, for as long as we were willing to try.
+    #[error("cannot {action}: {reason}")]
+    Unavailable {
+        /// What was being done, and to what.
+        action: String,
+        /// Why the last attempt failed.
+        reason: String,
+    },
+
+    /// A cluster said no, and would again: to credentials, rights, a setting or a record.
+    #[error("cannot {action}: {reason}")]
+    Refused {
+        /// What was being done, and to what.
+        action: String,
+        /// The cause, with Kafka's name for it.
+        reason: String,
+    },
+
     /// The log was dropped while a member or a reader was still in use.
     #[error("the log is closed")]
     Closed,
