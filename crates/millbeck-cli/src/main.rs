@@ -1,20 +1,9 @@
 //! The `millbeck` command.
 
-mod arguments;
-mod console;
-mod logging;
-mod report;
-mod run;
-mod table;
-
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use crate::arguments::{Arguments, Command};
+use millbeck_cli::functions::Registry;
 
 fn main() -> ExitCode {
-    match Arguments::parse().command {
-        Command::Run(arguments) => run::run(&arguments),
-    }
+    millbeck_cli::main(Registry::builtin())
 }

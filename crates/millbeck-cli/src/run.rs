@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use millbeck_sql::functions::Registry;
 use millbeck_sql::{Engine, EngineOptions, Listener, Notice, Outcome, Script, SqlError, counted};
 
 use crate::arguments::RunArguments;
@@ -14,9 +15,9 @@ const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
-pub(crate) fn run(arguments: &RunArguments) -> ExitCode {
+pub(crate) fn run(arguments: &RunArguments, functions: Registry) -> ExitCode {
     let (script, options) =
-        match script(arguments).and_then(|script| Ok((script, options(arguments)?))) {
+        match script(arguments).and_then(|script| Ok((script, options(arguments, functions)?))) {
             Ok(both) => both,
             Err(error) => {
                 console::say(error.render("", None, console::has_colour()));
@@ -70,9 +71,10 @@ fn script(arguments: &RunArguments) -> Result<Script, SqlError> {
         .map_err(|error| SqlError::runtime(format_args!("cannot read {}: {error}", path.display())))
 }
 
-fn options(arguments: &RunArguments) -> Result<EngineOptions, SqlError> {
+fn options(arguments: &RunArguments, functions: Registry) -> Result<EngineOptions, SqlError> {
     let mut options = EngineOptions::default();
     options.data_directory.clone_from(&arguments.data_dir);
+    options.functions = functions;
     options.threads = arguments.threads;
     options.memory_bytes = arguments.memory;
     options.follows = arguments.follow;

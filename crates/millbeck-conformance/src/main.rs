@@ -1,5 +1,6 @@
 //! Replays recorded cases from other engines against Millbeck's public API.
 
+mod sql;
 mod streams;
 mod suite;
 
@@ -19,11 +20,14 @@ enum Command {
         #[arg(long)]
         crash: bool,
     },
+    /// Runs ksqlDB's query validation tests on the SQL engine.
+    Sql(sql::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Streams { path, crash } => suite::run(&path, |text| streams::check(text, crash)),
+        Command::Sql(arguments) => sql::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -31,7 +31,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use listener::{Listener, LoadProgress, Notice, RowSink};
-use millbeck::Runtime;
+use millbeck::{Runtime, TestDriver};
 use millbeck_formats::files::SortSpace;
 pub use options::{EngineOptions, Script};
 pub use report::{QueryReport, counted, grouped};
@@ -39,11 +39,13 @@ pub use run::Outcome;
 
 use self::check::Checker;
 use self::journal::Journal;
-use self::queries::Queries;
+use self::queries::{Prepared, Queries};
 use self::resume::{Matched, Step};
 use self::run::Run;
 use self::session::Session;
 use crate::SqlError;
+use crate::catalog::Catalog;
+use crate::plan::PersistentQuery;
 use crate::syntax::{self, Variables};
 
 /// A catalogue of streams and tables, and the queries that run over them.
@@ -77,15 +79,11 @@ impl Engine {
     /// Opens the data directory, or a temporary one, and reads its catalogue. Its queries start
     /// again with the first statement.
     pub fn open(options: &EngineOptions) -> Result<Self, SqlError> {
-        let runtime = match &options.data_directory {
-            Some(directory) => Runtime::open(directory, &options.runtime()),
-            None => Runtime::temporary(&options.runtime()),
-        };
-        let runtime = runtime.map_err(SqlError::runtime)?;
+        let runtime = options.open_runtime().map_err(SqlError::runtime)?;
         topics::remove_leftovers(&runtime).map_err(SqlError::runtime)?;
         let mut journal = Journal::open(runtime.log())?;
         let mut session = Session::new(options);
-        let mut queries = Queries::new(runtime.clone());
+        let mut queries = Queries::new(runtime.clone(), options.starts_queries);
         apply::replay(&mut journal, &mut session, &mut queries, &runtime)?;
         Ok(Self {
             queries,
@@ -94,7 +92,7 @@ impl Engine {
             variables: options.variables.clone(),
             runtime,
             sort_space: options.sort_space(),
-            keeps_data: options.data_directory.is_some(),
+            keeps_data: options.data_directory.is_some() || options.runtime.is_some(),
             follows: options.follows,
             interrupt: Arc::clone(&options.interrupt),
         })
@@ -169,6 +167,17 @@ impl Engine {
     /// The runtime, through whose log a program can make topics and fill them.
     pub fn runtime(&self) -> &Runtime {
         &self.runtime
+    }
+
+    /// The streams, tables and queries as they stand.
+    pub fn catalog(&self) -> &Catalog {
+        &self.session.catalog
+    }
+
+    /// Starts a copy of a persistent query on a test driver, where each topic has one partition and
+    /// no other query exists.
+    pub fn isolate(&self, query: &PersistentQuery) -> Result<TestDriver, SqlError> {
+        Prepared::persistent(query, &Catalog::default(), &self.session.settings)?.test_driver()
     }
 
     /// What each query has done since this engine was opened, in the order of their starts.

@@ -5,22 +5,30 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use millbeck::RuntimeOptions;
+use millbeck::{Runtime, RuntimeOptions};
 use millbeck_formats::files::SortSpace;
 
 use super::Place;
-use super::settings::Settings;
+use super::settings::{self, Settings};
 use crate::SqlError;
+use crate::functions::Registry;
 use crate::syntax::{self, Span, Variables};
 
 const DEFAULT_SORT_BYTES: usize = 64 << 20;
 
 /// How to open an [`Engine`](super::Engine).
-#[derive(Debug, Clone, Default)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct EngineOptions {
     /// Where the log and the stores are kept. With `None` they are temporary.
     pub data_directory: Option<PathBuf>,
+    /// A runtime to use, on whatever log it has, in place of opening one in the data directory.
+    pub runtime: Option<Runtime>,
+    /// The functions that statements can call.
+    pub functions: Registry,
+    /// Whether persistent queries run. If not, they are only planned, and a caller can run each
+    /// [by itself](super::Engine::isolate).
+    pub starts_queries: bool,
     /// The worker threads. The default is `num.stream.threads`, or else one a core.
     pub threads: Option<NonZero<usize>>,
     /// The budget for caches and buffers. A sort may take a quarter as much again.
@@ -35,7 +43,29 @@ pub struct EngineOptions {
     pub(super) settings: Settings,
 }
 
+impl Default for EngineOptions {
+    fn default() -> Self {
+        Self {
+            data_directory: None,
+            runtime: None,
+            functions: Registry::builtin(),
+            starts_queries: true,
+            threads: None,
+            memory_bytes: None,
+            follows: false,
+            variables: Variables::default(),
+            interrupt: Arc::default(),
+            settings: Settings::default(),
+        }
+    }
+}
+
 impl EngineOptions {
+    /// Whether [`set`](Self::set) knows this name.
+    pub fn has_setting(name: &str) -> bool {
+        settings::is_known(name)
+    }
+
     /// Gives a setting the value that holds until a `SET`, and again after an `UNSET`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), SqlError> {
         self.settings.set_initial(name, value)?;
@@ -47,12 +77,21 @@ impl EngineOptions {
 
     /// Whether an engine has been opened on the data directory before.
     pub(super) fn has_data(&self) -> bool {
-        self.data_directory
-            .as_ref()
-            .is_some_and(|directory| directory.join("log").is_dir())
+        let directory = self.data_directory.as_ref();
+        self.runtime.is_some() || directory.is_some_and(|directory| directory.join("log").is_dir())
     }
 
-    pub(super) fn runtime(&self) -> RuntimeOptions {
+    pub(super) fn open_runtime(&self) -> millbeck::Result<Runtime> {
+        match (&self.runtime, &self.data_directory) {
+            (Some(runtime), _) => Ok(runtime.clone()),
+            (None, Some(directory)) => Runtime::open(directory, &self.runtime_options()),
+            (None, None) => Runtime::temporary(&self.runtime_options()),
+        }
+    }
+
+    /// The threads and memory that these options ask for, with which to open a
+    /// [runtime](Self::runtime).
+    pub fn runtime_options(&self) -> RuntimeOptions {
         let mut options = RuntimeOptions::default();
         if let Some(threads) = self.threads.or(self.settings.threads) {
             options = options.threads(threads);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use millbeck::{Application, Emission, Runtime};
+use millbeck::{Application, Emission, Runtime, TestDriver};
 
 use super::report::{self, QueryReport};
 use super::settings::Settings;
@@ -56,6 +56,11 @@ impl Prepared {
             untimed: query.plan.untimed_window.clone(),
         })
     }
+
+    pub(super) fn test_driver(self) -> Result<TestDriver> {
+        let options = TestDriver::options(&self.built.topology).settings(self.settings);
+        options.start().map_err(SqlError::runtime)
+    }
 }
 
 struct Running {
@@ -74,10 +79,11 @@ pub(super) struct Queries {
     /// Threads that wait for the runtime to settle, and keep it open until it has.
     settlers: Vec<JoinHandle<()>>,
     runtime: Runtime,
+    starts_persistent: bool,
 }
 
 impl Queries {
-    pub(super) fn new(runtime: Runtime) -> Self {
+    pub(super) fn new(runtime: Runtime, starts_persistent: bool) -> Self {
         Self {
             running: Vec::new(),
             waiting: Vec::new(),
@@ -85,6 +91,7 @@ impl Queries {
             turns: 0,
             settlers: Vec::new(),
             runtime,
+            starts_persistent,
         }
     }
 
@@ -101,6 +108,9 @@ impl Queries {
     }
 
     pub(super) fn start(&mut self, query: Prepared) -> Result<()> {
+        if query.role == Role::Persistent && !self.starts_persistent {
+            return Ok(());
+        }
         let started = self
             .runtime
             .start(&query.built.topology, query.settings.clone());

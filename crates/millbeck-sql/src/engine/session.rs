@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use millbeck::log::Log;
 use millbeck_formats::Field;
@@ -21,7 +20,7 @@ use crate::syntax::{self, Variables};
 pub(super) struct Session {
     pub catalog: Catalog,
     pub settings: Settings,
-    functions: Arc<Registry>,
+    functions: Registry,
 }
 
 /// A plan, and the partition counts of the existing topics that went into it.
@@ -30,11 +29,11 @@ pub(super) type Planned = (Plan, BTreeMap<String, u32>);
 impl Session {
     pub(super) fn new(options: &EngineOptions) -> Self {
         let mut settings = options.settings.clone();
-        settings.planner.keeps_windows = !options.follows;
+        settings.planner.keeps_windows = !options.follows && !settings.planner.is_strict;
         Self {
             catalog: Catalog::default(),
             settings,
-            functions: Arc::new(Registry::builtin()),
+            functions: options.functions.clone(),
         }
     }
 

@@ -114,6 +114,7 @@ impl Settings {
         };
         self.take(plain(name), value, nowhere, nowhere)?;
         self.initial = self.given.clone();
+        *self = self.with(&Given::new())?;
         Ok(())
     }
 
@@ -125,7 +126,7 @@ impl Settings {
     ) -> Result<Option<String>, SqlError> {
         let plain = plain(&name.value);
         let Some(value) = value else {
-            if !names().any(|known| known == plain) && !plain.starts_with(TOPIC_PREFIX) {
+            if !is_known(plain) {
                 return Err(unknown(plain, name.span));
             }
             let mut given = self.given.clone();
@@ -134,6 +135,7 @@ impl Settings {
             return Ok(None);
         };
         self.take(plain, &value.value, name.span, value.span)?;
+        *self = self.with(&self.given)?;
         Ok((plain == THREADS).then(|| {
             format!("SET cannot change {THREADS}, as the threads have started; use --threads")
         }))
@@ -185,7 +187,10 @@ impl Settings {
             ..Self::default()
         };
         settings.planner.keeps_windows = self.planner.keeps_windows;
-        for (name, value) in self.initial.iter().chain(given) {
+        let mut all: Vec<_> = self.initial.iter().chain(given).collect();
+        // It changes other settings' defaults, and must not undo their values.
+        all.sort_by_key(|(name, _)| *name != plan::STRICT);
+        for (name, value) in all {
             settings.take(name, value, Span::default(), Span::default())?;
         }
         Ok(settings)
@@ -221,6 +226,11 @@ fn plain(name: &str) -> &str {
 fn names() -> impl Iterator<Item = &'static str> {
     let declared = DECLARED.iter().map(|(name, ..)| *name);
     declared.chain(plan::Settings::NAMES.iter().copied())
+}
+
+pub(super) fn is_known(name: &str) -> bool {
+    let name = plain(name);
+    names().any(|known| known == name) || name.starts_with(TOPIC_PREFIX)
 }
 
 fn lasts(name: &str) -> bool {

@@ -30,6 +30,7 @@ pub(crate) mod steps;
 
 use std::sync::Arc;
 
+pub(crate) use settings::STRICT;
 pub use settings::Settings;
 pub use statement::{InsertedRow, PersistentQuery, Plan, PullFrom, PullQuery, PushQuery, Transfer};
 pub use steps::{QueryPlan, UntimedWindow};

@@ -10,6 +10,8 @@ use crate::syntax::Span;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
+    /// `millbeck.strict`: whether a statement must say all that ksqlDB would have it say.
+    pub is_strict: bool,
     /// Whether a declaration without `KAFKA_TOPIC` takes its own name for the topic.
     pub names_topics: bool,
     /// The partitions of a declaration's new topic. With `None`, it must give `PARTITIONS`.
@@ -31,6 +33,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            is_strict: false,
             names_topics: true,
             default_partitions: Some(1),
             default_key_format: Format::Kafka,
@@ -48,6 +51,7 @@ const VALUE_FORMAT: &str = "ksql.persistence.default.format.value";
 const WRAP: &str = "ksql.persistence.wrap.single.values";
 const PREFIX: &str = "ksql.output.topic.name.prefix";
 const PARTITIONS: &str = "millbeck.default.partitions";
+pub(crate) const STRICT: &str = "millbeck.strict";
 const SUBSTITUTION: &str = "ksql.variable.substitution.enable";
 
 impl Settings {
@@ -58,6 +62,7 @@ impl Settings {
         WRAP,
         PREFIX,
         PARTITIONS,
+        STRICT,
         SUBSTITUTION,
     ];
 
@@ -85,10 +90,21 @@ impl Settings {
                 self.default_partitions =
                     Some(count.ok_or_else(|| invalid("a whole number above 0"))?);
             }
+            STRICT => self.set_strict(value.map_or(Ok(false), flag)?),
             // The parser acts on this one.
             SUBSTITUTION => drop(value.map(flag).transpose()?),
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// Takes away, or brings back, the defaults that ksqlDB lacks.
+    fn set_strict(&mut self, is_strict: bool) {
+        let lenient = Self::default();
+        self.is_strict = is_strict;
+        self.names_topics = !is_strict;
+        self.widens_key_format = !is_strict;
+        self.default_partitions = lenient.default_partitions.filter(|_| !is_strict);
+        self.default_value_format = lenient.default_value_format.filter(|_| !is_strict);
     }
 }

@@ -62,6 +62,12 @@ impl QueryPlan {
             .is_some_and(|aggregation| aggregation.window.is_some())
     }
 
+    /// Whether any of its records go through a repartition topic.
+    pub fn shuffles(&self) -> bool {
+        self.joins.iter().any(|join| join.shuffles)
+            || self.aggregation().is_some_and(|step| step.shuffles)
+    }
+
     pub(crate) fn aggregation(&self) -> Option<&Arc<Aggregation>> {
         match &self.regroup {
             Regroup::GroupBy(aggregation) => Some(aggregation),

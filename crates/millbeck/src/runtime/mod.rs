@@ -34,7 +34,7 @@ pub(crate) use instance::Instance;
 pub(crate) use internal_topics::{FoundTopic, positions_note};
 pub(crate) use lifecycle::Event;
 pub use lifecycle::State;
-use millbeck_log::{EmbeddedLog, EmbeddedOptions, Log, SystemClock, TaskId};
+use millbeck_log::{Clock, EmbeddedLog, EmbeddedOptions, Log, SystemClock, TaskId};
 pub use options::RuntimeOptions;
 use pool::Pool;
 pub use settings::{Emission, Guarantee, Settings};
@@ -104,6 +104,19 @@ impl Runtime {
             .map_err(|error| Error::Setup(format!("cannot make a temporary directory: {error}")))?;
         let path = directory.path().to_owned();
         Self::in_directory(&path, options, Some(directory))
+    }
+
+    /// A runtime for tests, with one worker, whose stores are in memory and go when it does.
+    pub fn in_memory(log: Arc<dyn Log>, clock: Arc<dyn Clock>) -> Result<Self> {
+        let disk = Arc::new(millbeck_state::MemoryDisk::default());
+        let environment = Arc::new(Environment::new(log, disk, clock, 256 << 20));
+        Ok(Self(Arc::new(Shared {
+            pool: Pool::start(&environment, std::num::NonZero::<usize>::MIN)?,
+            running: Mutex::default(),
+            environment,
+            next_worker: AtomicUsize::new(0),
+            _temporary: None,
+        })))
     }
 
     fn in_directory(

@@ -1,0 +1,32 @@
+//! The `millbeck` command as a library, so that a program can be that command with functions of
+//! its own.
+//!
+//! ```no_run
+//! use millbeck_cli::functions::Registry;
+//!
+//! fn main() -> std::process::ExitCode {
+//!     let functions = Registry::builtin(); // Register your own here.
+//!     millbeck_cli::main(functions)
+//! }
+//! ```
+
+mod arguments;
+mod console;
+mod logging;
+mod report;
+mod run;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+pub use millbeck_sql::functions;
+
+use crate::arguments::{Arguments, Command};
+
+/// Does what this process's arguments ask. SQL can call `functions`, and no others.
+pub fn main(functions: functions::Registry) -> ExitCode {
+    match Arguments::parse().command {
+        Command::Run(arguments) => run::run(&arguments, functions),
+    }
+}
