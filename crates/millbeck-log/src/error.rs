@@ -82,6 +82,15 @@ pub enum Error {
         group: String,
     },
 
+    /// The member's tenure has ended, and its tasks may be another's. It can join again.
+    #[error("this member of group '{group}' lost its place: {reason}")]
+    Lost {
+        /// The group's name.
+        group: String,
+        /// What ended the tenure.
+        reason: String,
+    },
+
     /// A record is larger than [`BatchBuilder::MAX_RECORD_BYTES`](crate::BatchBuilder).
     #[error("a record of {size_bytes} bytes is over the limit of {limit_bytes}")]
     RecordTooLarge {

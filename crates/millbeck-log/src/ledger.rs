@@ -154,7 +154,11 @@ impl<Stored: Default> Ledger<Stored> {
             .unwrap_or(Offset::MAX)
     }
 
-    pub(crate) fn join(&mut self, group: &str) -> Arc<Membership> {
+    /// Fences the group's earlier writer.
+    pub(crate) fn join(&mut self, group: Option<&str>) -> Arc<Membership> {
+        let Some(group) = group else {
+            return Arc::new(Membership::new(""));
+        };
         let membership = Arc::new(Membership::new(group));
         if let Some(earlier) = self.members.insert(group.to_owned(), membership.clone()) {
             earlier.fence();

@@ -1,9 +1,10 @@
 use std::sync::OnceLock;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Transaction};
 
-/// One member's right to commit for its group. Once lost, it is never regained.
+/// One writer's right to commit. Once lost, it is never regained.
 pub(crate) struct Membership {
+    /// Empty for a writer that has none.
     pub(crate) group: String,
     failure: OnceLock<Error>,
 }
@@ -17,16 +18,34 @@ impl Membership {
     }
 
     pub(crate) fn fence(&self) {
-        self.failure.get_or_init(|| Error::Fenced {
+        self.end(Error::Fenced {
             group: self.group.clone(),
         });
     }
 
-    /// Runs `attempt` unless the member has failed before. Its error is that of all later ones.
-    pub(crate) fn attempt<T>(&self, attempt: impl FnOnce() -> Result<T>) -> Result<T> {
-        match self.failure.get() {
-            Some(failure) => Err(failure.clone()),
-            None => attempt().map_err(|error| self.failure.get_or_init(|| error).clone()),
-        }
+    pub(crate) fn is_live(&self) -> bool {
+        self.failure.get().is_none()
+    }
+
+    /// Returns the first cause.
+    pub(crate) fn end(&self, cause: Error) -> Error {
+        self.failure.get_or_init(|| cause).clone()
+    }
+
+    /// Runs `commit` unless the writer has failed before. Its error is that of all later ones.
+    pub(crate) fn attempt<T>(
+        &self,
+        transaction: Transaction,
+        commit: impl FnOnce(Transaction) -> Result<T>,
+    ) -> Result<T> {
+        let outcome = match (self.failure.get(), transaction.positions.first()) {
+            (Some(failure), _) => Err(failure.clone()),
+            (None, Some((partition, _))) if self.group.is_empty() => Err(Error::InvalidPosition {
+                partition: partition.clone(),
+                reason: "the writer has no group".to_owned(),
+            }),
+            (None, _) => commit(transaction),
+        };
+        outcome.map_err(|error| self.end(error))
     }
 }

@@ -4,10 +4,12 @@
 //! wakes it when asking again is worthwhile. Only committed records are ever visible.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use crate::{
-    Batch, Error, Offset, Position, Result, TopicChange, TopicInfo, TopicPartition, TopicSpec,
+    Batch, Error, GroupSpec, Member, Offset, Participant, Position, Result, TopicChange, TopicInfo,
+    TopicPartition, TopicSpec,
 };
 
 /// A set of partitioned topics, with atomic commits across them.
@@ -27,7 +29,8 @@ pub trait Log: Send + Sync {
     /// The names of all topics, in order.
     fn topic_names(&self) -> Result<Vec<String>>;
 
-    /// The first offset that is kept, and the one after the last committed record.
+    /// The first offset that is kept, and one after every record whose commit has been decided. A
+    /// reader reaches that end once the transactions that are open have ended.
     fn offsets(&self, partition: &TopicPartition) -> Result<std::ops::Range<Offset>>;
 
     /// The offset of the first record whose timestamp is at least this, or else the partition's end.
@@ -40,16 +43,30 @@ pub trait Log: Send + Sync {
     /// Opens a reader at `from`, which must lie within [`Log::offsets`], the end included.
     fn reader(&self, partition: &TopicPartition, from: Offset) -> Result<Box<dyn Reader>>;
 
-    /// Joins a group, as the member that holds a task for each of `tasks`.
+    /// Opens a writer that takes no part in rebalances.
     ///
-    /// An earlier member of this process is fenced: by the time this returns, each of its commits
-    /// has either landed or never will.
-    fn join(&self, group: &str, tasks: &[TaskId]) -> Result<Box<dyn Member>>;
+    /// With a group, it can commit that group's positions, and the group's earlier writer is fenced:
+    /// by the time this returns, each of its commits has either landed or never will.
+    fn writer(&self, group: Option<&str>) -> Result<Box<dyn Writer>>;
+
+    /// Starts to join a group, and does not wait for an assignment.
+    fn join(&self, spec: &GroupSpec, participant: Arc<dyn Participant>) -> Result<Box<dyn Member>>;
 
     /// The positions that a group has committed.
     fn positions(&self, group: &str) -> Result<BTreeMap<TopicPartition, Position>>;
 
-    /// Fences a group's member and forgets its positions, so that it holds back no cleaning.
+    /// A group's positions in some partitions, once no commit that would move them is under way.
+    fn positions_in(
+        &self,
+        group: &str,
+        partitions: &[TopicPartition],
+    ) -> Result<BTreeMap<TopicPartition, Position>> {
+        let mut all = self.positions(group)?;
+        let found = partitions.iter().filter_map(|it| all.remove_entry(it));
+        Ok(found.collect())
+    }
+
+    /// Fences a group's members and forgets its positions, so that it holds back no cleaning.
     fn delete_group(&self, group: &str) -> Result<()>;
 
     /// The names of the groups that have positions or members, in order.
@@ -68,7 +85,10 @@ pub trait Log: Send + Sync {
             positions,
             ..Transaction::default()
         };
-        self.join(group, &[])?.commit(transaction).wait().map(drop)
+        self.writer(Some(group))?
+            .commit(transaction)
+            .wait()
+            .map(drop)
     }
 
     /// Whether this is a cluster that other programs share. Its calls then wait for the network, its
@@ -103,15 +123,12 @@ pub struct Fetched {
     pub end: Offset,
 }
 
-/// One process's place in a group: the only way to write.
-pub trait Member: Send + Sync {
-    /// The tasks that this member owns.
-    fn owned_tasks(&self) -> Vec<TaskId>;
-
+/// The only way to write.
+pub trait Writer: Send + Sync {
     /// Starts to commit a transaction, and returns without waiting for the disk or the network.
     ///
     /// Transactions land in the order given, and those that wait together may share one sync. Once
-    /// one fails, so do all later ones of this member. Callers bound the queue: each keeps at most
+    /// one fails, so do all later ones of this writer. Callers bound the queue: each keeps at most
     /// one transaction in flight.
     fn commit(&self, transaction: Transaction) -> Box<dyn PendingCommit>;
 }

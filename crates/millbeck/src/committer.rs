@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
-use millbeck_log::{Log, Member, PendingCommit, Receipt, Transaction};
+use millbeck_log::{Log, PendingCommit, Receipt, Transaction, Writer};
 
 use crate::Result;
 
@@ -23,7 +23,7 @@ pub(crate) struct Committer {
 }
 
 struct Membership {
-    member: Box<dyn Member>,
+    member: Box<dyn Writer>,
     /// After one failure the log refuses all of a member's commits.
     is_spoiled: AtomicBool,
 }
@@ -31,7 +31,7 @@ struct Membership {
 impl Membership {
     fn join(log: &dyn Log, group: &str) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
-            member: log.join(group, &[])?,
+            member: log.writer(Some(group))?,
             is_spoiled: AtomicBool::new(false),
         }))
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use millbeck_log::{Log, Member, PendingCommit, Position, TopicPartition, Transaction};
+use millbeck_log::{Log, PendingCommit, Position, TopicPartition, Transaction, Writer};
 
 use crate::output::TopicWriter;
 use crate::runtime::FoundTopic;
@@ -11,7 +11,7 @@ use crate::{Record, Result, Topic};
 /// Writes records in transactions. Those not yet committed are discarded when it is dropped.
 pub struct Producer {
     log: Arc<dyn Log>,
-    member: Box<dyn Member>,
+    member: Box<dyn Writer>,
     writers: Vec<TopicWriter>,
     in_flight: Option<Box<dyn PendingCommit>>,
     turn: u64,
@@ -22,7 +22,7 @@ impl Producer {
     pub fn new(log: &Arc<dyn Log>, group: &str) -> Result<Self> {
         Ok(Self {
             log: log.clone(),
-            member: log.join(group, &[])?,
+            member: log.writer(Some(group))?,
             writers: Vec::new(),
             in_flight: None,
             turn: 0,

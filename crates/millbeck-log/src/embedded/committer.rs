@@ -7,7 +7,7 @@ use std::task::{Poll, Waker};
 use super::writer::Writer;
 use crate::membership::Membership;
 use crate::sync::lock;
-use crate::{Error, Member, PendingCommit, Receipt, Result, TaskId, Transaction};
+use crate::{Error, PendingCommit, Receipt, Result, Transaction};
 
 /// Bounds a group, so that a stream of commits cannot put off the first one's sync for ever.
 const MAX_GROUP_COMMITS: usize = 1024;
@@ -76,17 +76,12 @@ fn serve(mut writer: Writer, jobs: &Receiver<Job>) {
     writer.close();
 }
 
-pub(super) struct EmbeddedMember {
+pub(super) struct EmbeddedWriter {
     pub(super) committer: Committer,
     pub(super) membership: Arc<Membership>,
-    pub(super) tasks: Vec<TaskId>,
 }
 
-impl Member for EmbeddedMember {
-    fn owned_tasks(&self) -> Vec<TaskId> {
-        self.tasks.clone()
-    }
-
+impl crate::Writer for EmbeddedWriter {
     fn commit(&self, transaction: Transaction) -> Box<dyn PendingCommit> {
         let slot = Arc::<Mutex<Slot>>::default();
         let promise = Promise(Some(slot.clone()));

@@ -13,6 +13,7 @@ mod crash_tests;
 mod disk;
 mod files;
 mod journal;
+mod member;
 mod options;
 mod reader;
 mod recovery;
@@ -33,21 +34,22 @@ use std::thread::JoinHandle;
 pub use options::EmbeddedOptions;
 
 use self::change::{Change, Ledger};
-use self::committer::{Committer, EmbeddedMember};
+use self::committer::{Committer, EmbeddedWriter};
 use self::disk::{Directory, DirectoryLock, Disk, SystemDisk, failed};
 use self::files::Files;
+use self::member::SoleMember;
 use self::reader::EmbeddedReader;
 use self::writer::Writer;
 use crate::ledger::Partition;
 use crate::sync::lock;
 use crate::{
-    Error, Log, Member, Offset, Position, Reader, Result, TaskId, TopicChange, TopicInfo,
-    TopicPartition, TopicSpec,
+    Error, GroupSpec, Log, Member, Offset, Participant, Position, Reader, Result, TopicChange,
+    TopicInfo, TopicPartition, TopicSpec,
 };
 
 /// A durable log in a directory, for one process at a time.
 ///
-/// Dropping it finishes the commits that are queued. Members and readers that outlive it get
+/// Dropping it finishes the commits that are queued. Writers and readers that outlive it get
 /// [`Error::Closed`].
 pub struct EmbeddedLog {
     shared: Arc<Shared>,
@@ -207,18 +209,21 @@ impl Log for EmbeddedLog {
         Ok(Box::new(EmbeddedReader::new(self.shared.clone(), bookmark)))
     }
 
-    fn join(&self, group: &str, tasks: &[TaskId]) -> Result<Box<dyn Member>> {
-        let group = group.to_owned();
-        // Through the queue, so that no commit of the earlier member is still on its way to disk.
+    fn writer(&self, group: Option<&str>) -> Result<Box<dyn crate::Writer>> {
+        let group = group.map(str::to_owned);
+        // Through the queue, so that no commit of the earlier writer is still on its way to disk.
         let membership = self
             .committer
-            .run(move |writer| Ok(lock(&writer.shared.ledger).join(&group)))?;
-        let (committer, tasks) = (self.committer.clone(), tasks.to_vec());
-        Ok(Box::new(EmbeddedMember {
-            committer,
+            .run(move |writer| Ok(lock(&writer.shared.ledger).join(group.as_deref())))?;
+        Ok(Box::new(EmbeddedWriter {
+            committer: self.committer.clone(),
             membership,
-            tasks,
         }))
+    }
+
+    fn join(&self, spec: &GroupSpec, participant: Arc<dyn Participant>) -> Result<Box<dyn Member>> {
+        let writer = self.writer(Some(&spec.group))?;
+        Ok(Box::new(SoleMember::join(participant, writer.into())))
     }
 
     fn positions(&self, group: &str) -> Result<BTreeMap<TopicPartition, Position>> {

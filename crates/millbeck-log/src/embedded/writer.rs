@@ -48,7 +48,9 @@ impl Writer {
         let shared = self.shared.clone();
         let mut staging = Staging::new(&shared);
         let mut stage = |(member, transaction): (Arc<Membership>, _)| {
-            member.attempt(|| staging.add(&lock(&shared.ledger), &member.group, transaction))
+            member.attempt(transaction, |transaction| {
+                staging.add(&lock(&shared.ledger), &member.group, transaction)
+            })
         };
         let staged: Vec<_> = commits.into_iter().map(&mut stage).collect();
         let (writes, mut changes) = staging.finish();

@@ -68,7 +68,7 @@ pub(crate) fn only_a_stopped_group_has_its_positions_set(log: Arc<dyn Log>) {
     assert!(log.group_names().unwrap().contains(&"group".to_owned()));
     assert_eq!(log.member_count("group").unwrap(), 0);
 
-    let member = log.join("group", &[]).unwrap();
+    let member = log.writer(Some("group")).unwrap();
     assert_eq!(log.member_count("group").unwrap(), 1);
     assert_fails!(
         log.set_positions("group", moved(2)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use millbeck_log::{EmbeddedLog, Error, Log, MemoryLog, Position, TaskId, TopicSpec, Transaction};
+use millbeck_log::{EmbeddedLog, Error, Log, MemoryLog, Position, TopicSpec, Transaction};
 
 use crate::administration::*;
 use crate::support::*;
@@ -136,7 +136,7 @@ fn a_bad_commit_lands_nothing_and_fails_later_ones(log: Arc<dyn Log>) {
         (wordy, "3064 bytes"),
     ] {
         bad.batches.insert(0, (partition(0), batch("a=1")));
-        let member = log.join("group", &[]).unwrap();
+        let member = log.writer(Some("group")).unwrap();
         for mut pending in [member.commit(bad), member.commit(writing(0, "b=2"))] {
             let error = pending.wait().unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
@@ -148,20 +148,15 @@ fn a_bad_commit_lands_nothing_and_fails_later_ones(log: Arc<dyn Log>) {
 }
 
 fn joining_fences_the_earlier_member(log: Arc<dyn Log>) {
-    let tasks = [TaskId {
-        subtopology: 1,
-        partition: 0,
-    }];
-    let earlier = log.join("group", &tasks).unwrap();
+    let earlier = log.writer(Some("group")).unwrap();
     let mut in_flight = earlier.commit(writing(0, "a=1"));
-    let later = log.join("group", &tasks).unwrap();
+    let later = log.writer(Some("group")).unwrap();
     let end = log.offsets(&partition(0)).unwrap().end;
     assert_eq!(in_flight.wait().is_ok(), end == 1);
     assert_fails!(
         earlier.commit(writing(0, "b=2")).wait(),
         Error::Fenced { .. }
     );
-    assert_eq!(later.owned_tasks(), tasks);
     assert_eq!(
         later.commit(writing(0, "c=3")).wait().unwrap().ends[&partition(0)],
         end + 1
@@ -169,7 +164,7 @@ fn joining_fences_the_earlier_member(log: Arc<dyn Log>) {
 }
 
 fn deleting_a_group_fences_and_forgets(log: Arc<dyn Log>) {
-    let member = log.join("group", &[]).unwrap();
+    let member = log.writer(Some("group")).unwrap();
     member.commit(moving_to(0)).wait().unwrap();
     commit(&*log, "other", moving_to(0)).unwrap();
     log.delete_group("group").unwrap();
@@ -255,7 +250,7 @@ fn trims_move_the_start(log: Arc<dyn Log>) {
     let outcome = drain(&mut *overtaken, 0);
     assert_fails!(outcome, Error::OffsetOutOfRange { available, .. } if available == (3..4));
 
-    let member = log.join("group", &[]).unwrap();
+    let member = log.writer(Some("group")).unwrap();
     drop(member.commit(trimming_to(4)));
     member.commit(writing(0, "e=5")).wait().unwrap();
     assert_eq!(contents(&*log, 0).unwrap(), "4:e=5");
@@ -265,7 +260,7 @@ fn concurrent_members_keep_their_order(log: Arc<dyn Log>) {
     let groups = ["a", "b", "c", "d"];
     std::thread::scope(|scope| {
         for group in groups {
-            let member = log.join(group, &[]).unwrap();
+            let member = log.writer(Some(group)).unwrap();
             scope.spawn(move || {
                 for number in 0..25 {
                     member

@@ -5,5 +5,6 @@ mod administration;
 mod batches;
 mod cleaning;
 mod contract;
+mod groups;
 mod recovery;
 mod support;

@@ -43,7 +43,7 @@ fn journal_len(directory: &TempDir) -> usize {
 fn dropping_finishes_queued_commits_and_closes_what_is_left() {
     let (directory, log) = new_log(2);
     let info = log.topic("topic").unwrap();
-    let member = log.join("group", &[]).unwrap();
+    let member = log.writer(Some("group")).unwrap();
     let (wakes, waker) = Wakes::new();
     let mut reader = log.reader(&partition(1), 0).unwrap();
     fetch(&mut *reader, 1, &waker).unwrap();

@@ -53,7 +53,7 @@ pub(crate) fn trimming_to(offset: Offset) -> Transaction {
 }
 
 pub(crate) fn commit(log: &dyn Log, group: &str, transaction: Transaction) -> Result<Receipt> {
-    log.join(group, &[])?.commit(transaction).wait()
+    log.writer(Some(group))?.commit(transaction).wait()
 }
 
 pub(crate) fn append(log: &dyn Log, records: &str) {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use millbeck::Consumer;
-use millbeck::log::{Log, Member, TopicPartition, Transaction};
+use millbeck::log::{Log, TopicPartition, Transaction, Writer};
 
 use super::{RowSink, topics};
 use crate::SqlError;
@@ -27,7 +27,7 @@ pub(super) struct Push {
     id: String,
     sink: Box<dyn RowSink>,
     consumer: Consumer<Option<Vec<u8>>, PushedRow>,
-    trimmer: Box<dyn Member>,
+    trimmer: Box<dyn Writer>,
     rows: u64,
     limit: Option<u64>,
 }
@@ -43,7 +43,7 @@ impl Push {
             id: id.to_owned(),
             sink,
             consumer: Consumer::new(&**log, id)?,
-            trimmer: log.join(&topics::reader_group(id), &[])?,
+            trimmer: log.writer(Some(&topics::reader_group(id)))?,
             rows: 0,
             limit,
         })

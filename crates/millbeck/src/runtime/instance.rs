@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{MutexGuard, OnceLock};
 
-use millbeck_log::{Member, Position, TaskId, TopicPartition, Transaction};
+use millbeck_log::{Position, TaskId, TopicPartition, Transaction, Writer};
 
 use super::last_run::Edit;
 use super::lifecycle::Lifecycle;
@@ -12,7 +12,7 @@ use crate::{Error, Metrics, Result, Settings, Topology};
 
 pub(crate) struct Instance {
     pub(crate) deployment: Deployment,
-    pub(crate) member: Box<dyn Member>,
+    pub(crate) member: Box<dyn Writer>,
     /// The group's positions at the start.
     pub(crate) positions: BTreeMap<TopicPartition, Position>,
     pub(crate) lifecycle: Lifecycle,
@@ -30,9 +30,7 @@ impl Instance {
         let edit = Edit::check(log, &settings.application_id, &topology.0)?;
         let deployment = Deployment::new(environment, topology, settings)?;
         let id = &deployment.settings.application_id;
-        let mut tasks = deployment.tasks();
-        tasks.retain(|&task| !deployment.is_global(task));
-        let member = log.join(id, &tasks)?;
+        let member = log.writer(Some(id))?;
         let (now_ms, mut transaction) = (environment.clock.now_ms(), Transaction::default());
         edit.delete_unused(log, id)?;
         transaction.positions = deployment.opening_positions(log, now_ms)?;
@@ -53,9 +51,9 @@ impl Instance {
 
     /// The tasks that run in this process: those of the global stores, and its share of the group's.
     pub(crate) fn tasks(&self) -> Vec<TaskId> {
-        let all = self.deployment.tasks().into_iter();
-        let global = all.filter(|&task| self.deployment.is_global(task));
-        global.chain(self.member.owned_tasks()).collect()
+        let mut tasks = self.deployment.tasks();
+        tasks.sort_by_key(|&task| !self.deployment.is_global(task));
+        tasks
     }
 
     pub(crate) fn id(&self) -> &str {

@@ -48,7 +48,7 @@ fn a_crash_anywhere_keeps_what_was_acknowledged_and_all_or_none_of_the_rest() {
     for seed in 0..60 {
         let rng = &mut Rng::with_seed(seed);
         let (disk, model) = (SimulatedDisk::default(), MemoryLog::new());
-        let model_member = model.join(GROUP, &[]).unwrap();
+        let model_member = model.writer(Some(GROUP)).unwrap();
         let mut in_doubt: Option<Step> = None;
         for crash in 0..15 {
             let log = recover(&disk, rng);
@@ -58,7 +58,7 @@ fn a_crash_anywhere_keeps_what_was_acknowledged_and_all_or_none_of_the_rest() {
             }
             assert_eq!(view, View::of(&model), "seed {seed}, crash {crash}");
 
-            let member = log.join(GROUP, &[]).unwrap();
+            let member = log.writer(Some(GROUP)).unwrap();
             disk.fail_after(Some(rng.usize(..120)));
             in_doubt = loop {
                 let step = Step::random(&model, rng);
@@ -101,7 +101,7 @@ fn open_with_topic(disk: &SimulatedDisk, options: EmbeddedOptions) -> EmbeddedLo
 fn small_commits_that_wait_together_share_one_sync() {
     let disk = SimulatedDisk::default();
     let log = open_with_topic(&disk, EmbeddedOptions::new());
-    let members = ["a", "b", "c"].map(|group| log.join(group, &[]).unwrap());
+    let members = ["a", "b", "c"].map(|group| log.writer(Some(group)).unwrap());
     let syncs = disk.syncs();
 
     // Queued from the committer's own thread, so that none can start before the others.
@@ -127,7 +127,7 @@ fn small_commits_that_wait_together_share_one_sync() {
 fn the_journal_stays_short() {
     let disk = SimulatedDisk::default();
     let log = open_with_topic(&disk, tiny());
-    let member = log.join(GROUP, &[]).unwrap();
+    let member = log.writer(Some(GROUP)).unwrap();
     for _ in 0..500 {
         member.commit(write_to(0..1)).wait().unwrap();
     }
@@ -140,7 +140,7 @@ fn one_failed_write_ends_all_writing() {
     let log = open_with_topic(&disk, tiny());
     disk.fail_after(Some(0));
     let failure = log
-        .join("a", &[])
+        .writer(Some("a"))
         .unwrap()
         .commit(write_to(0..1))
         .wait()
@@ -151,7 +151,7 @@ fn one_failed_write_ends_all_writing() {
     );
 
     disk.fail_after(None);
-    let later = log.join("b", &[]).unwrap().commit(write_to(0..1)).wait();
+    let later = log.writer(Some("b")).unwrap().commit(write_to(0..1)).wait();
     assert!(matches!(later, Err(Error::Poisoned(_))), "{later:?}");
     assert!(matches!(log.delete_topic("topic"), Err(Error::Poisoned(_))));
 }
@@ -162,7 +162,7 @@ fn a_power_cut_at_each_step_of_recovery_loses_nothing() {
     for changes in (0..20).cycle().take(200) {
         let disk = SimulatedDisk::default();
         let log = open_with_topic(&disk, EmbeddedOptions::new());
-        log.join(GROUP, &[])
+        log.writer(Some(GROUP))
             .unwrap()
             .commit(write_to(0..2))
             .wait()

@@ -7,8 +7,8 @@ use std::task::{Poll, Waker};
 use fastrand::Rng;
 
 use crate::{
-    Batch, BatchBuilder, Log, Member, Offset, Position, RawHeaders, Result, TopicPartition,
-    TopicSpec, Transaction,
+    Batch, BatchBuilder, Log, Offset, Position, RawHeaders, Result, TopicPartition, TopicSpec,
+    Transaction, Writer,
 };
 
 pub(super) const GROUP: &str = "group";
@@ -62,7 +62,7 @@ impl Step {
     }
 
     /// Cleaning is left to the caller, since the model has none.
-    pub(super) fn apply(&self, log: &dyn Log, member: &dyn Member) -> Result<()> {
+    pub(super) fn apply(&self, log: &dyn Log, member: &dyn Writer) -> Result<()> {
         match self {
             Self::CreateTopic(name) => {
                 let spec = TopicSpec::new(2)

@@ -1,26 +1,33 @@
 //! The log for tests and simulation.
 
+mod coordinator;
+mod group;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
+use self::coordinator::Coordinator;
+use self::group::Group;
 use crate::ledger::{Bookmark, Ledger, Partition};
 use crate::membership::Membership;
 use crate::sync::lock;
 use crate::{
-    Batch, Fetched, Log, Member, Offset, PendingCommit, Position, Reader, Receipt, Result, TaskId,
-    TopicChange, TopicInfo, TopicPartition, TopicSpec, Transaction,
+    Batch, Fetched, GroupSpec, Log, Member, Offset, Participant, PendingCommit, Position, Reader,
+    Receipt, Result, TopicChange, TopicInfo, TopicPartition, TopicSpec, Transaction, Writer,
 };
 
 type SharedLedger = Arc<Mutex<Ledger<VecDeque<Batch>>>>;
 
 /// A log in memory. Clones share it.
 ///
-/// It has no threads and no clock: a commit lands before [`Member::commit`] returns. It honours
-/// trims, and checks topics' settings, but has neither retention nor compaction.
+/// It has no threads and no clock: a commit lands before [`Writer::commit`] returns. It honours
+/// trims, and checks topics' settings, but has neither retention nor compaction. Its groups have
+/// any number of members, whose sessions end only when a test [says so](MemoryLog::expire).
 #[derive(Clone, Default)]
 pub struct MemoryLog {
+    coordinator: Arc<Mutex<Coordinator>>,
     ledger: SharedLedger,
 }
 
@@ -78,12 +85,15 @@ impl Log for MemoryLog {
         Ok(Box::new(MemoryReader { ledger, bookmark }))
     }
 
-    fn join(&self, group: &str, tasks: &[TaskId]) -> Result<Box<dyn Member>> {
-        Ok(Box::new(MemoryMember {
+    fn writer(&self, group: Option<&str>) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(MemoryWriter {
             membership: lock(&self.ledger).join(group),
             ledger: self.ledger.clone(),
-            tasks: tasks.to_vec(),
         }))
+    }
+
+    fn join(&self, spec: &GroupSpec, participant: Arc<dyn Participant>) -> Result<Box<dyn Member>> {
+        Ok(Box::new(self.seat(spec, participant)))
     }
 
     fn positions(&self, group: &str) -> Result<BTreeMap<TopicPartition, Position>> {
@@ -91,30 +101,36 @@ impl Log for MemoryLog {
     }
 
     fn group_names(&self) -> Result<Vec<String>> {
-        Ok(lock(&self.ledger).group_names())
+        let mut names = self.groups_with_members();
+        names.extend(lock(&self.ledger).group_names());
+        Ok(names.into_iter().collect())
     }
 
     fn member_count(&self, group: &str) -> Result<usize> {
-        Ok(lock(&self.ledger).member_count(group))
+        Ok(self.members(group).len() + lock(&self.ledger).member_count(group))
     }
 
     fn delete_group(&self, group: &str) -> Result<()> {
+        self.change_group(group, Group::fence_all);
         lock(&self.ledger).delete_group(group);
         Ok(())
     }
 }
 
-struct MemoryMember {
+struct MemoryWriter {
     ledger: SharedLedger,
     membership: Arc<Membership>,
-    tasks: Vec<TaskId>,
 }
 
-impl MemoryMember {
-    fn land(&self, mut transaction: Transaction, wakers: &mut Vec<Waker>) -> Result<Receipt> {
+impl MemoryWriter {
+    fn land(&self, transaction: Transaction, wakers: &mut Vec<Waker>) -> Result<Receipt> {
         let mut ledger = lock(&self.ledger);
-        let prepare = || ledger.prepare(&mut transaction, &BTreeMap::new());
-        let receipt = self.membership.attempt(prepare)?;
+        let (receipt, transaction) = self.membership.attempt(transaction, |mut transaction| {
+            Ok((
+                ledger.prepare(&mut transaction, &BTreeMap::new())?,
+                transaction,
+            ))
+        })?;
         for (name, batch) in transaction.batches {
             let partition = ledger.partition_mut(&name)?;
             partition.offsets.end = batch.next_offset();
@@ -133,11 +149,7 @@ impl MemoryMember {
     }
 }
 
-impl Member for MemoryMember {
-    fn owned_tasks(&self) -> Vec<TaskId> {
-        self.tasks.clone()
-    }
-
+impl Writer for MemoryWriter {
     fn commit(&self, transaction: Transaction) -> Box<dyn PendingCommit> {
         let mut wakers = Vec::new();
         let outcome = self.land(transaction, &mut wakers);
