@@ -1,9 +1,12 @@
 //! Reading one partition a record at a time.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 use std::task::{Poll, Waker};
 
-use millbeck_log::{Batch, BatchCursor, Log, Offset, Reader, RecordRef, TopicPartition};
+use millbeck_log::{
+    Batch, BatchCursor, Log, Offset, Reader, RecordRef, TopicPartition, current_thread_waker,
+};
 
 use crate::Result;
 
@@ -108,4 +111,25 @@ impl Cursor {
         (self.current, self.buffered_bytes) = (None, 0);
         self.waiting.clear();
     }
+}
+
+/// Gives `visit` each record that a partition has now, until it breaks. This waits for the log.
+pub(crate) fn read_through(
+    log: &dyn Log,
+    partition: &TopicPartition,
+    mut visit: impl FnMut(RecordRef<'_>) -> ControlFlow<()>,
+) -> Result<ControlFlow<()>> {
+    const FETCH_BYTES: usize = 1 << 20;
+    let (kept, waker) = (log.offsets(partition)?, current_thread_waker());
+    let mut cursor = Cursor::open(log, partition.clone(), kept.start)?;
+    while cursor.position() < kept.end {
+        match cursor.next(&mut visit)? {
+            Some(flow) if flow.is_break() => return Ok(flow),
+            None if cursor.position() < kept.end && !cursor.fetch(FETCH_BYTES, &waker)? => {
+                std::thread::park();
+            }
+            _ => {}
+        }
+    }
+    Ok(ControlFlow::Continue(()))
 }

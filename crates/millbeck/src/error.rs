@@ -1,5 +1,6 @@
 //! What can go wrong in an application.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use millbeck_log::{Offset, TopicPartition};
@@ -23,6 +24,19 @@ pub enum Error {
     /// The log failed, or refused something.
     #[error(transparent)]
     Log(Arc<millbeck_log::Error>),
+    /// Records were deleted from an input before the application had read them.
+    #[error(
+        "offsets {} to {} of {partition} were deleted before they were read; to go on without them, \
+         move the position with `millbeck offsets`, or set `millbeck.skip.lost.input=true`",
+        gap.start,
+        gap.end - 1
+    )]
+    InputLost {
+        /// The partition.
+        partition: TopicPartition,
+        /// From the application's position to the first offset that is kept.
+        gap: Range<Offset>,
+    },
     /// A state store failed.
     #[error(transparent)]
     Store(Arc<millbeck_state::Error>),
@@ -142,6 +156,21 @@ impl Error {
             }
             Self::Panic(_) | Self::Encode(_) | Self::Undeliverable(_) => true,
             _ => false,
+        }
+    }
+
+    /// If an offset was not in its partition: the partition, that offset, and those that it has.
+    pub(crate) fn as_out_of_range(&self) -> Option<(&TopicPartition, Offset, &Range<Offset>)> {
+        let Self::Log(error) = self else {
+            return None;
+        };
+        match &**error {
+            millbeck_log::Error::OffsetOutOfRange {
+                partition,
+                offset,
+                available,
+            } => Some((partition, *offset, available)),
+            _ => None,
         }
     }
 

@@ -94,7 +94,10 @@ pub use producer::Producer;
 pub use properties::{Properties, UnknownKey};
 pub use query::{Queryable, Scan, StoreReader, StoreRef};
 pub use record::{Record, Windowed};
-pub use runtime::{Application, Emission, Guarantee, Runtime, RuntimeOptions, Settings, State};
+pub use runtime::{
+    Admin, Application, Emission, Guarantee, InputProgress, Runtime, RuntimeOptions, Settings,
+    State,
+};
 pub use sender::{Sender, Sent};
 pub use stores::{
     ChangeLog, Connect, Connection, CustomRef, CustomStore, Declared, Duplicates, KeyValueStore,

@@ -229,6 +229,10 @@ impl Tree for FjallTree {
         }))
     }
 
+    fn disk_bytes(&self) -> u64 {
+        self.0.disk_space()
+    }
+
     fn write_sorted(
         &self,
         rows: &mut dyn Iterator<Item = Result<(&[u8], Option<Vec<u8>>)>>,

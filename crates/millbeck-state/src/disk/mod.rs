@@ -43,6 +43,11 @@ pub trait Tree: Send + Sync {
     /// The rows between two bounds, which are not crossed.
     fn range(&self, bounds: (Bound<&[u8]>, Bound<&[u8]>), direction: Direction) -> TreeRows<'_>;
 
+    /// The size of its files, for the metrics. It is asked at each commit, so it must be quick.
+    fn disk_bytes(&self) -> u64 {
+        0
+    }
+
     /// Writes rows that come in ascending key order, durably. `None` deletes.
     fn write_sorted(
         &self,

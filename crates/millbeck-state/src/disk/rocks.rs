@@ -215,6 +215,12 @@ impl Tree for RocksTree {
         }))
     }
 
+    fn disk_bytes(&self) -> u64 {
+        let (database, name) = (&self.shared.database, "rocksdb.total-sst-files-size");
+        let size = |family| database.property_int_value_cf(&family, name).ok()?;
+        self.family().ok().and_then(size).unwrap_or(0)
+    }
+
     fn write_sorted(
         &self,
         rows: &mut dyn Iterator<Item = Result<(&[u8], Option<Vec<u8>>)>>,

@@ -6,6 +6,11 @@ use super::{Stamped, ValueCodec, value_bytes};
 use crate::cache::{Cache, Slot};
 use crate::{Error, MAX_KEY_BYTES, Result, Tree};
 
+/// A tail's first records are counted exactly, by reading the disk.
+const EXACTLY_COUNTED: u64 = 4096;
+/// After them one in this many is, and stands for the next. A read costs more than all the rest.
+const SAMPLE_INTERVAL: u64 = 64;
+
 pub(super) struct Segment<V> {
     pub(super) cache: Cache<V>,
     /// Made by the first checkpoint that has rows for it. A replay of old data passes through
@@ -17,8 +22,10 @@ pub(super) struct Segment<V> {
     pub(super) cold_from: Option<Vec<u8>>,
     /// None of its rows is in the changelog before this.
     pub(super) first_offset: i64,
-    /// It was opened at a checkpoint, so what is restored into it is a short tail.
+    /// It was opened at a checkpoint, so what is restored into it is a tail.
     pub(super) reopened: bool,
+    /// How many of the tail's keys were not in the cache, and whether the disk had the last sampled.
+    tail_misses: (u64, bool),
     pub(super) rows: u64,
     pub(super) accesses: u64,
     pub(super) misses: u64,
@@ -35,6 +42,7 @@ impl<V> Segment<V> {
             cold_from: None,
             first_offset,
             reopened: false,
+            tail_misses: (0, false),
             rows: 0,
             accesses: 0,
             misses: 0,
@@ -62,7 +70,14 @@ impl<V> Segment<V> {
     ) -> Result<()> {
         let had_row = match (slot, self.uncached()) {
             (Some(slot), _) => self.cache[slot].row.is_some(),
-            (None, Some(tree)) if self.reopened => tree.get(key)?.is_some(),
+            (None, Some(tree)) if self.reopened => {
+                let (misses, mut had_row) = self.tail_misses;
+                if misses < EXACTLY_COUNTED || misses % SAMPLE_INTERVAL == 0 {
+                    had_row = tree.get(key)?.is_some();
+                }
+                self.tail_misses = (misses + 1, had_row);
+                had_row
+            }
             (None, tree) => tree.is_some() && !has_row,
         };
         self.count_change(had_row, has_row);

@@ -7,9 +7,11 @@ use super::{Store, Version};
 /// A store's size, and its traffic since that was [last taken](crate::Durable::take_stats).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct StoreStats {
-    /// The rows at the last seal, with windows whose segment has yet to expire. It can be too high
-    /// once a store that does not fit in memory has been rebuilt from its changelog.
+    /// The rows at the last seal, with windows whose segment has yet to expire. It is an estimate
+    /// once much of a changelog has been replayed into a store that is not all in memory.
     pub keys: u64,
+    /// The size of its files.
+    pub disk_bytes: u64,
     /// Accesses by key that the cache answered.
     pub cache_hits: u64,
     /// Accesses by key that went to the disk.
@@ -37,6 +39,7 @@ impl<V> Store<V> {
         for segment in self.segments.values_mut() {
             let misses = take(&mut segment.misses);
             sum.keys += segment.rows;
+            sum.disk_bytes += segment.tree.as_ref().map_or(0, |tree| tree.disk_bytes());
             sum.cache_hits += take(&mut segment.accesses) - misses;
             sum.cache_misses += misses;
             sum.bytes_read += take(segment.bytes_read.get_mut());

@@ -63,6 +63,7 @@ fn statistics_count_rows_and_what_went_to_the_disk() {
     // A key of one byte, a timestamp and a value.
     let row_bytes = 17;
     let expected = StoreStats {
+        disk_bytes: 0,
         keys: 9,
         cache_hits: 11,
         cache_misses: 2,

@@ -168,6 +168,7 @@ impl Context {
                 OnError::DeadLetter(_) if is_lettered => break,
                 OnError::DeadLetter(topic) => {
                     dead_letter::write(self, &topic, &failure).map_err(unhandled)?;
+                    self.tally.dead_letters += 1;
                     break;
                 }
                 OnError::Ask(ask) => policy = catching(|| Ok(ask(&failure))).map_err(unhandled)?,

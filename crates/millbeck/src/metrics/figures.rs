@@ -1,6 +1,7 @@
 //! The parts of [`Metrics`](super::Metrics).
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use millbeck_log::TopicPartition;
@@ -34,11 +35,13 @@ impl Latency {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StoreMetrics {
-    /// Its rows, with expired windows until they are dropped in bulk. It can be too high once a store
-    /// that does not fit in memory has been rebuilt from its changelog.
+    /// Its rows, with expired windows until they are dropped in bulk. It is an estimate once much of
+    /// a changelog has been replayed into a store that is not all in memory.
     pub keys: u64,
     /// The memory that it uses.
     pub cache_bytes: u64,
+    /// The size of its files.
+    pub disk_bytes: u64,
     /// Accesses by key that the cache answered.
     pub cache_hits: u64,
     /// Accesses by key that went to the disk.
@@ -51,6 +54,8 @@ pub struct StoreMetrics {
     pub records_restored: u64,
     /// The changelog's offsets that are yet to be replayed.
     pub restore_remaining: u64,
+    /// The records replayed in a second, on average since the last restore began.
+    pub restore_rate: u64,
 }
 
 /// Something that will probably make results wrong, and yet may be meant.
@@ -85,7 +90,15 @@ pub enum Warning {
         /// How far it had been read.
         offset: i64,
     },
-    /// The application's [properties](crate::Properties) name a Kafka cluster, which is not contacted.
+    /// Records were deleted before they were read, and [that is allowed](crate::Settings::skip_lost_input).
+    InputSkipped {
+        /// The partition.
+        partition: TopicPartition,
+        /// The offsets that were missed.
+        gap: Range<i64>,
+    },
+    /// The application's [properties](crate::Properties) name a Kafka cluster, but its runtime is on
+    /// another log.
     ClusterIgnored {
         /// The value of `bootstrap.servers`.
         servers: String,
@@ -107,7 +120,14 @@ impl fmt::Display for Warning {
             Self::ClusterIgnored { servers } => write!(
                 formatter,
                 "`bootstrap.servers` is {servers:?}, but no Kafka cluster is contacted: all topics are read \
-                 from and written to the runtime's own log; remove the key if that is meant"
+                 from and written to the runtime's own log; use `Runtime::on` with a `KafkaLog`, or \
+                 remove the key"
+            ),
+            Self::InputSkipped { partition, gap } => write!(
+                formatter,
+                "offsets {} to {} of {partition} were deleted before they were read, and are skipped",
+                gap.start,
+                gap.end - 1
             ),
             Self::TableNotCompacted { topic } => write!(
                 formatter,

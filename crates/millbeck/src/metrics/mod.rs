@@ -6,6 +6,7 @@ mod store_meter;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::SystemTime;
 
 pub use figures::{Latency, StoreMetrics, Warning};
 use millbeck_log::{TaskId, TopicPartition};
@@ -83,6 +84,8 @@ pub struct Metrics {
     pub records_out: u64,
     /// Records dropped, for each reason that has occurred.
     pub dropped: BTreeMap<DropReason, u64>,
+    /// Those of the dropped records that were written to a dead-letter topic.
+    pub dead_letters: u64,
     /// Where the first record was that failed and was skipped, and why.
     pub first_skipped: Option<String>,
     /// Changelog records that were replayed into stores.
@@ -91,6 +94,9 @@ pub struct Metrics {
     pub time_held_by: BTreeMap<TaskId, String>,
     /// For each input partition, repartition topics included, the offsets that are yet to be committed.
     pub lag: BTreeMap<TopicPartition, u64>,
+    /// When the last commit landed. An application with nothing to read commits nothing, so its age
+    /// is a worry only while there is lag.
+    pub last_commit: Option<SystemTime>,
     /// From the beginning of each commit until it was durable.
     pub commit_latency: Latency,
     /// From a record's timestamp until its results were durable, for each task's first in each commit.
@@ -107,6 +113,7 @@ pub(crate) struct Tally {
     pub(crate) records_in: u64,
     pub(crate) records_out: u64,
     pub(crate) records_restored: u64,
+    pub(crate) dead_letters: u64,
     pub(crate) first_skipped: Option<String>,
     /// The timestamp of the first record that it processed.
     pub(crate) first_timestamp: Option<i64>,

@@ -1,17 +1,22 @@
 //! Where an application's figures are kept and published. Nothing here is called for each record.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, UNIX_EPOCH};
 
 use metrics::{Label, counter, gauge, histogram};
 use millbeck_log::{Offset, TaskId, TopicPartition};
 
 use super::{DropReason, Metrics, RestoreListener, Tally, Warning};
+use crate::committer::lock;
 use crate::runtime::Callback;
 use crate::{Settings, State};
 
 pub(crate) struct Monitor {
     application: Arc<str>,
     metrics: Mutex<Metrics>,
+    /// The last position reported in each input.
+    positions: Mutex<BTreeMap<TopicPartition, Offset>>,
     pub(super) restore_listener: Option<Callback<RestoreListener>>,
 }
 
@@ -20,6 +25,7 @@ impl Monitor {
         Self {
             application: settings.application_id.clone(),
             metrics: Mutex::default(),
+            positions: Mutex::default(),
             restore_listener: settings.restore_listener.clone(),
         }
     }
@@ -64,6 +70,11 @@ impl Monitor {
         metrics.records_out += tally.records_out;
         counter!("millbeck_records_out_total", self.labels(&[])).increment(tally.records_out);
         metrics.records_restored += tally.records_restored;
+        metrics.dead_letters += tally.dead_letters;
+        counter!("millbeck_dead_letters_total", self.labels(&[])).increment(tally.dead_letters);
+        let since_1970 = Duration::from_millis(now_ms.max(0).unsigned_abs());
+        metrics.last_commit = UNIX_EPOCH.checked_add(since_1970);
+        gauge!("millbeck_last_commit_timestamp_seconds", self.labels(&[])).set(since_1970);
         metrics.first_skipped = metrics.first_skipped.take().or(tally.first_skipped);
         for reason in DropReason::ALL {
             let count = tally.dropped[reason as usize];
@@ -85,7 +96,11 @@ impl Monitor {
     }
 
     pub(crate) fn set_lag(&self, input: &TopicPartition, committed: Offset, end: Offset) {
-        let lag = end.saturating_sub(committed).max(0).unsigned_abs();
+        // An end that was asked for on an errand may arrive after a later commit has been reported.
+        let mut positions = lock(&self.positions);
+        let latest = positions.entry(input.clone()).or_insert(committed);
+        *latest = committed.max(*latest);
+        let lag = end.saturating_sub(*latest).max(0).unsigned_abs();
         self.metrics().lag.insert(input.clone(), lag);
         let labels = self.labels(&[("topic", &input.topic), ("partition", &input.partition)]);
         gauge!("millbeck_lag_records", labels).set(lag as f64);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use metrics::{Label, counter, gauge};
 use millbeck_log::Offset;
@@ -46,6 +47,7 @@ pub(crate) struct StoreMeter {
     key: (String, u32),
     labels: Vec<Label>,
     records_restored: u64,
+    restore_began: Instant,
 }
 
 impl StoreMeter {
@@ -55,6 +57,7 @@ impl StoreMeter {
             labels: monitor.labels(&[("store", &store), ("partition", &partition)]),
             key: (store, partition),
             records_restored: 0,
+            restore_began: Instant::now(),
         }
     }
 
@@ -65,6 +68,9 @@ impl StoreMeter {
         records: u64,
         remaining: Range<Offset>,
     ) {
+        if stage == RestoreStage::Start {
+            (self.records_restored, self.restore_began) = (0, Instant::now());
+        }
         self.records_restored += records;
         {
             let mut metrics = self.monitor.metrics();
@@ -79,6 +85,12 @@ impl StoreMeter {
                 "millbeck_store_restore_remaining_records",
                 &mut figures.restore_remaining,
                 offsets,
+            );
+            let seconds = self.restore_began.elapsed().as_secs_f64().max(1e-6);
+            self.set(
+                "millbeck_store_restore_records_per_second",
+                &mut figures.restore_rate,
+                (self.records_restored as f64 / seconds) as u64,
             );
         }
         if let Some(listener) = &self.monitor.restore_listener {
@@ -120,6 +132,11 @@ impl StoreMeter {
             "millbeck_store_cache_bytes",
             &mut figures.cache_bytes,
             cache_bytes,
+        );
+        self.set(
+            "millbeck_store_disk_bytes",
+            &mut figures.disk_bytes,
+            stats.disk_bytes,
         );
         self.add(
             "millbeck_store_cache_hits_total",

@@ -1,5 +1,6 @@
 //! What each honoured key does. Each function fails with the kind of value that it expects.
 
+use std::num::NonZero;
 use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
@@ -22,10 +23,10 @@ pub(super) struct Draft {
     on_continue: OnError,
 }
 
-impl Default for Draft {
-    fn default() -> Self {
+impl From<Settings> for Draft {
+    fn from(settings: Settings) -> Self {
         Self {
-            settings: Settings::new(""),
+            settings,
             runtime: RuntimeOptions::default(),
             on_continue: OnError::Skip,
         }
@@ -101,9 +102,22 @@ impl Draft {
         self.set(Settings::start_at, start_at)
     }
 
+    pub(super) fn replication_factor(&mut self, _: &str, value: &str) -> Outcome {
+        if value == "-1" {
+            return Ok(());
+        }
+        let copies: NonZero<u16> = number(value, 1).map_err(|expected| expected + ", or -1")?;
+        self.set(Settings::replication_factor, copies.get())
+    }
+
+    pub(super) fn skip_lost_input(&mut self, _: &str, value: &str) -> Outcome {
+        let choices = [("true", true), ("false", false)];
+        self.set(Settings::skip_lost_input, one_of(value, "", choices)?)
+    }
+
     /// The log checks the value, when it makes the topic.
     pub(super) fn topic_config(&mut self, key: &str, value: &str) -> Outcome {
-        let key = key.trim_start_matches("topic.");
+        let key = key.strip_prefix("topic.").unwrap_or(key);
         self.set(
             |settings, (key, value)| settings.topic_config(key, value),
             (key, value),

@@ -1,5 +1,7 @@
 //! The rows of the table of keys, and looking keys up in it.
 
+use std::collections::BTreeMap;
+
 use super::KEYS;
 use super::honoured::Apply;
 
@@ -25,6 +27,8 @@ pub(super) struct Key {
 pub(super) enum Treatment {
     /// The names are those of one setting, and the first that is given counts.
     Honoured(Apply),
+    /// It is for the Kafka client, which checks it.
+    PassedOn,
     Needless,
     Refused {
         unless: &'static [&'static str],
@@ -35,6 +39,13 @@ pub(super) const fn honoured(names: &'static str, apply: Apply, note: &'static s
     Key {
         treatment: Treatment::Honoured(apply),
         ..needless(names, note)
+    }
+}
+
+pub(super) const fn passed_on(names: &'static str, note: &'static str) -> Key {
+    Key {
+        treatment: Treatment::PassedOn,
+        ..needless(names, note).of_clients()
     }
 }
 
@@ -68,6 +79,23 @@ impl Key {
 
     pub(super) fn names(&self) -> impl Iterator<Item = &'static str> {
         self.names.split(' ')
+    }
+
+    /// The entries that it honours: all that match a `*` and have no row of their own, or else the first
+    /// of its names.
+    pub(super) fn given_in<'a>(
+        &self,
+        entries: &'a BTreeMap<String, String>,
+    ) -> Vec<(&'a String, &'a String)> {
+        if self.names.ends_with('*') {
+            let is_own = |key| find(key).is_some_and(|row| row.names == self.names);
+            return entries.iter().filter(|(key, _)| is_own(key)).collect();
+        }
+        Vec::from_iter(self.names().find_map(|name| entries.get_key_value(name)))
+    }
+
+    pub(super) fn is_honoured(&self) -> bool {
+        matches!(self.treatment, Treatment::Honoured(_))
     }
 
     pub(super) fn refuses(&self, value: &str) -> bool {
@@ -106,8 +134,13 @@ mod tests {
     use super::*;
 
     fn page() -> String {
-        let mut tables = [("Honoured", "as"), ("Refused", "why"), ("Needless", "why")]
-            .map(|(title, column)| format!("\n## {title}\n\n| key | {column} |\n|---|---|\n"));
+        let mut tables = [
+            ("Honoured", "as"),
+            ("Passed on", "for"),
+            ("Refused", "why"),
+            ("Needless", "why"),
+        ]
+        .map(|(title, column)| format!("\n## {title}\n\n| key | {column} |\n|---|---|\n"));
         let code = |text: &str| {
             if text.is_empty() {
                 "empty".to_owned()
@@ -118,8 +151,9 @@ mod tests {
         for row in KEYS {
             let (table, unless) = match row.treatment {
                 Treatment::Honoured(_) => (0, &[][..]),
-                Treatment::Refused { unless } => (1, unless),
-                Treatment::Needless => (2, &[][..]),
+                Treatment::Refused { unless } => (2, unless),
+                Treatment::PassedOn => (1, &[][..]),
+                Treatment::Needless => (3, &[][..]),
             };
             let names = row.names().map(code).collect::<Vec<_>>().join(", ");
             let client = if row.is_of_clients { " (client)" } else { "" };

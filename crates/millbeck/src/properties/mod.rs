@@ -18,7 +18,7 @@ use crate::{Error, Result, RuntimeOptions, Settings};
 
 /// A Kafka Streams properties file, as [`Settings`] and [`RuntimeOptions`].
 ///
-/// Each key is honoured, needless here, or refused; `docs/settings.md` says which.
+/// Each key is honoured, passed on to the Kafka client, needless here, or refused; `docs/settings.md` says which.
 ///
 /// ```
 /// use millbeck::{Properties, Runtime};
@@ -56,13 +56,26 @@ impl Properties {
     ///
     /// If it cannot be read, has no `application.id`, or has bad values or refused keys. All are named.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let failed = |cause: &dyn fmt::Display| {
-            Error::Setup(format!("{}: {cause}", path.as_ref().display()))
-        };
-        let bytes = std::fs::read(&path).map_err(|cause| failed(&cause))?;
+        let path = path.as_ref();
+        Self::from_entries(Self::read(path)?).map_err(|cause| in_file(path, &cause))
+    }
+
+    /// The keys and values of any file in Java's syntax, such as a client's, with none of them checked.
+    pub fn read(path: impl AsRef<Path>) -> Result<BTreeMap<String, String>> {
+        let path = path.as_ref();
+        let bytes = std::fs::read(path).map_err(|cause| in_file(path, &cause))?;
         let text = String::from_utf8(bytes)
             .unwrap_or_else(|error| error.into_bytes().into_iter().map(char::from).collect());
-        text.parse().map_err(|cause| failed(&cause))
+        syntax::parse(&text).map_err(|cause| in_file(path, &cause))
+    }
+
+    /// The keys that are for the Kafka client, with their values, as `KafkaConfig::from_properties`
+    /// takes them.
+    pub fn client_settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let entries = self.entries.iter().map(|(key, value)| (&**key, &**value));
+        entries.filter(|(key, _)| {
+            keys::find(key).is_some_and(|row| matches!(row.treatment, Treatment::PassedOn))
+        })
     }
 
     /// The application's id and options, to which more can be added.
@@ -91,20 +104,62 @@ impl FromStr for Properties {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let entries = syntax::parse(text).map_err(Error::Setup)?;
-        let (mut draft, mut problems, mut unknown_keys) =
-            (Draft::default(), Vec::new(), Vec::new());
-        if !entries.contains_key("application.id") {
-            problems.push("`application.id` is missing".to_owned());
+        Self::from_entries(syntax::parse(text).map_err(Error::Setup)?)
+    }
+}
+
+impl Settings {
+    /// Sets one option by its name in a [properties file](Properties).
+    ///
+    /// # Errors
+    ///
+    /// If the value is bad, or the key is not one that is honoured.
+    pub fn set(self, key: &str, value: &str) -> Result<Self> {
+        let entries = BTreeMap::from([(key.to_owned(), value.to_owned())]);
+        if !KEYS
+            .iter()
+            .any(|row| row.is_honoured() && !row.given_in(&entries).is_empty())
+        {
+            return Err(Error::Setup(format!(
+                "`{key}` is not a setting of an application"
+            )));
         }
-        for row in KEYS {
-            let given = row.names().find_map(|name| entries.get_key_value(name));
-            if let (Treatment::Honoured(apply), Some((key, value))) = (row.treatment, given)
-                && let Err(expected) = apply(&mut draft, key, value.trim())
-            {
+        let mut draft = Draft::from(self);
+        match honour(&mut draft, &entries).pop() {
+            Some(problem) => Err(Error::Setup(problem)),
+            None => Ok(draft.settings),
+        }
+    }
+}
+
+/// Returns what is wrong with the values.
+fn honour(draft: &mut Draft, entries: &BTreeMap<String, String>) -> Vec<String> {
+    let mut problems = Vec::new();
+    for row in KEYS {
+        let Treatment::Honoured(apply) = row.treatment else {
+            continue;
+        };
+        for (key, value) in row.given_in(entries) {
+            if let Err(expected) = apply(draft, key, value.trim()) {
                 problems.push(format!("`{key}` is {value:?}, but must be {expected}"));
             }
         }
+    }
+    problems
+}
+
+fn in_file(path: &Path, cause: &dyn fmt::Display) -> Error {
+    Error::Setup(format!("{}: {cause}", path.display()))
+}
+
+impl Properties {
+    fn from_entries(entries: BTreeMap<String, String>) -> Result<Self> {
+        let (mut draft, mut problems, mut unknown_keys) =
+            (Draft::from(Settings::new("")), Vec::new(), Vec::new());
+        if !entries.contains_key("application.id") {
+            problems.push("`application.id` is missing".to_owned());
+        }
+        problems.extend(honour(&mut draft, &entries));
         for (key, value) in &entries {
             match keys::find(key) {
                 Some(row) if row.refuses(value.trim()) => {

@@ -1,7 +1,7 @@
 //! Every key that is known. `docs/settings.md` is made from this.
 
 use super::honoured::Draft;
-use super::keys::{Key, honoured, needless, refused};
+use super::keys::{Key, honoured, needless, passed_on, refused};
 
 /// Honoured keys are applied in this order.
 #[rustfmt::skip]
@@ -17,8 +17,7 @@ pub(super) const KEYS: &[Key] = &[
     honoured(
         "processing.guarantee",
         Draft::guarantee,
-        "`Settings::guarantee`. The default is exactly once, and `at_least_once` gets that too, \
-         since commits are atomic anyway.",
+        "`Settings::guarantee`. The default is exactly once.",
     ),
     honoured(
         "commit.interval.ms",
@@ -67,10 +66,12 @@ pub(super) const KEYS: &[Key] = &[
         Draft::producing_handler,
         "`Settings::on_producing_error`, for the stock class.",
     ),
-    honoured("topic.segment.bytes", Draft::topic_config, "`Settings::topic_config`."),
-    honoured("topic.segment.ms", Draft::topic_config, "`Settings::topic_config`."),
-    honoured("topic.min.cleanable.dirty.ratio", Draft::topic_config, "`Settings::topic_config`."),
-    honoured("topic.delete.retention.ms", Draft::topic_config, "`Settings::topic_config`."),
+    honoured("replication.factor", Draft::replication_factor, "`Settings::replication_factor`. -1 is the cluster's default."),
+    honoured(
+        "millbeck.skip.lost.input",
+        Draft::skip_lost_input,
+        "`Settings::skip_lost_input`. Kafka Streams applies `auto.offset.reset` there.",
+    ),
     refused(
         "topic.cleanup.policy topic.retention.bytes",
         &[],
@@ -83,6 +84,7 @@ pub(super) const KEYS: &[Key] = &[
         "Internal topics have no time limit, so that replaying old data loses nothing.",
     ),
     refused("topic.message.timestamp.type", &["CreateTime"], "Internal topics must keep event time."),
+    honoured("topic.*", Draft::topic_config, "`Settings::topic_config`, but for those that are refused."),
     refused("num.standby.replicas", &["0"], "There are no standby tasks."),
     refused("task.assignor.class", &[""], "There are no custom assignors."),
     refused(
@@ -97,34 +99,37 @@ pub(super) const KEYS: &[Key] = &[
     refused("partitioner.ignore.keys", &["false"], "Records go to the partition of their key.").of_clients(),
     refused("interceptor.classes", &[""], "There are no interceptors.").of_clients(),
     refused("enable.auto.commit", &["false"], "Positions are committed with the results.").of_clients(),
+    passed_on(
+        "bootstrap.servers client.id",
+        "The cluster. A start on another log gives `Warning::ClusterIgnored`.",
+    ),
+    passed_on("security.* ssl.* sasl.* config.providers*", "Encryption and authentication."),
+    passed_on(
+        "request.timeout.ms default.api.timeout.ms delivery.timeout.ms transaction.timeout.ms \
+         max.poll.interval.ms retry.backoff.* reconnect.backoff.* socket.* metadata.*",
+        "Time limits and pauses.",
+    ),
+    passed_on(
+        "compression.* max.request.size max.in.flight.requests.per.connection fetch.* \
+         max.partition.fetch.bytes",
+        "Requests.",
+    ),
     needless(
-        "bootstrap.servers",
-        "**No cluster is contacted**: the log is that of the `Runtime`. Each start gives \
-         `Warning::ClusterIgnored`.",
+        "client.rack client.dns.lookup retries connections.max.idle.ms receive.buffer.bytes \
+         send.buffer.bytes",
+        "Connections are to leaders, at any address of their names, and are kept.",
     ).of_clients(),
     needless(
-        "client.id client.rack client.dns.lookup security.* ssl.* sasl.* \
-         group.id group.instance.id",
-        "The log is that of the `Runtime`. No cluster is contacted.",
+        "acks enable.idempotence transactional.id isolation.level check.crcs",
+        "Commits are always idempotent and durable, and only committed records are read.",
     ).of_clients(),
     needless(
-        "request.timeout.ms default.api.timeout.ms delivery.timeout.ms retries retry.backoff.* \
-         reconnect.backoff.* socket.* connections.max.idle.ms metadata.* receive.buffer.bytes \
-         send.buffer.bytes max.block.ms max.in.flight.requests.per.connection",
-        "There is no connection to tune.",
+        "batch.size linger.ms buffer.memory max.block.ms max.poll.records",
+        "Batches are sized by the commits and the memory budget.",
     ).of_clients(),
+    needless("group.id group.instance.id", "The group is named by `application.id`.").of_clients(),
     needless(
-        "acks enable.idempotence transactional.id transaction.timeout.ms isolation.level \
-         check.crcs",
-        "Commits are always atomic and durable, and only committed records are read.",
-    ).of_clients(),
-    needless(
-        "batch.size linger.ms buffer.memory compression.* max.request.size fetch.* \
-         max.partition.fetch.bytes max.poll.records",
-        "Batches and fetches are sized by the memory budget, and are not compressed.",
-    ).of_clients(),
-    needless(
-        "session.timeout.ms heartbeat.interval.ms max.poll.interval.ms group.protocol \
+        "session.timeout.ms heartbeat.interval.ms group.protocol \
          partition.assignment.strategy",
         "One process has all tasks.",
     ).of_clients(),
@@ -142,11 +147,6 @@ pub(super) const KEYS: &[Key] = &[
          probing.rebalance.interval.ms rack.aware.assignment.* client.tag.* task.timeout.ms \
          upgrade.from",
         "One process has all tasks.",
-    ),
-    needless(
-        "replication.factor topic.min.insync.replicas topic.unclean.leader.election.enable \
-         topic.compression.type topic.max.message.bytes",
-        "These are matters for a broker.",
     ),
     needless(
         "default.key.serde default.value.serde default.list.* windowed.inner.class.serde \

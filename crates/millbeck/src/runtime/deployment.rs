@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use millbeck_log::TaskId;
+use millbeck_log::{Position, TaskId, TopicPartition};
 
 use super::internal_topics::{self, FoundTopic};
 use super::partition_counts::{self, task_count};
-use super::{Environment, Files, sources};
+use super::{Environment, Files, local_stores, sources};
 use crate::metrics::Monitor;
 use crate::stores::{Backing, Globals};
 use crate::topology::{NodeId, Role};
@@ -27,11 +27,13 @@ pub(crate) struct Deployment {
     /// For each sub-topology. That of a global store has one task in each process.
     pub(crate) task_counts: Vec<u32>,
     pub(crate) globals: Arc<Globals>,
+    /// Where the inputs begin in which the group had no position at the start, on a remote log.
+    pub(super) opening: BTreeMap<TopicPartition, Position>,
 }
 
 impl Deployment {
     /// Checks the source and sink topics, and makes the internal ones that are missing.
-    pub(crate) fn new(
+    pub(super) fn new(
         environment: &Environment,
         topology: Topology,
         settings: Settings,
@@ -87,16 +89,19 @@ impl Deployment {
             source_topics,
             changelogs,
             task_counts,
+            opening: BTreeMap::new(),
         };
         for &node in deployment.topics.keys() {
             if deployment.marks_time(node) || !deployment.followed_writers(node).is_empty() {
                 for topic in deployment.topics_of(node) {
-                    internal_topics::marks(log, topic)?;
+                    internal_topics::marks(log, &deployment.settings, topic)?;
                 }
             }
             deployment.warn_unless_compacted(node);
         }
-        deployment.warn_of_cluster();
+        if !log.is_remote() {
+            deployment.warn_of_cluster();
+        }
         Ok(deployment)
     }
 
@@ -149,7 +154,7 @@ impl Deployment {
             Backing::Global => (self.topics_of(node.parents[0]), 0),
         };
         let (application, store) = (&self.settings.application_id, graph.store_identity(place));
-        internal_topics::unlogged_store_name(
+        local_stores::unlogged_store_name(
             application,
             (&graph.names[place.0], &store),
             sources,

@@ -2,6 +2,7 @@
 //!
 //! Names are hashed, so that no id or operator's name can lead out of the root.
 
+use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,21 @@ impl Files {
             })?;
         }
         Ok(self.0.as_deref())
+    }
+
+    /// Makes the directory, and keeps other processes out until the file is dropped.
+    pub(super) fn lock(&self) -> Result<File> {
+        let directory = self.make()?.expect("a runtime with a lock has a directory");
+        let failed = |error| Error::Setup(format!("cannot lock {}: {error}", directory.display()));
+        let file = File::create(directory.join("millbeck.lock")).map_err(failed)?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::Error(error)) => Err(failed(error)),
+            Err(TryLockError::WouldBlock) => Err(Error::Setup(format!(
+                "{} is used by another process; give each instance a state directory of its own",
+                directory.display()
+            ))),
+        }
     }
 
     pub(super) fn delete(&self) -> Result<()> {

@@ -1,18 +1,17 @@
 //! What the workers of one running application share.
 
 use std::collections::BTreeMap;
-use std::sync::{MutexGuard, OnceLock};
+use std::sync::{Arc, MutexGuard, OnceLock};
 
-use millbeck_log::{Position, TaskId, TopicPartition, Transaction, Writer};
+use millbeck_log::{Position, TaskId, TopicPartition, Writer};
 
-use super::last_run::Edit;
 use super::lifecycle::Lifecycle;
 use super::{Deployment, Environment, Event};
 use crate::{Error, Metrics, Result, Settings, Topology};
 
 pub(crate) struct Instance {
     pub(crate) deployment: Deployment,
-    pub(crate) member: Box<dyn Writer>,
+    pub(crate) member: Arc<dyn Writer>,
     /// The group's positions at the start.
     pub(crate) positions: BTreeMap<TopicPartition, Position>,
     pub(crate) lifecycle: Lifecycle,
@@ -27,19 +26,10 @@ impl Instance {
         settings: Settings,
     ) -> Result<Self> {
         let log = &*environment.log;
-        let edit = Edit::check(log, &settings.application_id, &topology.0)?;
-        let deployment = Deployment::new(environment, topology, settings)?;
+        let deployment = Deployment::prepare(environment, topology, settings)?;
         let id = &deployment.settings.application_id;
-        let member = log.writer(Some(id))?;
-        let (now_ms, mut transaction) = (environment.clock.now_ms(), Transaction::default());
-        edit.delete_unused(log, id)?;
-        transaction.positions = deployment.opening_positions(log, now_ms)?;
-        edit.record(log, &deployment, &mut transaction, now_ms)?;
-        if !transaction.positions.is_empty() || !transaction.batches.is_empty() {
-            member.commit(transaction).wait()?;
-        }
+        let member = deployment.guarded_writer(log, log.writer(Some(id))?.into());
         let positions = log.positions(id)?;
-        tracing::info!(application = &**id, guarantee = ?deployment.settings.guarantee, "starting");
         Ok(Self {
             lifecycle: Lifecycle::new(&deployment.settings, deployment.monitor.clone()),
             deployment,

@@ -1,12 +1,11 @@
-//! The topics that the runtime makes for itself, and their removal.
+//! The topics that the runtime makes for itself.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use millbeck_log::{Log, TopicInfo, TopicPartition, TopicSpec};
-use millbeck_state::{Disk, Layout, remove_store};
+use millbeck_log::{Log, TopicChange, TopicInfo, TopicPartition, TopicSpec};
+use millbeck_state::Layout;
 
-use crate::stable_hash::stable_hash;
 use crate::stores::StoreSettings;
 use crate::time::marks_topic;
 use crate::{Error, Result, Settings};
@@ -17,6 +16,32 @@ const REPARTITION: &str = "-repartition";
 const SEGMENT_BYTES: &str = "33554432";
 /// A task reads all the marks that are left when it starts.
 const MARKS_SEGMENT_BYTES: &str = "1048576";
+const DEFAULT_DELETE_RETENTION_MS: i64 = 24 * 60 * 60 * 1000;
+
+/// The settings by which a log could lose records or their times, with Kafka's defaults.
+const VITAL: [(&str, &str); 4] = [
+    ("cleanup.policy", "delete"),
+    ("retention.ms", "604800000"),
+    ("retention.bytes", "-1"),
+    ("message.timestamp.type", "CreateTime"),
+];
+
+/// How the settings begin that mean something only to a broker.
+const OF_BROKERS: [&str; 13] = [
+    "compression.",
+    "file.",
+    "flush.",
+    "index.",
+    "max.",
+    "message.",
+    "min.compaction.",
+    "min.insync.",
+    "preallocate",
+    "retention.bytes",
+    "segment.index.",
+    "segment.jitter.",
+    "unclean.",
+];
 
 /// A topic as it was found in the log.
 #[derive(Debug, Clone)]
@@ -25,77 +50,86 @@ pub(crate) struct FoundTopic {
     pub(crate) partitions: u32,
     /// It is compacted, or nothing in it expires.
     pub(super) keeps_every_key: bool,
-    id: u128,
+    /// If it is compacted, the least time for which it keeps a tombstone.
+    pub(crate) delete_retention_ms: Option<i64>,
+    pub(super) id: u128,
 }
 
 impl FoundTopic {
     fn new(name: &str, info: &TopicInfo) -> Self {
-        let setting = |key| info.config.get(key).map_or("", |value| value.trim());
+        let setting = |key| info.setting(key).unwrap_or_default();
+        let is_compacted = setting("cleanup.policy").contains("compact");
+        let delete_retention_ms = setting("delete.retention.ms").parse();
         Self {
-            keeps_every_key: setting("cleanup.policy").contains("compact")
-                || setting("retention.ms") == "-1",
+            keeps_every_key: is_compacted || setting("retention.ms") == "-1",
+            delete_retention_ms: is_compacted
+                .then(|| delete_retention_ms.unwrap_or(DEFAULT_DELETE_RETENTION_MS)),
             name: name.into(),
             partitions: info.partitions,
             id: info.id,
         }
     }
 
+    pub(super) fn find(log: &dyn Log, name: &str) -> Result<Option<Self>> {
+        Ok(log.topic(name)?.map(|info| Self::new(name, &info)))
+    }
+
     /// A topic that is not ours to make.
     pub(crate) fn existing(log: &dyn Log, name: &str) -> Result<Self> {
-        let info = log
-            .topic(name)?
-            .ok_or_else(|| Error::Setup(format!("the topic `{name}` does not exist")))?;
-        Ok(Self::new(name, &info))
+        Self::find(log, name)?
+            .ok_or_else(|| Error::Setup(format!("the topic `{name}` does not exist")))
     }
 
     pub(crate) fn all_partitions(&self) -> impl Iterator<Item = TopicPartition> {
         (0..self.partitions).map(|index| TopicPartition::new(self.name.clone(), index))
     }
 
-    /// A store is named by its changelog's id, so it can never be taken for that of another topic which
-    /// once had the same name.
-    pub(crate) fn store_name(&self, partition: u32) -> String {
-        format!("{:032x}-{partition}", self.id)
+    pub(super) fn was_written(&self, log: &dyn Log) -> Result<bool> {
+        for partition in self.all_partitions() {
+            if log.offsets(&partition)?.end > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
-}
-
-fn unlogged_prefix(application: &str, node: Option<&str>) -> String {
-    let node = node.map_or(String::new(), |node| format!("{:016x}-", stable_hash(node)));
-    format!("u{:016x}-{node}", stable_hash(application))
-}
-
-/// A store with no changelog is named by its application and node, and by the topics that it is rebuilt from.
-pub(super) fn unlogged_store_name(
-    application: &str,
-    (node, store): (&str, &str),
-    sources: &[FoundTopic],
-    partition: u32,
-) -> String {
-    let ids: Vec<u128> = sources.iter().map(|topic| topic.id).collect();
-    let identity = stable_hash(&format!("{store}/{ids:x?}"));
-    format!(
-        "{}{identity:016x}-{partition}",
-        unlogged_prefix(application, Some(node))
-    )
-}
-
-/// The name of the note in which a global store keeps its positions.
-pub(crate) fn positions_note(store: &str) -> String {
-    format!("{store}-positions")
 }
 
 /// Whether a topic is named as one of an application's own would be.
 pub(super) fn is_internal(name: &str, application: &str) -> bool {
-    name.starts_with(&format!("{application}-"))
-        && (name.ends_with(CHANGELOG) || name.ends_with(REPARTITION))
+    name.starts_with(&format!("{application}-")) && has_internal_suffix(name)
 }
 
-pub(super) fn ensure(log: &dyn Log, name: &str, spec: &TopicSpec) -> Result<FoundTopic> {
+pub(super) fn has_internal_suffix(name: &str) -> bool {
+    is_changelog(name) || name.ends_with(REPARTITION)
+}
+
+pub(super) fn is_changelog(name: &str) -> bool {
+    name.ends_with(CHANGELOG)
+}
+
+pub(super) fn repartition_name(application: &str, name: &str) -> String {
+    format!("{application}-{name}{REPARTITION}")
+}
+
+pub(super) fn changelog_name(application: &str, store: &str) -> String {
+    format!("{application}-{store}{CHANGELOG}")
+}
+
+/// Where the stateful shape of an application's topology is kept.
+pub(super) fn shape_topic(application: &str) -> String {
+    format!("_millbeck-topology-{application}")
+}
+
+fn ensure(log: &dyn Log, name: &str, mut spec: TopicSpec) -> Result<FoundTopic> {
+    if !log.is_remote() {
+        let is_of_brokers = |key: &str| OF_BROKERS.iter().any(|start| key.starts_with(start));
+        spec.config.retain(|key, _| !is_of_brokers(key));
+    }
     let info = match log.topic(name)? {
         Some(info) => info,
-        // Another application may be making it at this moment.
+        // Another instance may be making it at this moment.
         None => log
-            .create_topic(name, spec)
+            .create_topic(name, &spec)
             .or_else(|error| log.topic(name)?.ok_or(error))?,
     };
     if info.partitions != spec.partitions {
@@ -105,13 +139,33 @@ pub(super) fn ensure(log: &dyn Log, name: &str, spec: &TopicSpec) -> Result<Foun
             info.partitions, spec.partitions
         )));
     }
-    Ok(FoundTopic::new(name, &info))
+    check_vital(name, &info, &spec).map(|()| FoundTopic::new(name, &info))
+}
+
+/// Somebody may have made the topic by hand, or altered it.
+fn check_vital(name: &str, info: &TopicInfo, spec: &TopicSpec) -> Result<()> {
+    fn words(list: &str) -> BTreeSet<&str> {
+        list.split(',').map(str::trim).collect()
+    }
+    let deletes = spec.config["cleanup.policy"].contains("delete");
+    for (key, default) in VITAL {
+        let found = info.setting(key).unwrap_or(default);
+        if let Some(needed) = spec.config.get(key)
+            && (deletes || !key.starts_with("retention."))
+            && words(found) != words(needed)
+        {
+            return Err(Error::Setup(format!(
+                "the internal topic `{name}` has `{key}={found}`, by which it could lose what the \
+                 application needs; run `millbeck topics alter {name} --config {key}={needed}`"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Refuses the settings by which the log would delete what an application still needs.
 pub(super) fn check_config<'a>(mut keys: impl Iterator<Item = &'a String>) -> Result<()> {
-    let refused = ["cleanup.policy", "retention.ms", "retention.bytes"];
-    match keys.find(|key| refused.contains(&key.as_str())) {
+    match keys.find(|key| VITAL.iter().any(|(vital, _)| vital == key)) {
         Some(key) => Err(Error::Setup(format!(
             "internal topics cannot be given `{key}`, since that could lose state; they are trimmed as \
              their records are processed or expire"
@@ -120,15 +174,21 @@ pub(super) fn check_config<'a>(mut keys: impl Iterator<Item = &'a String>) -> Re
     }
 }
 
-fn configured(settings: &Settings, partitions: u32) -> TopicSpec {
+/// None has a limit of time or size. A broker compares records' timestamps with its own clock, and so
+/// would delete a replay of old data as it arrives.
+fn configured(settings: &Settings, partitions: u32, policy: &str) -> TopicSpec {
     let mut spec = TopicSpec::new(partitions)
+        .set("cleanup.policy", policy)
         .set("retention.ms", "-1")
+        .set("retention.bytes", "-1")
+        .set("message.timestamp.type", "CreateTime")
         .set("segment.bytes", SEGMENT_BYTES);
+    spec.replication_factor = settings.replication_factor;
     spec.config.extend(settings.topic_config.clone());
     spec
 }
 
-/// It has no time limit: its reader trims what it has processed.
+/// Its reader trims what it has processed.
 pub(super) fn repartition(
     log: &dyn Log,
     settings: &Settings,
@@ -136,23 +196,10 @@ pub(super) fn repartition(
     partitions: u32,
 ) -> Result<FoundTopic> {
     let name = repartition_name(&settings.application_id, name);
-    ensure(log, &name, &configured(settings, partitions))
+    ensure(log, &name, configured(settings, partitions, "delete"))
 }
 
-pub(super) fn repartition_name(application: &str, name: &str) -> String {
-    format!("{application}-{name}{REPARTITION}")
-}
-
-/// Where the stateful shape of an application's topology is kept.
-pub(super) fn shape_topic(application: &str) -> String {
-    format!("_millbeck-topology-{application}")
-}
-
-pub(super) fn changelog_name(application: &str, store: &str) -> String {
-    format!("{application}-{store}{CHANGELOG}")
-}
-
-/// It has no time limit: a windowed store trims it as its segments expire, by event time.
+/// A windowed store trims it as its segments expire, which a broker allows only under `delete`.
 pub(super) fn changelog(
     log: &dyn Log,
     settings: &Settings,
@@ -166,84 +213,43 @@ pub(super) fn changelog(
     } else {
         "compact,delete"
     };
-    let mut spec = configured(settings, partitions).set("cleanup.policy", policy);
+    let mut spec = configured(settings, partitions, policy);
     spec.config.extend(own.topic_configs.iter().cloned());
-    ensure(log, &changelog_name(&settings.application_id, store), &spec)
+    ensure(log, &changelog_name(&settings.application_id, store), spec)
 }
 
-pub(super) fn marks(log: &dyn Log, data: &FoundTopic) -> Result<FoundTopic> {
-    let spec = TopicSpec::new(data.partitions).set("cleanup.policy", "compact");
-    ensure(
-        log,
-        &marks_topic(&data.name),
-        &spec.set("segment.bytes", MARKS_SEGMENT_BYTES),
-    )
+pub(super) fn shapes(log: &dyn Log, settings: &Settings) -> Result<FoundTopic> {
+    let name = shape_topic(&settings.application_id);
+    ensure(log, &name, configured(settings, 1, "compact"))
+}
+
+/// They grow with their topic, since a mark holds no state.
+pub(super) fn marks(log: &dyn Log, settings: &Settings, data: &FoundTopic) -> Result<FoundTopic> {
+    let name = marks_topic(&data.name);
+    let is_short = |info: TopicInfo| info.partitions < data.partitions;
+    let change = TopicChange {
+        partitions: Some(data.partitions),
+        ..TopicChange::default()
+    };
+    if log.topic(&name)?.is_some_and(is_short)
+        && let Err(error) = log.alter_topic(&name, &change)
+        && log.topic(&name)?.is_some_and(is_short)
+    {
+        return Err(error.into());
+    }
+    let spec = configured(settings, data.partitions, "compact");
+    ensure(log, &name, spec.set("segment.bytes", MARKS_SEGMENT_BYTES))
 }
 
 /// Deletes a topic and its marks, whichever of them exist.
 pub(super) fn delete_topic(log: &dyn Log, name: &str) -> Result<()> {
     for name in [&marks_topic(name), name] {
-        if log.topic(name)?.is_some() {
-            log.delete_topic(name)?;
+        match log.delete_topic(name) {
+            Ok(()) | Err(millbeck_log::Error::UnknownTopic(_)) => {}
+            // A name may be too long to have marks.
+            Err(_) if log.topic(name)?.is_none() => {}
+            Err(error) => return Err(error.into()),
         }
     }
     Ok(())
-}
-
-/// Deletes an internal topic, and if it is a changelog, what the disk has of its stores.
-pub(super) fn delete_with_stores(log: &dyn Log, disk: &dyn Disk, name: &str) -> Result<()> {
-    delete_logged(log, disk, name)?;
-    delete_topic(log, name)
-}
-
-fn delete_logged(log: &dyn Log, disk: &dyn Disk, name: &str) -> Result<()> {
-    if name.ends_with(CHANGELOG) {
-        let topic = FoundTopic::existing(log, name)?;
-        (0..topic.partitions)
-            .try_for_each(|partition| remove_store(disk, &topic.store_name(partition)))?;
-    }
-    Ok(())
-}
-
-/// Deletes the stores with no changelog of one node, or of all. Returns whether the disk had any.
-pub(super) fn delete_unlogged(
-    disk: &dyn Disk,
-    application: &str,
-    node: Option<&str>,
-) -> Result<bool> {
-    let (prefix, trees) = (unlogged_prefix(application, node), disk.tree_names()?);
-    let stores = trees.iter().filter_map(|tree| tree.split('.').next());
-    let stores: BTreeSet<_> = stores.filter(|store| store.starts_with(&prefix)).collect();
-    for store in &stores {
-        disk.set_note(&positions_note(store), None)?;
-        remove_store(disk, store)?;
-    }
-    Ok(!stores.is_empty())
-}
-
-/// Its positions say which topics are its own. A prefix alone could match another application's.
-fn topics_of(log: &dyn Log, application: &str) -> Result<BTreeSet<Arc<str>>> {
-    let partitions = log.positions(application)?.into_keys();
-    let topics = partitions.map(|partition| partition.topic);
-    Ok(topics
-        .filter(|name| is_internal(name, application))
-        .collect())
-}
-
-/// Deletes all of an application's stores from the disk, and nothing from the log.
-pub(super) fn delete_stores(log: &dyn Log, disk: &dyn Disk, application: &str) -> Result<()> {
-    for name in &topics_of(log, application)? {
-        delete_logged(log, disk, name)?;
-    }
-    delete_unlogged(disk, application, None).map(drop)
-}
-
-/// The group goes last, so that this can be repeated after a crash.
-pub(super) fn delete_application(log: &dyn Log, disk: &dyn Disk, application: &str) -> Result<()> {
-    for name in &topics_of(log, application)? {
-        delete_with_stores(log, disk, name)?;
-    }
-    delete_topic(log, &shape_topic(application))?;
-    delete_unlogged(disk, application, None)?;
-    Ok(log.delete_group(application)?)
 }

@@ -3,20 +3,21 @@
 //! The stores and repartition topics of each version are a record in a topic of the application's own.
 //! One that has none has no such topic, and a start that changes nothing writes nothing.
 
-use millbeck_log::{Log, TopicPartition, TopicSpec, Transaction, current_thread_waker};
+use std::ops::ControlFlow;
+
+use millbeck_log::{Log, Position, TopicPartition, Transaction};
 use millbeck_state::Disk;
 use serde::{Deserialize, Serialize};
 
-use super::Deployment;
 use super::internal_topics::{self, FoundTopic, changelog_name, repartition_name, shape_topic};
-use crate::cursor::Cursor;
+use super::{Deployment, foreign, local_stores};
+use crate::cursor::read_through;
 use crate::output::TopicWriter;
 use crate::topology::{Analysis, Part, PartKind};
 use crate::{Error, Result, Warning};
 
 const VERSION: u32 = 1;
 const KEY: &[u8] = b"shape";
-const FETCH_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Shape {
@@ -32,7 +33,8 @@ pub(super) struct Edit {
 
 impl Edit {
     pub(super) fn check(log: &dyn Log, application: &str, graph: &Analysis) -> Result<Self> {
-        let (old, new) = (read(log, application)?, graph.parts());
+        let new = graph.parts();
+        let old = read_own(log, application, &new)?;
         let mut problems = Vec::new();
         for part in &old {
             let harm = match counterpart(&new, part).map(|new| part.conflicts(new)) {
@@ -58,20 +60,25 @@ impl Edit {
         }
     }
 
-    /// Deletes the empty topics that are no longer used.
-    pub(super) fn delete_unused(&self, log: &dyn Log, application: &str) -> Result<()> {
-        let mut unused = self
-            .old
-            .iter()
-            .filter(|part| counterpart(&self.new, part).is_none());
-        unused.try_for_each(|part| internal_topics::delete_topic(log, &topic_of(application, part)))
+    /// Deletes the empty topics that are no longer used. While instances of an earlier version may be
+    /// running, they stay, and stay in the record.
+    pub(super) fn delete_unused(&mut self, log: &dyn Log, application: &str) -> Result<()> {
+        let is_unused = |part: &&Part| counterpart(&self.new, part).is_none();
+        let unused: Vec<_> = self.old.iter().filter(is_unused).cloned().collect();
+        if !unused.is_empty() && log.member_count(application)? > 0 {
+            self.new.extend(unused);
+            return Ok(());
+        }
+        let mut topics = unused.iter().map(|part| topic_of(application, part));
+        topics.try_for_each(|topic| internal_topics::delete_topic(log, &topic))
     }
 
-    /// Adds the new shape to the transaction that has the opening positions.
+    /// Adds the new shape to a transaction.
     pub(super) fn record(
         self,
         log: &dyn Log,
         deployment: &Deployment,
+        opening: &[(TopicPartition, Position)],
         transaction: &mut Transaction,
         now_ms: i64,
     ) -> Result<()> {
@@ -81,7 +88,7 @@ impl Edit {
             return Ok(());
         }
         let mut positions = log.positions(application)?;
-        positions.extend(transaction.positions.iter().cloned());
+        positions.extend(opening.iter().cloned());
         for store in self
             .new
             .iter()
@@ -97,8 +104,7 @@ impl Edit {
             }
         }
 
-        let spec = TopicSpec::new(1).set("cleanup.policy", "compact");
-        let topic = internal_topics::ensure(log, &shape_topic(application), &spec)?;
+        let topic = internal_topics::shapes(log, &deployment.settings)?;
         let shape = Shape {
             version: VERSION,
             parts: self.new,
@@ -120,7 +126,7 @@ pub(super) fn discard(
     label: &str,
 ) -> Result<()> {
     let parts = read(log, application)?;
-    let was_unlogged = internal_topics::delete_unlogged(disk, application, Some(label))?;
+    let was_unlogged = local_stores::delete_unlogged(disk, application, Some(label))?;
     let Some(named) = parts.iter().find(|part| part.label() == label) else {
         if was_unlogged {
             return Ok(());
@@ -138,8 +144,37 @@ pub(super) fn discard(
     // The named one goes last, so that this can be repeated after a crash.
     let mut doomed = parts.iter().filter(is_sibling).chain([named]);
     doomed.try_for_each(|part| {
-        internal_topics::delete_with_stores(log, disk, &topic_of(application, part))
+        let topic = FoundTopic::existing(log, &topic_of(application, part))?;
+        local_stores::delete_logged(disk, &topic)?;
+        internal_topics::delete_topic(log, &topic.name)
     })
+}
+
+/// The changelogs and repartition topics that are an application's own.
+pub(super) fn topics(log: &dyn Log, application: &str) -> Result<Vec<String>> {
+    let (parts, _) = read_legible(log, application)?;
+    Ok(parts
+        .iter()
+        .map(|part| topic_of(application, part))
+        .collect())
+}
+
+/// The last run's parts. A topic of the `new` ones that is not among them must be empty.
+fn read_own(log: &dyn Log, application: &str, new: &[Part]) -> Result<Vec<Part>> {
+    let old = read(log, application)?;
+    for part in new.iter().filter(|part| counterpart(&old, part).is_none()) {
+        let name = topic_of(application, part);
+        // An instance that is starting beside this one records its parts before it writes to them.
+        if let Some(topic) = FoundTopic::find(log, &name)?
+            && topic.was_written(log)?
+        {
+            return match read(log, application)? {
+                newer if newer != old => read_own(log, application, new),
+                _ => Err(foreign::taken(application, &format!("the topic `{name}`"))),
+            };
+        }
+    }
+    Ok(old)
 }
 
 fn counterpart<'a>(parts: &'a [Part], of: &Part) -> Option<&'a Part> {
@@ -185,40 +220,36 @@ fn holds_data(log: &dyn Log, application: &str, part: &Part) -> Result<bool> {
 
 /// The parts that were last recorded, but for those that have since been discarded.
 fn read(log: &dyn Log, application: &str) -> Result<Vec<Part>> {
-    let partition = TopicPartition::new(shape_topic(application), 0);
-    if log.topic(&partition.topic)?.is_none() {
-        return Ok(Vec::new());
-    }
-    let start = log.offsets(&partition)?.start;
-    let (mut cursor, waker) = (Cursor::open(log, partition, start)?, current_thread_waker());
-    let mut last = None;
-    while !cursor.is_caught_up() {
-        if !cursor.fetch(FETCH_BYTES, &waker)? && !cursor.is_caught_up() {
-            std::thread::park();
-        }
-        while cursor
-            .next(|raw| last = raw.value.map(<[u8]>::to_vec))?
-            .is_some()
-        {}
-    }
-    let Some(last) = last else {
-        return Ok(Vec::new());
-    };
-    let Ok(Shape {
-        version: VERSION,
-        parts,
-    }) = serde_json::from_slice(&last)
-    else {
-        return Err(Error::decode(
+    match read_legible(log, application)? {
+        (parts, true) => Ok(parts),
+        (_, false) => Err(Error::decode(
             format_args!("the last topology of `{application}`"),
             "it is damaged, or was written by a newer release",
-        ));
-    };
+        )),
+    }
+}
+
+/// The same, from the last record that can be read, and whether that is the last of all.
+fn read_legible(log: &dyn Log, application: &str) -> Result<(Vec<Part>, bool)> {
+    let partition = TopicPartition::new(shape_topic(application), 0);
+    let (mut last, mut is_last) = (Vec::new(), true);
+    if log.topic(&partition.topic)?.is_some() {
+        let _all = read_through(log, &partition, |raw| {
+            (last, is_last) = match serde_json::from_slice(raw.value.unwrap_or_default()) {
+                Ok(Shape {
+                    version: VERSION,
+                    parts,
+                }) => (parts, true),
+                _ => (std::mem::take(&mut last), false),
+            };
+            ControlFlow::Continue(())
+        })?;
+    }
     let mut kept = Vec::new();
-    for part in parts {
+    for part in last {
         if log.topic(&topic_of(application, &part))?.is_some() {
             kept.push(part);
         }
     }
-    Ok(kept)
+    Ok((kept, is_last))
 }

@@ -1,20 +1,26 @@
 //! Running topologies: one pool of workers, one log, one disk and one memory budget for a process.
 
+mod admin;
 mod allocator;
 mod application;
+mod at_least_once;
 mod callback;
 mod crew;
 mod deployment;
 mod environment;
+mod errand;
 mod files;
+mod foreign;
 mod instance;
 mod internal_topics;
 mod last_run;
 mod lifecycle;
+mod local_stores;
 mod options;
 mod partition_counts;
 mod pool;
 mod positions;
+mod preparation;
 mod settings;
 mod sources;
 mod worker;
@@ -25,15 +31,18 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use admin::{Admin, InputProgress};
 pub use application::Application;
 pub(crate) use callback::Callback;
 pub(crate) use deployment::Deployment;
 pub(crate) use environment::Environment;
+pub(crate) use errand::Errand;
 pub(crate) use files::Files;
 pub(crate) use instance::Instance;
-pub(crate) use internal_topics::{FoundTopic, positions_note};
+pub(crate) use internal_topics::FoundTopic;
 pub(crate) use lifecycle::Event;
 pub use lifecycle::State;
+pub(crate) use local_stores::{freshness_note, positions_note};
 use millbeck_log::{Clock, EmbeddedLog, EmbeddedOptions, Log, SystemClock, TaskId};
 pub use options::RuntimeOptions;
 use pool::Pool;
@@ -55,7 +64,13 @@ struct Shared {
     running: Mutex<Vec<Arc<Instance>>>,
     environment: Arc<Environment>,
     next_worker: AtomicUsize,
-    _temporary: Option<TempDir>,
+    _tenancy: Option<Tenancy>,
+}
+
+/// What a runtime holds of its directory.
+enum Tenancy {
+    Locked { _lock: std::fs::File },
+    Temporary { _directory: TempDir },
 }
 
 impl Shared {
@@ -94,7 +109,26 @@ impl Runtime {
     ///
     /// If another process has the directory open, or the log in it is damaged.
     pub fn open(directory: impl AsRef<Path>, options: &RuntimeOptions) -> Result<Self> {
-        Self::in_directory(directory.as_ref(), options, None)
+        let directory = directory.as_ref();
+        let log = EmbeddedLog::open(directory.join("log"))?;
+        Self::on(Arc::new(log), directory, options)
+    }
+
+    /// A runtime on any log, such as a Kafka cluster's, with its stores in `state` under `directory`.
+    ///
+    /// The stores are a cache of what the log has. Keeping them makes a restart quick.
+    ///
+    /// # Errors
+    ///
+    /// If another process has the directory open.
+    pub fn on(
+        log: Arc<dyn Log>,
+        directory: impl AsRef<Path>,
+        options: &RuntimeOptions,
+    ) -> Result<Self> {
+        let directory = directory.as_ref();
+        let lock = Files::at(options.state_root(directory)).lock()?;
+        Self::assemble(log, directory, options, Tenancy::Locked { _lock: lock })
     }
 
     /// A runtime in a temporary directory, which goes when it does. Commits are not synced.
@@ -103,7 +137,16 @@ impl Runtime {
         let directory = directory
             .map_err(|error| Error::Setup(format!("cannot make a temporary directory: {error}")))?;
         let path = directory.path().to_owned();
-        Self::in_directory(&path, options, Some(directory))
+        let unsynced = EmbeddedOptions::default().durable(false);
+        let log = Arc::new(EmbeddedLog::open_with(path.join("log"), unsynced)?);
+        Self::assemble(
+            log,
+            &path,
+            options,
+            Tenancy::Temporary {
+                _directory: directory,
+            },
+        )
     }
 
     /// A runtime for tests, with one worker, whose stores are in memory and go when it does.
@@ -115,26 +158,27 @@ impl Runtime {
             running: Mutex::default(),
             environment,
             next_worker: AtomicUsize::new(0),
-            _temporary: None,
+            _tenancy: None,
         })))
     }
 
-    fn in_directory(
+    fn assemble(
+        log: Arc<dyn Log>,
         directory: &Path,
         options: &RuntimeOptions,
-        temporary: Option<TempDir>,
+        tenancy: Tenancy,
     ) -> Result<Self> {
         allocator::keep_large_blocks_mapped();
-        let keeps_state = temporary.is_none();
-        let log = EmbeddedLog::open_with(
-            directory.join("log"),
-            EmbeddedOptions::default().durable(keeps_state),
-        )?;
+        let keeps_state = matches!(tenancy, Tenancy::Locked { .. });
         let block_cache_bytes = options.memory_bytes / 8;
         let disk = options.open_disk(directory, block_cache_bytes)?;
-        let budget_bytes = options.memory_bytes - block_cache_bytes;
-        let environment =
-            Environment::new(Arc::new(log), disk, Arc::new(SystemClock), budget_bytes);
+        let mut budget_bytes = options.memory_bytes - block_cache_bytes;
+        if log.is_remote() {
+            let prefetch_bytes = options.memory_bytes / 8;
+            log.limit_buffers(prefetch_bytes);
+            budget_bytes -= prefetch_bytes;
+        }
+        let environment = Environment::new(log, disk, Arc::new(SystemClock), budget_bytes);
         let environment = Arc::new(Environment {
             keeps_state,
             files: Files::at(options.state_root(directory).join("millbeck-files")),
@@ -145,7 +189,7 @@ impl Runtime {
             running: Mutex::default(),
             environment,
             next_worker: AtomicUsize::new(0),
-            _temporary: temporary,
+            _tenancy: Some(tenancy),
         })))
     }
 
@@ -228,15 +272,16 @@ impl Runtime {
         let running = self.0.running();
         refuse_if_running(&running, id)?;
         self.0.environment.files.of(id).delete()?;
-        internal_topics::delete_stores(&**self.log(), &*self.0.environment.disk, id)
+        local_stores::delete_all(&*self.0.environment.disk, id)
     }
 
     /// Deletes the positions, internal topics, stores and files of an application that is not running.
     pub fn delete_application(&self, id: &str) -> Result<()> {
         let running = self.0.running();
         refuse_if_running(&running, id)?;
+        Admin::new(&**self.log(), id).reset()?;
         self.0.environment.files.of(id).delete()?;
-        internal_topics::delete_application(&**self.log(), &*self.0.environment.disk, id)
+        local_stores::delete_all(&*self.0.environment.disk, id)
     }
 
     /// Deletes one store of an application that is not running, with its changelog and the helper stores

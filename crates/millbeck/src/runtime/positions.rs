@@ -1,18 +1,22 @@
 //! Fitting the group's positions to the topology that is starting.
 //!
-//! The log cleans nothing at or after a position. So each partition that is read gets one at once, and
-//! one that is no longer read has its position *parked*: the offset moves into the metadata. Forgetting
-//! it instead would process the topic again if that edit were undone.
+//! A remote log's positions are those of the inputs alone, so that Kafka's tools show true lag.
+//!
+//! The embedded log cleans nothing at or after a position. So there each partition that is read gets
+//! one at once, changelogs too, and one that is no longer read has its position *parked*: the offset
+//! moves into the metadata. Forgetting it instead would process the topic again if that edit were undone.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 
 use millbeck_log::{Log, Offset, Position, TopicPartition};
 
-use super::{Deployment, FoundTopic};
+use super::{Deployment, Environment, FoundTopic};
+use crate::cursor::read_through;
 use crate::task::Aside;
 use crate::time::marks_topic;
-use crate::topology::Role;
-use crate::{Result, StartAt, Warning};
+use crate::topology::{NodeId, Role};
+use crate::{Error, Guarantee, Result, StartAt, Warning};
 
 /// A topic in which the group has positions.
 struct Read<'a> {
@@ -23,7 +27,7 @@ struct Read<'a> {
 }
 
 impl Deployment {
-    /// The positions that must be committed before any task is opened.
+    /// The positions that must change for this topology.
     pub(super) fn opening_positions(
         &self,
         log: &dyn Log,
@@ -31,7 +35,7 @@ impl Deployment {
     ) -> Result<Vec<(TopicPartition, Position)>> {
         let mut committed = log.positions(&self.settings.application_id)?;
         let (mut changed, mut marks) = (Vec::new(), BTreeSet::new());
-        for read in self.topics_read() {
+        for read in self.topics_read(log) {
             marks.extend(read.is_marked.then(|| marks_topic(&read.topic.name)));
             for partition in read.topic.all_partitions() {
                 let offset = match committed.remove(&partition).as_ref().map(Aside::of) {
@@ -43,9 +47,11 @@ impl Deployment {
                         read.start_at.offset_in(log, &partition, now_ms)?
                     }
                 };
-                let metadata = Vec::new();
-                changed.push((partition, Position { offset, metadata }));
+                changed.push((partition, Position::at(offset)));
             }
+        }
+        if log.is_remote() {
+            return Ok(changed);
         }
         committed.retain(|partition, position| {
             position.offset != Offset::MAX && !marks.contains(&*partition.topic)
@@ -58,6 +64,62 @@ impl Deployment {
         Ok(changed)
     }
 
+    /// Where a task begins in a partition in which the group has no position.
+    pub(crate) fn first_position(
+        &self,
+        environment: &Environment,
+        node: NodeId,
+        partition: &TopicPartition,
+    ) -> Result<Position> {
+        let (log, now_ms) = (&*environment.log, environment.clock.now_ms());
+        // The start of a partition moves on while its task waits for an owner.
+        match (self.start_at(node), self.opening.get(partition)) {
+            (StartAt::Latest | StartAt::Ago(_), Some(position)) => Ok(position.clone()),
+            (start_at, _) => Ok(Position::at(start_at.offset_in(log, partition, now_ms)?)),
+        }
+    }
+
+    fn start_at(&self, node: NodeId) -> StartAt {
+        match &self.topology.0.nodes[node].role {
+            Role::Source(source) => source.start_at.unwrap_or(self.settings.start_at),
+            _ => StartAt::Earliest,
+        }
+    }
+
+    /// Kafka forgets the offsets of a group that has been stopped for a week. Starting over on top of
+    /// the old state would count the input twice.
+    pub(super) fn refuse_state_without_positions(&self, log: &dyn Log) -> Result<()> {
+        let id = &self.settings.application_id;
+        // A commit that is not atomic may have left just that.
+        if self.settings.guarantee != Guarantee::ExactlyOnce || !log.positions(id)?.is_empty() {
+            return Ok(());
+        }
+        let read = self.topics_read(log);
+        let inputs: Vec<_> = read
+            .iter()
+            .flat_map(|read| read.topic.all_partitions())
+            .collect();
+        for changelog in self
+            .changelogs
+            .values()
+            .flat_map(FoundTopic::all_partitions)
+        {
+            // Another instance's first commit may have landed meanwhile.
+            if read_through(log, &changelog, |_| ControlFlow::Break(()))?.is_break() {
+                if !log.positions_in(id, &inputs)?.is_empty() {
+                    break;
+                }
+                return Err(Error::Setup(format!(
+                    "`{id}` has state in `{}`, but its offsets have expired or were deleted, so it would \
+                     count its input twice. Say where it goes on with `millbeck offsets {id} --topic TOPIC`, \
+                     or start afresh with `millbeck reset {id}`",
+                    changelog.topic
+                )));
+            }
+        }
+        Ok(())
+    }
+
     fn unpark(&self, log: &dyn Log, partition: &TopicPartition, offset: Offset) -> Result<Offset> {
         let kept = log.offsets(partition)?;
         if kept.end > offset {
@@ -68,7 +130,7 @@ impl Deployment {
         Ok(offset.max(kept.start))
     }
 
-    fn topics_read(&self) -> Vec<Read<'_>> {
+    fn topics_read(&self, log: &dyn Log) -> Vec<Read<'_>> {
         let graph = &self.topology.0;
         let changelog = |topic| Read {
             topic,
@@ -76,17 +138,20 @@ impl Deployment {
             is_global: false,
             is_marked: false,
         };
-        let mut read: Vec<_> = self.changelogs.values().map(changelog).collect();
+        let held = self.changelogs.values().filter(|_| !log.is_remote());
+        let mut read: Vec<_> = held.map(changelog).collect();
         for (id, node) in graph.nodes.iter().enumerate() {
-            let start_at = match &node.role {
-                Role::Source(source) => source.start_at.unwrap_or(self.settings.start_at),
-                Role::ShuffleIn => StartAt::Earliest,
-                _ => continue,
-            };
+            let is_global = graph.global_of(graph.subtopology_of[id]).is_some();
+            if !matches!(node.role, Role::Source(_) | Role::ShuffleIn)
+                || is_global && log.is_remote()
+            {
+                continue;
+            }
+            let start_at = self.start_at(id);
             read.extend(self.topics_of(id).iter().map(|topic| Read {
                 topic,
                 start_at,
-                is_global: graph.global_of(graph.subtopology_of[id]).is_some(),
+                is_global,
                 is_marked: !self.followed_writers(id).is_empty(),
             }));
         }

@@ -17,8 +17,8 @@ use crate::{StartAt, TimePolicy};
 pub enum Guarantee {
     /// Each record counts once, in the state and in the output. This is the default.
     ExactlyOnce,
-    /// A record may count twice. Commits to the embedded log and to the one in memory are atomic
-    /// anyway, so there this is exactly once too, and no faster.
+    /// A record may count twice. On Kafka, tasks then commit without transactions. Commits to the
+    /// embedded log are atomic anyway, so there this is exactly once too, and no faster.
     AtLeastOnce,
 }
 
@@ -44,11 +44,13 @@ pub struct Settings {
     pub(crate) max_task_idle: Option<Duration>,
     pub(crate) max_coalesced_bytes: Option<usize>,
     pub(crate) topic_config: BTreeMap<String, String>,
+    pub(crate) replication_factor: Option<u16>,
+    pub(crate) skips_lost_input: bool,
     pub(crate) state_listener: Option<Callback<StateListener>>,
     pub(crate) restore_listener: Option<Callback<RestoreListener>>,
     pub(crate) policies: Policies,
     pub(crate) time_policy: TimePolicy,
-    /// The `bootstrap.servers` of a properties file, which each start warns of.
+    /// The `bootstrap.servers` of a properties file, which a start on another log warns of.
     pub(crate) ignored_servers: Option<String>,
     properties: Undisclosed,
 }
@@ -77,6 +79,8 @@ impl Settings {
             max_task_idle: Some(Duration::ZERO),
             max_coalesced_bytes: None,
             topic_config: BTreeMap::new(),
+            replication_factor: None,
+            skips_lost_input: false,
             state_listener: None,
             restore_listener: None,
             policies: Policies::default(),
@@ -152,10 +156,28 @@ impl Settings {
         }
     }
 
-    /// Gives a setting to the changelogs and repartition topics that are made from now on.
+    /// Lets it go on, with a [warning](crate::Warning::InputSkipped), when retention has deleted input
+    /// that it had yet to read. By default it [stops](crate::Error::InputLost).
+    pub fn skip_lost_input(self, skips_lost_input: bool) -> Self {
+        Self {
+            skips_lost_input,
+            ..self
+        }
+    }
+
+    /// How many brokers keep the internal topics that are made from now on, if not the cluster's default.
+    pub fn replication_factor(self, copies: u16) -> Self {
+        Self {
+            replication_factor: Some(copies),
+            ..self
+        }
+    }
+
+    /// Gives a setting to the internal topics that are made from now on. The embedded log passes over
+    /// those that are a broker's business.
     ///
-    /// `cleanup.policy`, `retention.ms` and `retention.bytes` are refused at the start, since they
-    /// could delete state or records that are yet to be read.
+    /// `cleanup.policy`, `retention.ms`, `retention.bytes` and `message.timestamp.type` are refused at
+    /// the start, since they could lose state or records that are yet to be read.
     pub fn topic_config(mut self, key: &str, value: impl ToString) -> Self {
         self.topic_config.insert(key.to_owned(), value.to_string());
         self

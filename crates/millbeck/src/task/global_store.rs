@@ -3,7 +3,8 @@
 //! That task's positions belong to the store and not to the group: they are a note on the disk, beside
 //! each checkpoint. The store's own offset is their sum. The group's positions only follow the
 //! checkpoints, so that the log keeps every tombstone which the disk has yet to see. With them goes
-//! how far dead letters have been written, so that a rebuild repeats none.
+//! how far dead letters have been written, so that a rebuild repeats none. On a remote log every
+//! instance has a copy of its own, so the group has no such positions.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use millbeck_log::{Offset, Position, Receipt, TopicPartition, Transaction};
 use millbeck_state::Disk;
 
+use super::freshness::Freshness;
 use super::inputs::Inputs;
 use super::kept::{Kept, KeptStore};
 use super::metadata::{Aside, lettered_before};
@@ -41,11 +43,15 @@ pub(super) struct GlobalStore {
     held: Vec<Offset>,
     lettered: Vec<Offset>,
     sealed_records: u64,
+    is_remote: bool,
+    freshness: Option<Freshness>,
+    /// When its inputs were found drained, if they were at the last seal.
+    sealed_drained_ms: Option<i64>,
 }
 
 impl GlobalStore {
     pub(super) fn open(
-        environment: &Environment,
+        environment: &Arc<Environment>,
         deployment: &Deployment,
         (node, kept): (NodeId, Kept),
         positions: &Positions,
@@ -64,7 +70,12 @@ impl GlobalStore {
 
         let lettered = |partition| positions.get(partition).map_or(0, lettered_before);
         let lettered = partitions.iter().map(lettered).collect();
-        let note = positions_note(&deployment.name_on_disk((node, 0), 0));
+        let name = deployment.name_on_disk((node, 0), 0);
+        let retentions = topics.iter().filter_map(|topic| topic.delete_retention_ms);
+        let mut freshness = Freshness::open(environment, &name, retentions.min())?;
+        let end = kept_offsets.iter().map(|kept| kept.end).sum();
+        let is_stale = freshness.iter().any(|freshness| freshness.is_stale(end));
+        let note = positions_note(&name);
         let numbers = environment.disk.note(&note)?.unwrap_or_default();
         let numbers = numbers
             .as_chunks()
@@ -80,9 +91,10 @@ impl GlobalStore {
                     .all(|((saved, kept), &held)| (kept.start.max(held)..=kept.end).contains(saved))
         };
         let saved = match &numbers.collect::<Vec<_>>()[..] {
-            [NOTE_VERSION, saved @ ..] if can_go_on(saved) => saved.to_vec(),
+            [NOTE_VERSION, saved @ ..] if can_go_on(saved) && !is_stale => saved.to_vec(),
             _ => {
                 kept.store.borrow_mut().wipe()?;
+                freshness.iter_mut().try_for_each(Freshness::start_over)?;
                 kept_offsets.iter().map(|kept| kept.start).collect()
             }
         };
@@ -100,6 +112,9 @@ impl GlobalStore {
             held,
             lettered,
             sealed_records: 0,
+            is_remote: environment.log.is_remote(),
+            freshness,
+            sealed_drained_ms: None,
         };
         let remaining = store.remaining();
         store
@@ -162,7 +177,7 @@ impl KeptStore for GlobalStore {
     }
 
     fn has_changes(&self) -> bool {
-        self.kept.store.borrow().has_changes() || self.held != self.saved
+        self.kept.store.borrow().has_changes() || !self.is_remote && self.held != self.saved
     }
 
     fn seal(
@@ -185,7 +200,8 @@ impl KeptStore for GlobalStore {
                 *lettered = sealed.max(*lettered);
             }
         }
-        if self.held != self.saved || has_skipped {
+        self.sealed_drained_ms = inputs.is_drained().then_some(context.now_ms);
+        if !self.is_remote && (self.held != self.saved || has_skipped) {
             self.held.clone_from(&self.saved);
             transaction.positions.extend(self.positions(&self.held));
         }
@@ -199,7 +215,14 @@ impl KeptStore for GlobalStore {
             .borrow_mut()
             .commit(self.committed.iter().sum())?;
         self.note_progress(Some(self.sealed_records));
-        if checkpoint_is_due && self.kept.has_long_tail() {
+        if let Some((freshness, at_ms)) = self.freshness.as_mut().zip(self.sealed_drained_ms) {
+            freshness.saw(at_ms, self.committed.iter().sum());
+        }
+        let is_ageing = self
+            .freshness
+            .as_ref()
+            .is_some_and(Freshness::wants_checkpoint);
+        if self.kept.has_long_tail(checkpoint_is_due) || checkpoint_is_due && is_ageing {
             self.save(false)?;
         }
         Ok(())
@@ -214,6 +237,8 @@ impl KeptStore for GlobalStore {
             self.disk.set_note(&self.note, Some(&note))?;
         }
         self.saved.clone_from(&self.committed);
-        self.kept.save(evict)
+        self.kept.save(evict)?;
+        let mut freshness = self.freshness.iter_mut().filter(|_| self.kept.is_saved());
+        freshness.try_for_each(Freshness::checkpointed)
     }
 }

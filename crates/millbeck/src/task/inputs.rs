@@ -6,6 +6,7 @@ use std::task::Waker;
 use millbeck_log::{Offset, Position, Transaction};
 
 use super::key_check::KeyCheck;
+use super::lost_input::LostInput;
 use super::metadata;
 use super::patience::Patience;
 use crate::cursor::Cursor;
@@ -21,6 +22,9 @@ pub(super) struct Input {
     /// Its place among the task's inputs.
     pub(super) index: usize,
     pub(super) cursor: Cursor,
+    pub(super) lost: LostInput,
+    /// The group has no position in it yet.
+    pub(super) is_new: bool,
     pub(super) source: Box<dyn SourceOperator>,
     /// What errors call the source.
     pub(super) operator: String,
@@ -45,6 +49,13 @@ impl Input {
     pub(super) fn position(&self) -> Offset {
         self.staged
             .map_or(self.cursor.position(), |(_, offset)| offset)
+    }
+
+    fn fetch(&mut self, max_bytes: usize, waker: &Waker) -> Result<bool> {
+        self.cursor.fetch(max_bytes, waker).or_else(|error| {
+            self.cursor = self.lost.go_on_after(error)?;
+            Ok(true)
+        })
     }
 
     /// Decodes fetched records until one waits for its turn.
@@ -116,7 +127,7 @@ impl Inputs {
         loop {
             let mut fetched = false;
             for input in self.0.iter_mut().filter(|input| input.staged.is_none()) {
-                fetched |= input.cursor.fetch(max_bytes, waker)?;
+                fetched |= input.fetch(max_bytes, waker)?;
             }
             // Those found empty are asked again: a row committed before a record must be seen before it.
             if !fetched {
@@ -202,7 +213,7 @@ impl Inputs {
     pub(super) fn has_moved(&self) -> bool {
         self.0
             .iter()
-            .any(|input| input.position() != input.sealed_position)
+            .any(|input| input.is_new || input.position() != input.sealed_position)
     }
 
     pub(super) fn buffered_bytes(&self) -> usize {
@@ -254,7 +265,7 @@ impl Inputs {
             if input.is_internal && offset != input.sealed_position {
                 transaction.trims.push((partition.clone(), offset));
             }
-            input.sealed_position = offset;
+            (input.sealed_position, input.is_new) = (offset, false);
         }
     }
 }

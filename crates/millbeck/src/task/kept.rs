@@ -14,6 +14,8 @@ use crate::operators::Context;
 
 /// A shorter tail is replayed faster than a checkpoint is written.
 const CHECKPOINT_TAIL_RECORDS: i64 = 1000;
+/// A longer one would hold up a start after a crash, so it does not wait for the interval.
+const MAX_TAIL_RECORDS: i64 = 500_000;
 
 /// What every store of a task has.
 pub(super) struct Kept {
@@ -25,9 +27,19 @@ pub(super) struct Kept {
 
 impl Kept {
     /// Whether so much has been committed since the last checkpoint that another is worth writing.
-    pub(super) fn has_long_tail(&self) -> bool {
+    pub(super) fn has_long_tail(&self, checkpoint_is_due: bool) -> bool {
         let store = self.store.borrow();
-        store.committed_offset() - store.checkpoint_offset() >= CHECKPOINT_TAIL_RECORDS
+        let limit = match checkpoint_is_due {
+            true => CHECKPOINT_TAIL_RECORDS,
+            false => MAX_TAIL_RECORDS,
+        };
+        store.committed_offset() - store.checkpoint_offset() >= limit
+    }
+
+    /// Whether it has a checkpoint, and that has all its committed rows.
+    pub(super) fn is_saved(&self) -> bool {
+        let store = self.store.borrow();
+        store.checkpoint_offset() > 0 && store.checkpoint_offset() == store.committed_offset()
     }
 
     pub(super) fn save(&self, evict: bool) -> Result<()> {

@@ -3,11 +3,13 @@
 //! A task lives on one thread and takes no locks. Tasks meet only through committed records, so each
 //! can seal its share of a commit whenever it is between two records, without waiting for the others.
 
+mod freshness;
 mod global_store;
 mod inputs;
 mod kept;
 mod key_check;
 mod logged_store;
+mod lost_input;
 mod memory;
 mod metadata;
 mod open;
@@ -18,6 +20,7 @@ mod report;
 mod unlogged_store;
 
 use std::any::Any;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -28,7 +31,7 @@ use std::thread::Thread;
 use inputs::Inputs;
 use kept::KeptStore;
 pub(crate) use metadata::Aside;
-use millbeck_log::{Position, Receipt, TaskId, Transaction};
+use millbeck_log::{Position, Receipt, TaskId, TopicPartition, Transaction};
 use millbeck_state::Share;
 use processors::Processors;
 
@@ -36,7 +39,7 @@ use crate::Result;
 use crate::failure::GuardedHooks;
 use crate::metrics::{Monitor, Tally};
 use crate::operators::{Cells, Context};
-use crate::runtime::Environment;
+use crate::runtime::{Environment, Errand};
 use crate::stores::Globals;
 use crate::time::{Announcer, Holdback, Progress, Reached};
 use crate::topology::{NodeId, SharedStore};
@@ -88,6 +91,7 @@ pub(crate) struct Task {
     sealed_cells: Cells,
     has_changes: bool,
     checkpointed_ms: i64,
+    lag_errand: Cell<Option<Errand<()>>>,
 }
 
 impl Task {
@@ -134,6 +138,7 @@ impl Task {
     pub(crate) fn is_quiet(&self) -> bool {
         !self.signal.raised.load(SeqCst)
             && self.end_of_wait_ms().is_none()
+            && !self.holdback.is_probing()
             && !self.has_changes
             && !self.is_restoring()
             && self.inputs.is_drained()
@@ -206,9 +211,9 @@ impl Task {
             .refill(context, self.environment.fetch_bytes, &self.waker)?;
         self.inputs.keep_time(now_ms);
         // After the fetch, since marks come in the same transactions as the records.
-        worked |=
-            self.holdback
-                .advance(&*self.environment.log, &self.inputs, now_ms, &self.waker)?;
+        worked |= self
+            .holdback
+            .advance(&self.environment, &self.inputs, now_ms, &self.waker)?;
         let limits = (
             self.holdback.time_limit(),
             self.holdback
@@ -297,14 +302,12 @@ impl Task {
             false => self.inputs.seal(&self.context, transaction),
         }
         self.context.commit_requested = false;
-        for (partition, offset) in self.holdback.positions() {
-            transaction.positions.push((
-                partition.clone(),
-                Position {
-                    offset,
-                    metadata: Vec::new(),
-                },
-            ));
+        if !self.environment.log.is_remote() {
+            let hold =
+                |(marks, offset): (&TopicPartition, _)| (marks.clone(), Position::at(offset));
+            transaction
+                .positions
+                .extend(self.holdback.positions().map(hold));
         }
         self.sealed_cells.clone_from(&self.context.cells);
         let tally = std::mem::take(&mut self.context.tally);

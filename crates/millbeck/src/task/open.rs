@@ -9,11 +9,11 @@ use millbeck_log::{Position, TaskId, TopicPartition};
 
 use super::inputs::{Input, Inputs};
 use super::key_check::KeyCheck;
+use super::lost_input::LostInput;
 use super::open_stores::OpeningStores;
 use super::patience::Patience;
 use super::processors::Processors;
 use super::{Signal, Task, metadata};
-use crate::cursor::Cursor;
 use crate::failure::InputSource;
 use crate::runtime::{Deployment, Environment, FoundTopic};
 use crate::time::{Announcer, Holdback, Reached, millis};
@@ -92,6 +92,7 @@ impl Task {
             share: environment.budget.share(),
             evictable_bytes: 0,
             has_changes: false,
+            lag_errand: Default::default(),
             checkpointed_ms: environment.clock.now_ms(),
             environment: environment.clone(),
             monitor: deployment.monitor.clone(),
@@ -147,7 +148,12 @@ fn open_inputs(
     let mut inputs = Vec::new();
     for (node, partition, source) in sources {
         parts.context.inputs.push(partition.clone());
-        let position = positions.get(&partition).cloned().unwrap_or_default();
+        let committed = positions.get(&partition);
+        let position = match committed {
+            Some(position) => position.clone(),
+            None => deployment.first_position(environment, node, &partition)?,
+        };
+        let lost = LostInput::new(&environment.log, deployment);
         let (time, cells) = metadata::decode(&position.metadata)?;
         parts.context.cells.restore(&cells);
         let writers = deployment.followed_writers(node);
@@ -162,7 +168,9 @@ fn open_inputs(
                 policies: deployment.policies_of(node),
                 lettered_before: metadata::lettered_before(&position),
             }),
-            cursor: Cursor::open(&*environment.log, partition, position.offset)?,
+            cursor: lost.open(partition, position.offset)?,
+            lost,
+            is_new: committed.is_none(),
             source,
             is_table: is_table(node),
             is_internal: matches!(nodes[node].role, Role::ShuffleIn),

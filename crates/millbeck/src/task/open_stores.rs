@@ -1,8 +1,7 @@
 //! Pairing each of a task's stores with what it is rebuilt from.
 
 use std::collections::{BTreeMap, BTreeSet};
-
-use millbeck_log::TopicPartition;
+use std::sync::Arc;
 
 use super::global_store::GlobalStore;
 use super::inputs::Inputs;
@@ -29,7 +28,7 @@ pub(super) struct OpeningStores {
 
 impl OpeningStores {
     pub(super) fn before_inputs(
-        environment: &Environment,
+        environment: &Arc<Environment>,
         deployment: &Deployment,
         parts: &mut Parts,
         positions: &Positions,
@@ -46,10 +45,10 @@ impl OpeningStores {
             };
             match settings.backing {
                 Backing::Changelog => {
-                    let topic = deployment.changelogs[&(node, index)].name.clone();
-                    let changelog = TopicPartition::new(topic, partition);
-                    let held = positions.get(&changelog).map_or(0, |held| held.offset);
-                    let store = LoggedStore::open(&*environment.log, kept, changelog, held)?;
+                    let changelog = (&deployment.changelogs[&(node, index)], partition);
+                    let guarantee = deployment.settings.guarantee;
+                    let store =
+                        LoggedStore::open(environment, kept, changelog, positions, guarantee)?;
                     stores.open.push(Box::new(store));
                 }
                 Backing::Nothing => {

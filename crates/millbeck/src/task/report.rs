@@ -1,5 +1,7 @@
 //! What a task tells its application's monitor.
 
+use std::task::Waker;
+
 use millbeck_log::{Offset, TopicPartition};
 
 use super::Task;
@@ -36,11 +38,22 @@ impl Task {
 
     /// Asks the log for the ends of its inputs, for when it is not fetching.
     pub(crate) fn measure_lag(&self) -> Result<()> {
-        for input in &self.inputs.0 {
-            let partition = &input.cursor.partition;
-            let end = self.environment.log.offsets(partition)?.end;
-            self.monitor.set_lag(partition, input.sealed_position, end);
+        if let Some(errand) = self.lag_errand.take() {
+            let Some(outcome) = errand.poll() else {
+                self.lag_errand.set(Some(errand));
+                return Ok(());
+            };
+            outcome?;
         }
+        let (log, monitor) = (self.environment.log.clone(), self.monitor.clone());
+        let inputs = self.committed_positions();
+        let errand = self.environment.errand(Waker::noop(), move || {
+            for (partition, position) in inputs {
+                monitor.set_lag(&partition, position, log.offsets(&partition)?.end);
+            }
+            Ok(())
+        });
+        self.lag_errand.set(Some(errand));
         Ok(())
     }
 }

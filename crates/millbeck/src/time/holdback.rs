@@ -14,6 +14,7 @@ use super::mark::{self, Mark};
 use super::{Origin, Progress, marks_topic};
 use crate::Result;
 use crate::cursor::Cursor;
+use crate::runtime::{Environment, Errand};
 
 const FETCH_BYTES: usize = 32 << 10;
 
@@ -41,6 +42,8 @@ struct Probe {
     due_ms: i64,
     reached: i64,
     writers: Vec<Arc<Progress>>,
+    /// Which of their origins have not grown, from when it is due.
+    unchanged: Option<Errand<Vec<Origin>>>,
 }
 
 /// How far a task has come in its own inputs.
@@ -147,8 +150,12 @@ impl Holdback {
                 continue;
             };
             let writer = feed.applications[0].heard.get(&0);
-            if !(feed.waiting.is_empty() && is_still_idle(writer, log)?) {
-                limit = limit.min(writer.map_or(time, |writer| writer.frontier.max(time)));
+            let reached = writer.map_or(time, |writer| writer.frontier.max(time));
+            if log.is_remote() {
+                // It cannot be asked at each turn, so an idle writer lets go as one of several does.
+                limit = limit.min(reached.max(self.bound));
+            } else if !(feed.waiting.is_empty() && is_still_idle(writer, log)?) {
+                limit = limit.min(reached);
             }
         }
         Ok(limit)
@@ -164,7 +171,13 @@ impl Holdback {
     }
 
     pub(crate) fn deadline_ms(&self) -> Option<i64> {
-        self.probe.as_ref().map(|probe| probe.due_ms)
+        let probe = self.probe.as_ref()?;
+        probe.unchanged.is_none().then_some(probe.due_ms)
+    }
+
+    /// Whether it has yet to learn if some writers are idle.
+    pub(crate) fn is_probing(&self) -> bool {
+        self.probe.is_some()
     }
 
     /// Where each marks partition has been read to. Committing that keeps unread marks from compaction.
@@ -198,7 +211,7 @@ impl Holdback {
     /// Applies the marks that the data has reached. Returns whether anything happened.
     pub(crate) fn advance(
         &mut self,
-        log: &dyn Log,
+        environment: &Environment,
         inputs: &dyn Reached,
         now_ms: i64,
         waker: &Waker,
@@ -217,10 +230,18 @@ impl Holdback {
         if self.stale {
             self.take_stock(now_ms);
         }
-        let Some(probe) = self.probe.take_if(|probe| probe.due_ms <= now_ms) else {
+        let Some(probe) = self.probe.as_mut().filter(|probe| probe.due_ms <= now_ms) else {
             return Ok(moved);
         };
-        self.let_idle_writers_go(log, &probe)?;
+        let errand = probe.unchanged.get_or_insert_with(|| {
+            let (log, writers) = (environment.log.clone(), probe.writers.clone());
+            environment.errand(waker, move || unchanged_origins(&*log, &writers))
+        });
+        let Some(unchanged) = errand.poll() else {
+            return Ok(moved);
+        };
+        let probe = self.probe.take().expect("it has just been answered");
+        self.let_idle_writers_go(&probe, unchanged?);
         Ok(true)
     }
 
@@ -244,31 +265,40 @@ impl Holdback {
                     due_ms,
                     reached: self.reached,
                     writers,
+                    unchanged: None,
                 }),
                 false,
             );
         }
     }
 
-    fn let_idle_writers_go(&mut self, log: &dyn Log, probe: &Probe) -> Result<()> {
+    fn let_idle_writers_go(&mut self, probe: &Probe, unchanged: Vec<Origin>) {
         let (mut bound, mut all_idle) = (probe.reached, true);
-        let mut unchanged: Vec<Origin> = Vec::new();
         for writer in &probe.writers {
-            let mut is_idle = writer.idle_until.is_some();
-            for origin in writer.idle_until.iter().flatten() {
-                if is_idle && !unchanged.contains(origin) {
-                    is_idle = origin.is_unchanged(log)?;
-                    unchanged.extend(is_idle.then(|| origin.clone()));
-                }
-            }
-            if !is_idle {
+            let origins = writer.idle_until.as_ref();
+            if !origins.is_some_and(|all| all.iter().all(|origin| unchanged.contains(origin))) {
                 (bound, all_idle) = (bound.min(writer.frontier), false);
             }
         }
         self.bound = self.bound.max(bound);
         self.idle_until = (all_idle && !self.stale).then(|| Origin::condense(unchanged));
-        Ok(())
     }
+}
+
+fn unchanged_origins(log: &dyn Log, writers: &[Arc<Progress>]) -> Result<Vec<Origin>> {
+    let mut unchanged = Vec::new();
+    for origins in writers.iter().flat_map(|writer| &writer.idle_until) {
+        for origin in origins {
+            if unchanged.contains(origin) {
+                continue;
+            }
+            if !origin.is_unchanged(log)? {
+                break;
+            }
+            unchanged.push(origin.clone());
+        }
+    }
+    Ok(unchanged)
 }
 
 fn is_still_idle(writer: Option<&Arc<Progress>>, log: &dyn Log) -> Result<bool> {

@@ -13,9 +13,14 @@ use millbeck_log::{Log, Offset, TopicPartition};
 use crate::{Error, Result};
 
 const VERSION: u8 = 1;
+const TOPIC_PREFIX: &str = "_millbeck-marks-";
 
 pub(crate) fn marks_topic(topic: &str) -> String {
-    format!("_millbeck-marks-{topic}")
+    format!("{TOPIC_PREFIX}{topic}")
+}
+
+pub(crate) fn is_marks_topic(name: &str) -> bool {
+    name.starts_with(TOPIC_PREFIX)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

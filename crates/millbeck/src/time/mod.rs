@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub(crate) use announcer::Announcer;
 pub(crate) use holdback::{Holdback, Reached};
-pub(crate) use mark::{Origin, Progress, marks_topic};
+pub(crate) use mark::{Origin, Progress, is_marks_topic, marks_topic};
 
 /// Whole milliseconds, saturating.
 pub(crate) fn millis(duration: Duration) -> i64 {
