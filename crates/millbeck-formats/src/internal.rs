@@ -5,10 +5,7 @@
 
 use std::sync::Arc;
 
-use bigdecimal::BigDecimal;
-use bigdecimal::num_bigint::BigInt;
-
-use crate::{DecodeError, Row, Value};
+use crate::{Decimal, DecodeError, Row, Value};
 
 const VERSION: u8 = 1;
 /// Deeper than any type that a statement can declare.
@@ -72,9 +69,8 @@ fn write_value(value: &Value, output: &mut Vec<u8>) {
             output.extend_from_slice(&number.to_le_bytes());
         }
         Value::Decimal(number) => {
-            let (unscaled, scale) = number.as_bigint_and_scale();
-            write_bytes(DECIMAL, &unscaled.to_signed_bytes_le(), output);
-            write_varint(zigzag(scale), output);
+            number.with_be_bytes(|digits| write_bytes(DECIMAL, digits, output));
+            write_varint(zigzag(number.scale().into()), output);
         }
         Value::String(text) => write_bytes(STRING, text.as_bytes(), output),
         Value::Bytes(bytes) => write_bytes(BYTES, bytes, output),
@@ -136,10 +132,7 @@ impl<'a> Input<'a> {
             INT => Value::Int(self.integer()?),
             BIGINT => Value::BigInt(self.integer()?),
             DOUBLE => Value::Double(f64::from_le_bytes(self.0.split_off(..8)?.try_into().ok()?)),
-            DECIMAL => {
-                let unscaled = BigInt::from_signed_bytes_le(self.bytes()?);
-                Value::Decimal(Arc::new(BigDecimal::new(unscaled, self.integer()?)))
-            }
+            DECIMAL => Value::Decimal(Decimal::from_be_bytes(self.bytes()?, self.integer()?)),
             STRING => Value::String(str::from_utf8(self.bytes()?).ok()?.into()),
             BYTES => Value::Bytes(self.bytes()?.into()),
             DATE => Value::Date(self.integer()?),

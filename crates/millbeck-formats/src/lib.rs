@@ -1,15 +1,16 @@
 //! Millbeck's values and rows, their wire formats, and reading and writing files.
 
-pub mod decimal;
+mod decimal;
 pub mod files;
 mod internal;
-mod java;
+pub mod java;
 mod text;
 mod time;
 mod types;
 mod value;
 mod wire;
 
+pub use decimal::{Decimal, Rounding};
 pub use internal::{decode_row, encode_row};
 pub use java::{DatePattern, PatternError};
 pub use text::TextError;

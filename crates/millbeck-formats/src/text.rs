@@ -7,7 +7,7 @@ use base64::display::Base64Display;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
 
 use crate::time::{self, Civil, DAY_MS};
-use crate::{SqlType, Value, decimal, java};
+use crate::{Decimal, SqlType, Value, java};
 
 /// Text that is not a value of the type asked for.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -41,9 +41,9 @@ impl Value {
             SqlType::Int => text.parse().ok().map(Self::Int),
             SqlType::BigInt => text.parse().ok().map(Self::BigInt),
             SqlType::Double => java::parse_double(text).map(Self::Double),
-            SqlType::Decimal { precision, scale } => {
-                decimal::parse(text).and_then(|number| decimal::fit(&number, *precision, *scale))
-            }
+            SqlType::Decimal { precision, scale } => Decimal::parse(text)
+                .and_then(|number| number.fit(*precision, *scale))
+                .map(Self::Decimal),
             SqlType::String => Some(Self::String(text.into())),
             SqlType::Bytes => STANDARD_PAD_INDIFFERENT
                 .decode(text)
@@ -85,7 +85,7 @@ fn write_value(output: &mut Formatter<'_>, value: &Value, sql_type: &SqlType) ->
         (Value::Int(number), _) => write!(output, "{number}"),
         (Value::BigInt(number), _) => write!(output, "{number}"),
         (Value::Double(number), _) => java::write_double(output, *number),
-        (Value::Decimal(number), _) => number.write_plain_string(output),
+        (Value::Decimal(number), _) => number.fmt(output),
         (Value::String(text), _) => output.write_str(text),
         (Value::Bytes(bytes), _) => write!(output, "{}", Base64Display::new(bytes, &STANDARD)),
         (Value::Date(days), _) => write_date(output, &Civil::from_ms(i64::from(*days) * DAY_MS)),

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use bigdecimal::BigDecimal;
 use compact_str::CompactString;
 use smallvec::SmallVec;
 
-/// One SQL value. Its [`SqlType`](crate::SqlType) is known from the plan, and says what a value
+use crate::{Decimal, SqlType};
+
+/// One SQL value. Its [`SqlType`] is known from the plan, and says what a value
 /// cannot: a struct's field names, a decimal's precision.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Value {
@@ -22,7 +23,7 @@ pub enum Value {
     /// A `DOUBLE`.
     Double(f64),
     /// A `DECIMAL`, at the scale of its type.
-    Decimal(Arc<BigDecimal>),
+    Decimal(Decimal),
     /// A `STRING`. Short ones need no allocation.
     String(CompactString),
     /// `BYTES`.
@@ -46,7 +47,40 @@ impl Value {
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
+
+    /// Whether this is null or a value of the type, to any depth.
+    pub fn is_of(&self, sql_type: &SqlType) -> bool {
+        match (self, sql_type) {
+            (Self::Null, _)
+            | (Self::Boolean(_), SqlType::Boolean)
+            | (Self::Int(_), SqlType::Int)
+            | (Self::BigInt(_), SqlType::BigInt)
+            | (Self::Double(_), SqlType::Double)
+            | (Self::String(_), SqlType::String)
+            | (Self::Bytes(_), SqlType::Bytes)
+            | (Self::Date(_), SqlType::Date)
+            | (Self::Time(_), SqlType::Time)
+            | (Self::Timestamp(_), SqlType::Timestamp) => true,
+            (Self::Decimal(number), &SqlType::Decimal { precision, scale }) => {
+                u32::try_from(number.scale()) == Ok(scale) && number.digits() <= precision.into()
+            }
+            (Self::Array(items), SqlType::Array(item_type)) => {
+                items.iter().all(|item| item.is_of(item_type))
+            }
+            (Self::Map(entries), SqlType::Map(key_type, value_type)) => entries
+                .iter()
+                .all(|(key, value)| key.is_of(key_type) && value.is_of(value_type)),
+            (Self::Struct(values), SqlType::Struct(fields)) => {
+                let mut members = values.iter().zip(fields.iter());
+                values.len() == fields.len()
+                    && members.all(|(value, field)| value.is_of(&field.sql_type))
+            }
+            _ => false,
+        }
+    }
 }
+
+const _: () = assert!(size_of::<Value>() == size_of::<CompactString>());
 
 /// Values by position. Narrow rows need no allocation.
 pub type Row = SmallVec<[Value; 4]>;
@@ -61,10 +95,7 @@ fn value_heap_bytes(value: &Value) -> usize {
     const ARC_COUNTS: usize = 2 * size_of::<usize>();
     match value {
         Value::String(text) if text.is_heap_allocated() => text.capacity(),
-        Value::Decimal(number) => {
-            let words = number.as_bigint_and_scale().0.iter_u64_digits().len();
-            ARC_COUNTS + size_of::<BigDecimal>() + words * size_of::<u64>()
-        }
+        Value::Decimal(number) => number.heap_bytes(),
         Value::Bytes(bytes) => ARC_COUNTS + bytes.len(),
         Value::Array(items) | Value::Struct(items) => {
             ARC_COUNTS + size_of_val(&**items) + heap_bytes(items)

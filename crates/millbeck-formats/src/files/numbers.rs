@@ -1,10 +1,9 @@
 //! Numbers, booleans and missing values, as people write them.
 
-use bigdecimal::{BigDecimal, ToPrimitive};
 use compact_str::CompactString;
 
 use super::readings::{Fault, Readings};
-use crate::{Value, decimal};
+use crate::{Decimal, Value};
 
 /// Whether trimmed text stands for a missing value, in a column that is not text.
 pub(super) fn is_missing(text: &str) -> bool {
@@ -40,9 +39,10 @@ pub(super) fn parse_integer<T: TryFrom<i64>>(
         Ok(wide) => wide,
         Err(_) => {
             let exact = parse_exact(text, readings)?;
-            match decimal::fit(&exact, 19, 0) {
-                Some(Value::Decimal(whole)) => whole.to_i64().ok_or(Fault::OUT_OF_RANGE)?,
-                _ if decimal::magnitude(&exact) > 19 => return Err(Fault::OUT_OF_RANGE),
+            match exact.fit(19, 0) {
+                Some(whole) if whole == whole.wrap().into() => whole.wrap(),
+                Some(_) => return Err(Fault::OUT_OF_RANGE),
+                _ if exact.magnitude() > 19 => return Err(Fault::OUT_OF_RANGE),
                 _ => return Err(Fault::Unfit("is not a whole number")),
             }
         }
@@ -75,15 +75,17 @@ pub(super) fn parse_decimal(
     scale: u32,
     readings: &mut Readings,
 ) -> Result<Value, Fault> {
-    decimal::fit(&parse_exact(text, readings)?, precision, scale)
+    parse_exact(text, readings)?
+        .fit(precision, scale)
+        .map(Value::Decimal)
         .ok_or(Fault::Unfit("has too many digits"))
 }
 
-fn parse_exact(text: &str, readings: &mut Readings) -> Result<BigDecimal, Fault> {
+fn parse_exact(text: &str, readings: &mut Readings) -> Result<Decimal, Fault> {
     let plain = parse_plain(text, readings)?;
     // Parsing takes time quadratic in the digits.
     (plain.len() <= 2000)
-        .then(|| decimal::parse(&plain))
+        .then(|| Decimal::parse(&plain))
         .flatten()
         .ok_or(Fault::OUT_OF_RANGE)
 }

@@ -10,8 +10,6 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use bigdecimal::num_bigint::Sign;
-
 use super::error::OptionError;
 use super::names::{is_same_name, most_similar};
 use super::reader::FileRow;
@@ -225,14 +223,10 @@ fn write_key(value: &Value, output: &mut Vec<u8>) {
         }
         Value::Decimal(number) => {
             // A column's decimals share a scale, so the digits alone decide.
-            let (sign, digits) = number.as_bigint_and_scale().0.to_bytes_be();
-            let (direction, flip) = if sign == Sign::Minus {
-                (-1, 0xff)
-            } else {
-                (1, 0)
-            };
-            output.extend(signed(direction * digits.len() as i64));
-            output.extend(digits.iter().map(|byte| byte ^ flip));
+            number.with_be_bytes(|digits| {
+                output.extend(signed(i64::from(number.signum()) * digits.len() as i64));
+                output.extend_from_slice(digits);
+            });
         }
         Value::String(text) => output.extend_from_slice(text.as_bytes()),
         Value::Bytes(bytes) => output.extend_from_slice(bytes),

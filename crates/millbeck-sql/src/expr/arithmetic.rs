@@ -1,6 +1,5 @@
 //! `+ - * / %`. Integers wrap, and decimals never round.
 
-use bigdecimal::{BigDecimal, Zero};
 use compact_str::format_compact;
 use millbeck_formats::{SqlType, Value};
 
@@ -14,7 +13,7 @@ use crate::syntax::ast::Expr;
 /// Nested divisions widen a type exponentially, and each value is padded to its type's scale.
 const MAX_RESULT_DIGITS: u32 = 100_000;
 
-impl Compiler<'_> {
+impl Compiler<'_, '_> {
     pub(super) fn number(&mut self, expression: &Expr) -> Result<(Compiled, SqlType), SqlError> {
         let operand = self.typed(expression)?;
         require_number(&operand.1, expression.span)?;
@@ -29,7 +28,7 @@ impl Compiler<'_> {
                 Value::Int(number) => Ok(Value::Int(number.wrapping_neg())),
                 Value::BigInt(number) => Ok(Value::BigInt(number.wrapping_neg())),
                 Value::Double(number) => Ok(Value::Double(-number)),
-                Value::Decimal(number) => Ok(Value::Decimal((-&**number).into())),
+                Value::Decimal(number) => Ok(Value::Decimal(-number)),
                 _ => Err(null_operand()),
             },
         ))
@@ -184,24 +183,14 @@ fn decimals(
             Add => Ok(left + right),
             Subtract => Ok(left - right),
             Multiply => Ok(left * right),
-            Divide | Remainder if right.is_zero() => Err(division_by_zero()),
-            Divide => divide(left, right, scale.into()),
-            Remainder => Ok(left % right),
+            Divide | Remainder if right.signum() == 0 => Err(division_by_zero()),
+            Divide => left.divide(right, scale as i32).ok_or_else(|| {
+                EvalError::new(format_args!(
+                    "{left} / {right} has no exact DECIMAL result; CAST an operand to DOUBLE"
+                ))
+            }),
+            Remainder => left.remainder(right).ok_or_else(division_by_zero),
         };
         Some(result.and_then(|number| number::fit(&number, &sql_type)))
     })
-}
-
-fn divide(left: &BigDecimal, right: &BigDecimal, scale: i64) -> Result<BigDecimal, EvalError> {
-    let (divisor, divisor_scale) = right.as_bigint_and_scale();
-    let (dividend, _) = left
-        .with_scale(scale + divisor_scale)
-        .into_bigint_and_scale();
-    let quotient = &dividend / &*divisor;
-    if &quotient * &*divisor != dividend {
-        return Err(EvalError::new(format_args!(
-            "{left} / {right} has no exact DECIMAL result; CAST an operand to DOUBLE"
-        )));
-    }
-    Ok(BigDecimal::new(quotient, scale))
 }

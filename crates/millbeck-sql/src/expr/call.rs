@@ -1,16 +1,105 @@
-//! Calls of scalar functions.
+//! Calls of functions, of all three kinds.
+
+use std::borrow::Cow;
+use std::sync::Arc;
 
 use millbeck_formats::{SqlType, Value};
 use smallvec::SmallVec;
 
-use super::Compiled;
-use super::compiler::Compiler;
+use super::compiler::{Compiler, untyped};
+use super::{Compiled, EvalError, Scope};
 use crate::SqlError;
-use crate::functions::{Argument, Arguments, Body, Call};
+use crate::functions::{
+    Aggregate, Argument, Arguments, Body, Call, FunctionKind, Overload, Registry,
+};
 use crate::syntax::Span;
 use crate::syntax::ast::{Expr, ExprKind, Ident};
 
-impl Compiler<'_> {
+/// A checked call of an aggregate function.
+pub struct CompiledAggregate {
+    /// The function.
+    pub function: Arc<dyn Aggregate>,
+    /// What it takes from each row: the call's arguments, without the constant ones.
+    pub arguments: Vec<Compiled>,
+}
+
+/// Compiles a call of an aggregate function, whose arguments see rows laid out as `scope` says.
+pub fn compile_aggregate(
+    call: &Expr,
+    scope: &mut dyn Scope,
+    registry: &Registry,
+) -> Result<CompiledAggregate, SqlError> {
+    let bound = Compiler::new(scope, registry).bind_whole(call, FunctionKind::Aggregate)?;
+    let Body::Aggregate(create) = &bound.overload.body else {
+        return Err(not_a_call(call.span));
+    };
+    let fold = create(&bound.call).map_err(|error| bound.refusal(&error))?;
+    let arguments = bound.operands.into_iter().zip(bound.needs_constant);
+    Ok(CompiledAggregate {
+        function: Arc::new((fold, bound.call)),
+        arguments: arguments
+            .filter_map(|(operand, is_constant)| (!is_constant).then_some(operand))
+            .collect(),
+    })
+}
+
+/// Compiles a call of a table function, to an array of its rows. A null means none.
+pub fn compile_table_function(
+    call: &Expr,
+    scope: &mut dyn Scope,
+    registry: &Registry,
+) -> Result<Compiled, SqlError> {
+    let bound = Compiler::new(scope, registry).bind_whole(call, FunctionKind::Table)?;
+    bound.into_scalar()
+}
+
+fn not_a_call(span: Span) -> SqlError {
+    SqlError::mistake("expected a call of a function", span)
+}
+
+/// A call with its overload chosen, and its arguments converted to suit.
+struct Bound<'a> {
+    overload: &'a Overload,
+    call: Call,
+    /// A null stands in for a lambda.
+    operands: Vec<Compiled>,
+    needs_constant: Vec<bool>,
+    span: Span,
+}
+
+impl Bound<'_> {
+    fn refusal(&self, error: &EvalError) -> SqlError {
+        SqlError::mistake(self.call.failure(error).to_string(), self.span)
+    }
+
+    fn into_scalar(self) -> Result<Compiled, SqlError> {
+        let Body::Scalar(prepare) = &self.overload.body else {
+            return Err(not_a_call(self.span));
+        };
+        let body = prepare(&self.call).map_err(|error| self.refusal(&error))?;
+        let (call, operands, takes_nulls) = (self.call, self.operands, self.overload.takes_nulls);
+        let result_type = call.result_type.clone();
+        Ok(Compiled::computed(result_type, move |row, errors| {
+            let mut values = SmallVec::<[Cow<'_, Value>; 4]>::new();
+            for operand in &operands {
+                values.push(operand.borrow(row, errors)?);
+            }
+            let mut given = values.iter().zip(&call.lambdas);
+            if !takes_nulls && given.any(|(value, lambda)| value.is_null() && lambda.is_none()) {
+                return Ok(Value::Null);
+            }
+            let arguments = Arguments {
+                values: &values,
+                call: &call,
+                row,
+                errors,
+            };
+            body(&arguments).map_err(|error| call.failure(&error))
+        }))
+    }
+}
+
+impl<'a> Compiler<'_, 'a> {
     pub(super) fn concat(
         &mut self,
         left: &Expr,
@@ -18,82 +107,108 @@ impl Compiler<'_> {
         span: Span,
     ) -> Result<Compiled, SqlError> {
         let name = "CONCAT".to_owned();
-        self.call(&Ident { name, span }, [left, right].into_iter(), span)
+        self.call(&Ident { name, span }, &[left, right], span)
     }
 
-    pub(super) fn call<'a>(
+    pub(super) fn call(
         &mut self,
         name: &Ident,
-        expressions: impl Iterator<Item = &'a Expr> + Clone,
+        expressions: &[&Expr],
         span: Span,
     ) -> Result<Compiled, SqlError> {
-        let function = self.registry.find(name)?;
-        let operands = expressions
-            .clone()
-            .map(|expression| self.argument(expression))
-            .collect::<Result<Vec<_>, _>>()?;
-        let kinds =
-            expressions
-                .clone()
-                .zip(&operands)
-                .map(|(expression, operand)| match expression.kind {
-                    ExprKind::Unit(_) => Argument::Unit,
-                    _ => Argument::of(operand.sql_type()),
-                });
-        let (overload, binding) = function.resolve(&kinds.collect::<Vec<_>>(), span)?;
-        let Body::Scalar(prepare) = &overload.body else {
-            return Err(SqlError::mistake(
-                format!("the aggregate {name} cannot be used here"),
-                span,
-            )
-            .with_help("aggregates go in SELECT or HAVING, with a GROUP BY, and do not nest"));
-        };
-        let mut converted = Vec::new();
-        for ((operand, expression), target) in operands
-            .into_iter()
-            .zip(expressions)
-            .zip(&binding.argument_types)
-        {
-            converted.push(match target {
-                Some(target) => operand.coerce(target, expression.span)?,
-                None => operand,
-            });
-        }
-        let call = Call::new(
-            binding,
-            converted
-                .iter()
-                .map(|operand| operand.as_literal().cloned())
-                .collect(),
-        );
-        let body = prepare(&call).map_err(|error| SqlError::mistake(error.to_string(), span))?;
-        let (name, takes_nulls) = (name.name.clone(), overload.takes_nulls);
-        Ok(Compiled::computed(
-            call.result_type().clone(),
-            move |row, errors| {
-                let mut values = SmallVec::<[_; 4]>::new();
-                for operand in &converted {
-                    values.push(operand.borrow(row, errors)?);
-                }
-                if !takes_nulls && values.iter().any(|value| value.is_null()) {
-                    return Ok(Value::Null);
-                }
-                body(&Arguments::new(&values, &call))
-                    .map_err(|error| super::EvalError::new(format_args!("{name}: {error}")))
-            },
-        ))
+        self.bind(name, expressions, FunctionKind::Scalar, span)?
+            .into_scalar()
     }
 
-    fn argument(&mut self, expression: &Expr) -> Result<Compiled, SqlError> {
-        match expression.kind {
-            ExprKind::Unit(unit) => Ok(Compiled::literal(
-                Value::BigInt(unit.length_ms()),
-                SqlType::BigInt,
-            )),
-            ExprKind::Call { .. } | ExprKind::Concat(..) | ExprKind::Field { .. } => {
-                self.compile(expression).map(Compiled::or_null)
-            }
-            _ => self.compile(expression),
+    fn bind_whole(&mut self, call: &Expr, kind: FunctionKind) -> Result<Bound<'a>, SqlError> {
+        match &call.kind {
+            ExprKind::Call { name, .. } => self.bind(name, &call.operands(), kind, call.span),
+            _ => Err(not_a_call(call.span)),
         }
     }
+
+    fn bind(
+        &mut self,
+        name: &Ident,
+        expressions: &[&Expr],
+        kind: FunctionKind,
+        span: Span,
+    ) -> Result<Bound<'a>, SqlError> {
+        let function = self.registry.find(name)?;
+        if function.kind() != kind {
+            return Err(misplaced(name, function.kind(), span));
+        }
+        self.varying_count += 1;
+        let arguments = expressions.iter().map(|each| self.argument(each));
+        let (given, arguments): (Vec<_>, Vec<_>) = arguments.collect::<Result<_, _>>()?;
+        let mut binding = function.bind(&arguments, span)?;
+
+        let (mut operands, mut lambdas, mut needs_constant) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, (operand, expression)) in given.into_iter().zip(expressions).enumerate() {
+            lambdas.push(self.lambda_argument(expression, index, &mut binding)?);
+            let operand = match binding.argument_type(index) {
+                Some(target) => operand.coerce(&target, expression.span)?,
+                None => operand,
+            };
+            if binding.needs_constant(index) && operand.as_literal().is_none() {
+                let message = format!("argument {} of {name} must be a constant", index + 1);
+                return Err(SqlError::mistake(message, expression.span)
+                    .with_help("it is read once, before any row; write a literal"));
+            }
+            needs_constant.push(binding.needs_constant(index));
+            operands.push(operand);
+        }
+        let argument_types: Vec<_> = operands.iter().map(|it| it.sql_type.clone()).collect();
+        let result_type = binding.result_type(&argument_types).ok_or_else(|| {
+            let message = format!("no argument gives {name} a type for its result");
+            untyped(&message, span)
+        })?;
+        Ok(Bound {
+            overload: binding.overload,
+            call: Call {
+                name: function.name().to_owned(),
+                argument_types,
+                result_type,
+                constants: operands.iter().map(|it| it.as_literal().cloned()).collect(),
+                lambdas,
+                settings: Arc::clone(&self.registry.settings),
+            },
+            operands,
+            needs_constant,
+            span,
+        })
+    }
+
+    fn argument(&mut self, expression: &Expr) -> Result<(Compiled, Argument), SqlError> {
+        let compiled = match &expression.kind {
+            ExprKind::Unit(unit) => {
+                let length = Compiled::literal(Value::BigInt(unit.length_ms()), SqlType::BigInt);
+                return Ok((length, Argument::Unit));
+            }
+            ExprKind::Lambda { parameters, .. } => {
+                return Ok((Compiled::NULL, Argument::Lambda(parameters.len())));
+            }
+            ExprKind::Call { .. } | ExprKind::Concat(..) | ExprKind::Field { .. } => {
+                self.compile(expression)?.or_null()
+            }
+            _ => self.compile(expression)?,
+        };
+        let sql_type = compiled.sql_type.clone();
+        Ok((compiled, sql_type.map_or(Argument::Null, Argument::Typed)))
+    }
+}
+
+fn misplaced(name: &Ident, kind: FunctionKind, span: Span) -> SqlError {
+    let (kind, help) = match kind {
+        FunctionKind::Scalar => ("scalar function", "it gives one value for each row"),
+        FunctionKind::Aggregate => (
+            "aggregate",
+            "aggregates go in SELECT or HAVING, with a GROUP BY, and do not nest",
+        ),
+        FunctionKind::Table => (
+            "table function",
+            "table functions go in the SELECT of a query on a stream, and do not nest",
+        ),
+    };
+    SqlError::mistake(format!("the {kind} {name} cannot be used here"), span).with_help(help)
 }

@@ -14,7 +14,7 @@ use crate::syntax::ast::{CompareOp, Expr, ExprKind, Literal};
 /// `BIGINT` columns of milliseconds, which can be compared with a timestamp in text.
 const TIME_COLUMNS: [&str; 3] = ["ROWTIME", "WINDOWSTART", "WINDOWEND"];
 
-impl Compiler<'_> {
+impl Compiler<'_, '_> {
     pub(super) fn compare(
         &mut self,
         operator: CompareOp,

@@ -1,6 +1,7 @@
 //! An expression that is ready to run.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
@@ -28,6 +29,12 @@ pub(super) enum Node {
 }
 
 impl Compiled {
+    /// A bare `NULL`.
+    pub(super) const NULL: Self = Self {
+        node: Node::Literal(Value::Null),
+        sql_type: None,
+    };
+
     /// The type of the result. A bare `NULL` has none.
     pub fn sql_type(&self) -> Option<&SqlType> {
         self.sql_type.as_ref()
@@ -105,6 +112,18 @@ impl Compiled {
         match &self.node {
             Node::Literal(value) => Some(value),
             _ => None,
+        }
+    }
+
+    /// An expression that reads no row, as a literal. One that fails is left to fail on each row.
+    pub(super) fn folded(self) -> Self {
+        let has_failed = Cell::new(false);
+        match self.evaluate(&[], &|_| has_failed.set(true)) {
+            Ok(value) if !has_failed.get() => Self {
+                node: Node::Literal(value),
+                ..self
+            },
+            _ => self,
         }
     }
 

@@ -10,7 +10,7 @@ use super::{Compiled, Scope, Slot, lists, number};
 use crate::SqlError;
 use crate::functions::Registry;
 use crate::syntax::Span;
-use crate::syntax::ast::{Expr, ExprKind, Literal};
+use crate::syntax::ast::{Expr, ExprKind, Ident, Literal};
 
 /// Checks an expression's types, and compiles it for rows laid out as `scope` says.
 pub fn compile(
@@ -18,7 +18,7 @@ pub fn compile(
     scope: &mut dyn Scope,
     registry: &Registry,
 ) -> Result<Compiled, SqlError> {
-    Compiler { scope, registry }.compile(expression)
+    Compiler::new(scope, registry).compile(expression)
 }
 
 /// The value of an expression with no columns, as `INSERT` stores it in a column of type `target`.
@@ -67,12 +67,25 @@ impl Scope for NoColumns {
     }
 }
 
-pub(super) struct Compiler<'a> {
-    scope: &'a mut dyn Scope,
-    pub(super) registry: &'a Registry,
+pub(super) struct Compiler<'s, 'r> {
+    pub(super) scope: &'s mut dyn Scope,
+    pub(super) registry: &'r Registry,
+    /// Those of the enclosing lambdas.
+    pub(super) parameters: Vec<Ident>,
+    /// How many columns and calls have been compiled. An expression with neither is constant.
+    pub(super) varying_count: usize,
 }
 
-impl Compiler<'_> {
+impl<'s, 'r> Compiler<'s, 'r> {
+    pub(super) fn new(scope: &'s mut dyn Scope, registry: &'r Registry) -> Self {
+        Self {
+            scope,
+            registry,
+            parameters: Vec::new(),
+            varying_count: 0,
+        }
+    }
+
     pub(super) fn compile(&mut self, expression: &Expr) -> Result<Compiled, SqlError> {
         self.compile_after(expression, None)
     }
@@ -85,11 +98,26 @@ impl Compiler<'_> {
         earlier: Option<&SqlType>,
     ) -> Result<Compiled, SqlError> {
         if let Some(Slot { index, sql_type }) = self.scope.resolve(expression)? {
+            self.varying_count += 1;
             return Ok(Compiled {
                 node: Node::Column(index),
                 sql_type: Some(sql_type),
             });
         }
+        let varying_before = self.varying_count;
+        let compiled = self.compile_kind(expression, earlier)?;
+        Ok(if self.varying_count == varying_before {
+            compiled.folded()
+        } else {
+            compiled
+        })
+    }
+
+    fn compile_kind(
+        &mut self,
+        expression: &Expr,
+        earlier: Option<&SqlType>,
+    ) -> Result<Compiled, SqlError> {
         let span = expression.span;
         match &expression.kind {
             ExprKind::Literal(literal) => {
@@ -129,8 +157,8 @@ impl Compiler<'_> {
             ExprKind::Cast(value, target) => self
                 .compile(value)
                 .and_then(|value| value.cast(target, span)),
-            ExprKind::Call { name, arguments } => self.call(name, arguments.iter(), span),
-            ExprKind::Lambda { .. } => Err(SqlError::unsupported("a lambda", span)),
+            ExprKind::Call { name, .. } => self.call(name, &expression.operands(), span),
+            ExprKind::Lambda { .. } => Err(SqlError::mistake("a lambda is not a value", span)),
             ExprKind::Unit(_) => Err(SqlError::mistake("a unit of time is not a value", span)),
             ExprKind::Array(items) => self.array(items, earlier, span),
             ExprKind::Map(entries) => self.map(entries, earlier, span),
@@ -178,12 +206,7 @@ pub(super) fn untyped(message: &str, span: Span) -> SqlError {
 
 fn compile_literal(literal: &Literal, span: Span) -> Result<Compiled, SqlError> {
     let (value, sql_type) = match literal {
-        Literal::Null => {
-            return Ok(Compiled {
-                node: Node::Literal(Value::Null),
-                sql_type: None,
-            });
-        }
+        Literal::Null => return Ok(Compiled::NULL),
         Literal::Boolean(flag) => (Value::Boolean(*flag), SqlType::Boolean),
         Literal::Int(number) => (Value::Int(*number), SqlType::Int),
         Literal::BigInt(number) => (Value::BigInt(*number), SqlType::BigInt),

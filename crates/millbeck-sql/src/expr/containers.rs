@@ -1,7 +1,5 @@
 //! Building arrays, maps and structs, and looking inside them.
 
-use std::sync::Arc;
-
 use millbeck_formats::{Field, SqlType, Value};
 
 use super::compiler::{Compiler, with_type};
@@ -11,7 +9,7 @@ use crate::SqlError;
 use crate::syntax::ast::{Expr, Ident};
 use crate::syntax::{Span, quote_name};
 
-impl Compiler<'_> {
+impl Compiler<'_, '_> {
     pub(super) fn array(
         &mut self,
         items: &[Expr],
@@ -46,11 +44,9 @@ impl Compiler<'_> {
         let (keys, values) = (Items::new(keys), Items::new(values));
         let sql_type = SqlType::Map(key_type.into(), value_type.into());
         Ok(Compiled::computed(sql_type, move |row, errors| {
-            Ok(distinct(
-                keys.evaluate(row, errors)?
-                    .into_iter()
-                    .zip(values.evaluate(row, errors)?),
-            ))
+            let (keys, values) = (keys.evaluate(row, errors)?, values.evaluate(row, errors)?);
+            let capacity = keys.len();
+            Ok(order::map_of(keys.into_iter().zip(values), capacity))
         }))
     }
 
@@ -157,18 +153,6 @@ impl Items {
             .map(|item| item.evaluate(row, errors))
             .collect()
     }
-}
-
-/// A map of these entries, in which the last value of a key wins.
-pub(super) fn distinct(entries: impl IntoIterator<Item = (Value, Value)>) -> Value {
-    let mut kept: Vec<(Value, Value)> = Vec::new();
-    for (key, value) in entries {
-        match kept.iter_mut().find(|(known, _)| order::equal(known, &key)) {
-            Some(entry) => entry.1 = value,
-            None => kept.push((key, value)),
-        }
-    }
-    Value::Map(Arc::from(kept))
 }
 
 /// Positions count from 1, or back from -1.

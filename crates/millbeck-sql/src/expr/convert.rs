@@ -1,13 +1,10 @@
 //! Changing a value's type, by `CAST` or without one.
 
-use std::num::NonZeroU64;
-
-use bigdecimal::{BigDecimal, RoundingMode};
 use compact_str::ToCompactString;
-use millbeck_formats::{DAY_MS, Field, SqlType, Value, decimal};
+use millbeck_formats::{DAY_MS, Decimal, Field, SqlType, Value, java};
 
 use super::typing::{is_number, is_written_as_text, rank};
-use super::{Compiled, EvalError, number};
+use super::{Compiled, EvalError, number, order};
 use crate::SqlError;
 use crate::syntax::Span;
 
@@ -74,7 +71,7 @@ impl Conversion {
                 if from_key == to_key {
                     Value::Map(entries.into())
                 } else {
-                    super::containers::distinct(entries)
+                    order::map_of(entries, java::DEFAULT_CAPACITY)
                 }
             }
             (Value::Struct(values), Struct(from), Struct(to)) => {
@@ -94,7 +91,7 @@ impl Conversion {
 
     fn scalar(self, value: &Value, to: &SqlType) -> Option<Value> {
         let low_bits = || match value {
-            Value::Decimal(number) => Some(decimal::wrap(number)),
+            Value::Decimal(number) => Some(number.wrap()),
             other => number::integer(other),
         };
         Some(match (value, to) {
@@ -111,16 +108,13 @@ impl Conversion {
             (_, SqlType::BigInt) => Value::BigInt(low_bits()?),
             (_, SqlType::Double) => Value::Double(number::double(value)?),
             (Value::Double(number), &SqlType::Decimal { precision, scale }) => {
-                let digits = NonZeroU64::new(precision.into())?;
-                let number = BigDecimal::try_from(*number)
-                    .ok()?
-                    .with_precision_round(digits, RoundingMode::HalfUp);
-                rounded(&number, precision, scale)?
+                let number = Decimal::from_f64_digits(*number, precision)?;
+                Value::Decimal(number.fit_rounded(precision, scale)?)
             }
-            (_, &SqlType::Decimal { precision, scale }) => match self {
-                Self::Explicit => rounded(&*number::exact(value)?, precision, scale)?,
-                Self::Implicit => decimal::fit(&*number::exact(value)?, precision, scale)?,
-            },
+            (_, &SqlType::Decimal { precision, scale }) => Value::Decimal(match self {
+                Self::Explicit => number::exact(value)?.fit_rounded(precision, scale)?,
+                Self::Implicit => number::exact(value)?.fit(precision, scale)?,
+            }),
             _ => return None,
         })
     }
@@ -128,14 +122,6 @@ impl Conversion {
 
 pub(super) fn position(fields: &[Field], name: &str) -> Option<usize> {
     fields.iter().position(|field| field.name == name)
-}
-
-fn rounded(number: &BigDecimal, precision: u32, scale: u32) -> Option<Value> {
-    decimal::fit(
-        &number::round(number, scale.into(), RoundingMode::HalfUp),
-        precision,
-        scale,
-    )
 }
 
 /// What a non-empty start of `true`, `yes`, `false` or `no` means.
@@ -158,9 +144,9 @@ pub(super) fn truth(text: &str) -> Option<bool> {
 fn from_text(text: &str, to: &SqlType) -> Result<Value, EvalError> {
     let lenient = match *to {
         SqlType::Boolean => Some(Value::Boolean(truth(text) == Some(true))),
-        SqlType::Decimal { precision, scale } => {
-            decimal::parse(text).and_then(|number| rounded(&number, precision, scale))
-        }
+        SqlType::Decimal { precision, scale } => Decimal::parse(text)
+            .and_then(|number| number.fit_rounded(precision, scale))
+            .map(Value::Decimal),
         _ => None,
     };
     match lenient

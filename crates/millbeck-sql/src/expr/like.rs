@@ -7,7 +7,7 @@ use super::{Compiled, EvalError};
 use crate::SqlError;
 use crate::syntax::ast::Expr;
 
-impl Compiler<'_> {
+impl Compiler<'_, '_> {
     pub(super) fn like(
         &mut self,
         value: &Expr,

@@ -9,7 +9,7 @@ use crate::SqlError;
 use crate::syntax::Span;
 use crate::syntax::ast::Expr;
 
-impl Compiler<'_> {
+impl Compiler<'_, '_> {
     /// Compiles items to their common type. Inside an outer list, `earlier` is that of the items
     /// in the same place before.
     pub(super) fn list<'a>(

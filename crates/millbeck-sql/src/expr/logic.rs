@@ -8,7 +8,7 @@ use crate::SqlError;
 use crate::syntax::Span;
 use crate::syntax::ast::Expr;
 
-impl Compiler<'_> {
+impl Compiler<'_, '_> {
     pub(super) fn is_null(&mut self, operand: &Expr) -> Result<Compiled, SqlError> {
         let operand = self.compile(operand)?;
         Ok(Compiled::predicate(move |row, errors| {

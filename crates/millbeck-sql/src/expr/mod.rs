@@ -11,6 +11,7 @@ mod compiled;
 mod compiler;
 mod containers;
 pub(crate) mod convert;
+mod lambda;
 mod like;
 mod lists;
 mod logic;
@@ -22,8 +23,10 @@ use std::fmt;
 
 use millbeck_formats::SqlType;
 
+pub use call::{CompiledAggregate, compile_aggregate, compile_table_function};
 pub use compiled::Compiled;
 pub use compiler::{compile, constant};
+pub(crate) use lambda::CompiledLambda;
 
 use crate::SqlError;
 use crate::syntax::ast;

@@ -1,10 +1,12 @@
 //! Equality and order of values.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 
-use millbeck_formats::Value;
+use millbeck_formats::{Value, java};
 
-use super::number::integer;
+use super::number::{double, integer};
 
 /// The order of two scalars of one type, or of two integers. Null and NaN have none.
 #[inline]
@@ -22,23 +24,39 @@ pub(crate) fn compare(left: &Value, right: &Value) -> Option<Ordering> {
     })
 }
 
-/// Whether `candidate` should replace `best` in a search for the least or the greatest value.
-/// Nulls never win, and NaN is above every number.
-pub(crate) fn beats(candidate: &Value, best: &Value, wanted: Ordering) -> bool {
-    match (candidate, best) {
-        (Value::Null, _) => false,
-        (_, Value::Null) => true,
-        (Value::Double(left), Value::Double(right)) => {
-            left.is_nan()
-                .cmp(&right.is_nan())
-                .then(left.total_cmp(right))
-                == wanted
-        }
-        _ => compare(candidate, best) == Some(wanted),
+/// An order for sorting values of one type. NaN is above every number, and null above all.
+#[inline]
+pub(crate) fn total(left: &Value, right: &Value) -> Ordering {
+    match (left, right) {
+        (Value::Double(left), Value::Double(right)) => match (left.is_nan(), right.is_nan()) {
+            (false, false) => left.total_cmp(right),
+            (left, right) => left.cmp(&right),
+        },
+        (Value::Boolean(left), Value::Boolean(right)) => left.cmp(right),
+        _ => compare(left, right).unwrap_or_else(|| left.is_null().cmp(&right.is_null())),
     }
 }
 
-/// Whether two values of one type are the same. Nulls are, and the order of a map does not count.
+/// Whether `candidate` should replace `best` in a search for the least or the greatest value.
+/// Nulls never win.
+#[inline]
+pub(crate) fn beats(candidate: &Value, best: &Value, wanted: Ordering) -> bool {
+    !candidate.is_null() && (best.is_null() || total(candidate, best) == wanted)
+}
+
+/// The least or the greatest value that is not null.
+pub(crate) fn extreme<'a>(values: impl Iterator<Item = &'a Value>, wanted: Ordering) -> Value {
+    let better = |best, next| {
+        if beats(next, best, wanted) {
+            next
+        } else {
+            best
+        }
+    };
+    values.fold(&Value::Null, better).clone()
+}
+
+/// Whether two values of one type are the same. Nulls are, NaNs too, and the order of a map does not count.
 pub(crate) fn equal(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Array(left), Value::Array(right)) | (Value::Struct(left), Value::Struct(right)) => {
@@ -57,8 +75,59 @@ pub(crate) fn equal(left: &Value, right: &Value) -> bool {
         (Value::Int(_), Value::BigInt(_)) | (Value::BigInt(_), Value::Int(_)) => {
             integer(left) == integer(right)
         }
+        (Value::Double(left), Value::Double(right)) if left.is_nan() => right.is_nan(),
         _ => left == right,
     }
+}
+
+/// A value as the member of a set, by [`equal`].
+pub(crate) struct Identity<'a>(pub(crate) &'a Value);
+
+impl PartialEq for Identity<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        equal(self.0, other.0)
+    }
+}
+
+impl Eq for Identity<'_> {}
+
+impl Hash for Identity<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self.0 {
+            Value::Boolean(flag) => flag.hash(state),
+            Value::String(text) => text.hash(state),
+            Value::Bytes(bytes) => bytes.hash(state),
+            Value::Int(count) | Value::Date(count) | Value::Time(count) => {
+                i64::from(*count).hash(state);
+            }
+            Value::BigInt(count) | Value::Timestamp(count) => count.hash(state),
+            Value::Array(items) | Value::Struct(items) => {
+                items.iter().for_each(|item| Identity(item).hash(state));
+            }
+            Value::Map(entries) => entries.len().hash(state),
+            // Adding zero makes -0.0 the same as 0.0.
+            other => double(other)
+                .filter(|number| !number.is_nan())
+                .map(|number| (number + 0.0).to_bits())
+                .hash(state),
+        }
+    }
+}
+
+/// A map of these entries, in which the last value of a key wins. Its order is that of a Java map
+/// of this initial capacity.
+pub(crate) fn map_of(entries: impl IntoIterator<Item = (Value, Value)>, capacity: usize) -> Value {
+    let entries: Vec<_> = entries.into_iter().collect();
+    let mut positions = HashMap::with_capacity(entries.len());
+    let mut kept: Vec<(Value, Value)> = Vec::with_capacity(entries.len());
+    for (key, value) in &entries {
+        let position = *positions.entry(Identity(key)).or_insert(kept.len());
+        match kept.get_mut(position) {
+            Some(entry) => entry.1.clone_from(value),
+            None => kept.push((key.clone(), value.clone())),
+        }
+    }
+    java::hash_map(kept, capacity)
 }
 
 pub(super) fn lookup<'a>(entries: &'a [(Value, Value)], key: &Value) -> Option<&'a Value> {

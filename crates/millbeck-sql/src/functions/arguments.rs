@@ -1,24 +1,66 @@
-//! The arguments that a function's body is given.
+//! What a function's body is given: the call before any row, and then each row's arguments.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use millbeck_formats::Value;
+use millbeck_formats::{Row, SqlType, Value};
 
-use super::Call;
-use crate::expr::{EvalError, number};
+use super::{EvalError, FromValue};
+use crate::expr::{Compiled, CompiledLambda, ErrorSink, number};
+
+/// What is known of a call before any row.
+#[derive(Debug)]
+pub struct Call {
+    pub(crate) name: String,
+    pub(crate) argument_types: Vec<Option<SqlType>>,
+    pub(crate) result_type: SqlType,
+    pub(crate) constants: Vec<Option<Value>>,
+    pub(crate) lambdas: Vec<Option<CompiledLambda>>,
+    pub(crate) settings: Arc<BTreeMap<String, String>>,
+}
+
+impl Call {
+    /// How many arguments there are.
+    pub fn argument_count(&self) -> usize {
+        self.argument_types.len()
+    }
+
+    /// The type of an argument, if it is given and has one.
+    pub fn argument_type(&self, index: usize) -> Option<&SqlType> {
+        self.argument_types.get(index)?.as_ref()
+    }
+
+    /// The value of an argument, if it is the same for every row.
+    pub fn constant(&self, index: usize) -> Option<&Value> {
+        self.constants.get(index)?.as_ref()
+    }
+
+    /// The type of the result; for a table function, an array of its rows.
+    pub fn result_type(&self) -> &SqlType {
+        &self.result_type
+    }
+
+    /// The statement's value for a property such as `ksql.functions.collect_list.limit`.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.get(name).map(String::as_str)
+    }
+
+    #[cold]
+    pub(crate) fn failure(&self, cause: &EvalError) -> EvalError {
+        EvalError::new(format_args!("{}: {cause}", self.name))
+    }
+}
 
 /// One row's arguments, borrowed, and already of the types in the signature.
-#[derive(Debug)]
 pub struct Arguments<'a> {
-    values: &'a [Cow<'a, Value>],
-    call: &'a Call,
+    pub(crate) values: &'a [Cow<'a, Value>],
+    pub(crate) call: &'a Call,
+    pub(crate) row: &'a [Value],
+    pub(crate) errors: &'a dyn ErrorSink,
 }
 
 impl<'a> Arguments<'a> {
-    pub(crate) fn new(values: &'a [Cow<'a, Value>], call: &'a Call) -> Self {
-        Self { values, call }
-    }
-
     /// The call that these belong to, which knows the types.
     pub fn call(&self) -> &'a Call {
         self.call
@@ -29,22 +71,25 @@ impl<'a> Arguments<'a> {
         index < self.values.len()
     }
 
-    /// All of them, in order.
-    pub fn values(&self) -> impl Iterator<Item = &'a Value> + use<'a> {
+    /// All of them, in order. A lambda shows as null.
+    pub fn values(&self) -> impl Iterator<Item = &'a Value> + Clone + use<'a> {
         self.values.iter().map(|value| &**value)
     }
 
     /// One argument, or null if it was left off.
+    #[inline]
     pub fn value(&self, index: usize) -> &'a Value {
         self.values.get(index).map_or(&Value::Null, |value| value)
     }
 
     /// A `STRING` argument.
     pub fn text(&self, index: usize) -> Result<&'a str, EvalError> {
-        match self.value(index) {
-            Value::String(text) => Ok(text),
-            _ => Err(unexpected(index, "a STRING")),
-        }
+        <&str>::from_value(self.value(index)).ok_or_else(|| unexpected(index, "a STRING"))
+    }
+
+    /// A `BYTES` argument.
+    pub fn bytes(&self, index: usize) -> Result<&'a [u8], EvalError> {
+        <&[u8]>::from_value(self.value(index)).ok_or_else(|| unexpected(index, "BYTES"))
     }
 
     /// An `INTEGER` or `BIGINT` argument, or the days or milliseconds that a time type counts.
@@ -69,8 +114,62 @@ impl<'a> Arguments<'a> {
     pub fn double(&self, index: usize) -> Result<f64, EvalError> {
         number::double(self.value(index)).ok_or_else(|| unexpected(index, "a number"))
     }
+
+    /// The items of an array, or the fields of a struct. A null has none.
+    pub fn items(&self, index: usize) -> &'a [Value] {
+        match self.value(index) {
+            Value::Array(items) | Value::Struct(items) => items,
+            _ => &[],
+        }
+    }
+
+    /// The entries of a map. A null has none.
+    pub fn entries(&self, index: usize) -> &'a [(Value, Value)] {
+        match self.value(index) {
+            Value::Map(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    /// A lambda argument.
+    pub fn lambda(&self, index: usize) -> Result<Lambda<'a>, EvalError> {
+        let Some(Some(lambda)) = self.call.lambdas.get(index) else {
+            return Err(unexpected(index, "a lambda"));
+        };
+        let parameters = std::iter::repeat_n(Value::Null, lambda.arity);
+        let captured = lambda.captured.iter().map(|index| self.row[*index].clone());
+        Ok(Lambda {
+            body: &lambda.body,
+            arity: lambda.arity,
+            row: parameters.chain(captured).collect(),
+            errors: self.errors,
+        })
+    }
 }
 
+/// A lambda argument, with the columns that it uses of the current row.
+pub struct Lambda<'a> {
+    body: &'a Compiled,
+    arity: usize,
+    /// The parameters, and then those columns.
+    row: Row,
+    errors: &'a dyn ErrorSink,
+}
+
+impl Lambda<'_> {
+    /// The lambda's value for these parameters, which must be of the types in the signature.
+    pub fn call(
+        &mut self,
+        parameters: impl IntoIterator<Item = Value>,
+    ) -> Result<Value, EvalError> {
+        for (place, parameter) in self.row[..self.arity].iter_mut().zip(parameters) {
+            *place = parameter;
+        }
+        self.body.evaluate(&self.row, self.errors)
+    }
+}
+
+#[cold]
 fn unexpected(index: usize, expected: &str) -> EvalError {
     EvalError::new(format_args!("argument {} is not {expected}", index + 1))
 }

@@ -1,168 +1,123 @@
 //! Declaring a function.
 
-use std::sync::Arc;
+use std::fmt;
 
-use millbeck_formats::{SqlType, Value};
+use super::Overload;
 
-use super::signature::{Binding, Signature};
-use super::{Aggregate, Arguments, Type};
-use crate::expr::EvalError;
-
-type Scalar = Arc<dyn Fn(&Arguments<'_>) -> Result<Value, EvalError> + Send + Sync>;
-type Factory<T> = Arc<dyn Fn(&Call) -> Result<T, EvalError> + Send + Sync>;
-
-/// A function: its name, a line of docs, and its overloads.
+/// A function: its name, its docs and its overloads.
 #[derive(Clone)]
 pub struct Function {
     pub(super) name: String,
-    pub(super) summary: String,
+    pub(super) category: String,
+    pub(super) description: String,
+    pub(super) parameter_names: Vec<String>,
+    pub(super) examples: Vec<Example>,
     pub(super) overloads: Vec<Overload>,
 }
 
+/// How many rows a function takes and gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FunctionKind {
+    /// One value for a row.
+    Scalar,
+    /// One value for a group of rows.
+    Aggregate,
+    /// Any number of rows for a row.
+    Table,
+}
+
+/// A use of a function, for its docs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Example {
+    /// An expression. That of an aggregate ends with its rows, as in `SUM(x) for x in ARRAY[1, 2]`.
+    pub sql: String,
+    /// The result, as `CAST(... AS STRING)` shows it.
+    pub result: String,
+}
+
 impl Function {
-    /// Declares a function, whose overloads are all scalar or all aggregates.
-    pub fn new(name: &str, summary: &str, overloads: impl IntoIterator<Item = Overload>) -> Self {
+    /// Declares a function, whose overloads are all of one kind.
+    pub fn new(
+        name: &str,
+        description: &str,
+        overloads: impl IntoIterator<Item = Overload>,
+    ) -> Self {
         Self {
             name: name.to_uppercase(),
-            summary: summary.to_owned(),
+            category: "Other".to_owned(),
+            description: description.to_owned(),
+            parameter_names: Vec::new(),
+            examples: Vec::new(),
             overloads: overloads.into_iter().collect(),
         }
     }
 
-    pub(super) fn is_aggregate(&self) -> bool {
-        self.overloads
-            .iter()
-            .any(|overload| matches!(overload.body, Body::Aggregate(_)))
-    }
-}
-
-/// One signature of a function, with its body. A body must give null or a value of the result type.
-#[derive(Clone)]
-pub struct Overload {
-    pub(super) signature: Signature,
-    pub(crate) takes_nulls: bool,
-    pub(crate) body: Body,
-}
-
-#[derive(Clone)]
-pub(crate) enum Body {
-    Scalar(Factory<Scalar>),
-    Aggregate(Factory<Arc<dyn Aggregate>>),
-}
-
-impl Overload {
-    /// A scalar overload. A null argument gives null, without running `body`.
-    pub fn new(
-        parameters: impl Into<Vec<Type>>,
-        result: Type,
-        body: impl Fn(&Arguments<'_>) -> Result<Value, EvalError> + Send + Sync + 'static,
-    ) -> Self {
-        let body: Scalar = Arc::new(body);
-        Self::with_body(
-            parameters.into(),
-            result,
-            Body::Scalar(Arc::new(move |_| Ok(Arc::clone(&body)))),
-        )
+    /// Names the parameters by position, for the docs: `"text, start, length"`.
+    #[must_use]
+    pub fn parameters(mut self, names: &str) -> Self {
+        self.parameter_names = names.split(',').map(|name| name.trim().into()).collect();
+        self
     }
 
-    /// A scalar overload whose body is made once for each call in the SQL, and so can work on
-    /// literal arguments ahead of time. An error from `prepare` refuses the statement.
-    pub fn prepared<B>(
-        parameters: impl Into<Vec<Type>>,
-        result: Type,
-        prepare: impl Fn(&Call) -> Result<B, EvalError> + Send + Sync + 'static,
-    ) -> Self
-    where
-        B: Fn(&Arguments<'_>) -> Result<Value, EvalError> + Send + Sync + 'static,
-    {
-        Self::with_body(
-            parameters.into(),
-            result,
-            Body::Scalar(Arc::new(move |call| Ok(Arc::new(prepare(call)?)))),
-        )
+    /// Adds an [`Example`] to the docs.
+    #[must_use]
+    pub fn example(mut self, sql: &str, result: &str) -> Self {
+        self.examples.push(Example {
+            sql: sql.to_owned(),
+            result: result.to_owned(),
+        });
+        self
     }
 
-    /// An aggregate overload. Its arguments are never converted, and may be null.
-    pub fn aggregate<A: Aggregate + 'static>(
-        parameters: impl Into<Vec<Type>>,
-        result: Type,
-        create: impl Fn(&Call) -> Result<A, EvalError> + Send + Sync + 'static,
-    ) -> Self {
-        Self::with_body(
-            parameters.into(),
-            result,
-            Body::Aggregate(Arc::new(move |call| Ok(Arc::new(create(call)?)))),
-        )
+    /// Puts the function under a heading of the docs, in place of "Other".
+    #[must_use]
+    pub fn in_category(mut self, category: &str) -> Self {
+        category.clone_into(&mut self.category);
+        self
     }
 
-    fn with_body(parameters: Vec<Type>, result: Type, body: Body) -> Self {
-        let signature = Signature {
-            required: parameters.len(),
-            parameters,
-            is_variadic: false,
-            result,
-            adjust_result: std::convert::identity,
+    /// The name, in upper case.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it is a scalar, aggregate or table function.
+    pub fn kind(&self) -> FunctionKind {
+        let first = self.overloads.first();
+        first.map_or(FunctionKind::Scalar, |overload| overload.kind)
+    }
+
+    /// The heading that the docs put it under.
+    pub fn category(&self) -> &str {
+        &self.category
+    }
+
+    /// What it does.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Its examples.
+    pub fn examples(&self) -> &[Example] {
+        &self.examples
+    }
+
+    /// Each overload, as in `LPAD(text STRING, length INTEGER, padding STRING) -> STRING`.
+    pub fn signatures(&self) -> Vec<String> {
+        let spell = |overload: &Overload| {
+            let parameters = overload.signature.parameter_list(&self.parameter_names);
+            format!("{}{parameters} -> {}", self.name, overload.result_text())
         };
-        Self {
-            signature,
-            takes_nulls: false,
-            body,
-        }
-    }
-
-    /// Lets a call leave off up to this many of the last arguments.
-    #[must_use]
-    pub fn optional(mut self, count: usize) -> Self {
-        self.signature.required = self.signature.parameters.len().saturating_sub(count);
-        self
-    }
-
-    /// Lets a call repeat the last argument.
-    #[must_use]
-    pub fn variadic(mut self) -> Self {
-        self.signature.is_variadic = true;
-        self
-    }
-
-    /// Runs the body even when an argument is null.
-    #[must_use]
-    pub fn takes_nulls(mut self) -> Self {
-        self.takes_nulls = true;
-        self
-    }
-
-    /// Works out the result's type from the one that the signature gives.
-    #[must_use]
-    pub fn adjust_result(mut self, adjust: fn(SqlType) -> SqlType) -> Self {
-        self.signature.adjust_result = adjust;
-        self
+        self.overloads.iter().map(spell).collect()
     }
 }
 
-/// What is known of a call before any row.
-#[derive(Debug)]
-pub struct Call {
-    binding: Binding,
-    literals: Vec<Option<Value>>,
-}
-
-impl Call {
-    pub(crate) fn new(binding: Binding, literals: Vec<Option<Value>>) -> Self {
-        Self { binding, literals }
-    }
-
-    /// The type of an argument, if it is given and has one.
-    pub fn argument_type(&self, index: usize) -> Option<&SqlType> {
-        self.binding.argument_types.get(index)?.as_ref()
-    }
-
-    /// The value of an argument of a scalar function, if it is a literal.
-    pub fn literal(&self, index: usize) -> Option<&Value> {
-        self.literals.get(index)?.as_ref()
-    }
-
-    /// The type of the result.
-    pub fn result_type(&self) -> &SqlType {
-        &self.binding.result_type
+impl fmt::Display for FunctionKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Scalar => "SCALAR",
+            Self::Aggregate => "AGGREGATE",
+            Self::Table => "TABLE",
+        })
     }
 }

@@ -1,68 +1,43 @@
-//! Scalar and aggregate functions.
+//! Scalar, aggregate and table functions.
 //!
 //! A function is one declaration of its name, docs, signatures and bodies. The built-in ones use
 //! the same API as any other:
 //!
 //! ```
-//! use millbeck_formats::Value;
-//! use millbeck_sql::functions::{Function, Overload, Registry, Type};
+//! use millbeck_sql::functions::{Function, Overload, Registry};
 //!
 //! let mut registry = Registry::builtin();
 //! registry.register(Function::new(
 //!     "IS_EVEN",
 //!     "Whether a number divides by two.",
-//!     [Overload::new([Type::BIGINT], Type::BOOLEAN, |arguments| {
-//!         Ok(Value::Boolean(arguments.integer(0)? % 2 == 0))
-//!     })],
+//!     [Overload::of(|number: i64| number % 2 == 0)],
 //! ))?;
-//! # Ok::<(), millbeck_sql::functions::NameTaken>(())
+//! # Ok::<(), millbeck_sql::functions::RegisterError>(())
 //! ```
 
+mod aggregate;
 mod arguments;
+mod binding;
 mod builtin;
 mod declaration;
+mod guard;
+mod overload;
+mod prepared;
+mod reference;
 mod registry;
 mod signature;
+mod typed;
 
-use millbeck_formats::{Row, SqlType, Value};
-
-pub use arguments::Arguments;
-pub(crate) use declaration::Body;
-pub use declaration::{Call, Function, Overload};
-pub use registry::{NameTaken, Registry};
-pub(crate) use signature::Argument;
+pub use aggregate::{Aggregate, Fold};
+pub use arguments::{Arguments, Call, Lambda};
+pub(crate) use binding::{Argument, Binding};
+pub use declaration::{Example, Function, FunctionKind};
+pub use millbeck_formats::{Decimal, Field, SqlType, Value};
+pub(crate) use overload::Body;
+pub use overload::Overload;
+pub use prepared::Prepared;
+pub use registry::{RegisterError, Registry};
 pub use signature::Type;
+pub use typed::{FromValue, IntoValue, TypedBody};
 
-use crate::expr::EvalError;
-
-/// An aggregate function for known argument types. It holds no state itself: a group's state is
-/// [`width`](Self::width) consecutive values of a row, and each `state` here is just those.
-pub trait Aggregate: Send + Sync {
-    /// The type of the result.
-    fn result_type(&self) -> SqlType;
-
-    /// How many values the state has.
-    fn width(&self) -> usize;
-
-    /// Appends the state of a group with no rows.
-    fn init(&self, row: &mut Row);
-
-    /// Takes in one row's arguments. `COUNT(*)` has none.
-    fn add(&self, state: &mut [Value], arguments: &[Value]) -> Result<(), EvalError>;
-
-    /// Whether [`retract`](Self::retract) works, as it must to aggregate a table.
-    fn can_retract(&self) -> bool {
-        false
-    }
-
-    /// Undoes an earlier [`add`](Self::add) of the same arguments.
-    fn retract(&self, _state: &mut [Value], _arguments: &[Value]) -> Result<(), EvalError> {
-        Err(EvalError::new("this aggregate cannot take a row back"))
-    }
-
-    /// Takes in the state of a later session.
-    fn merge(&self, state: &mut [Value], other: &[Value]) -> Result<(), EvalError>;
-
-    /// The result so far.
-    fn result(&self, state: &[Value]) -> Value;
-}
+pub use crate::expr::EvalError;

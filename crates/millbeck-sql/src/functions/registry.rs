@@ -1,165 +1,132 @@
 //! Functions by name.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
 
-use millbeck_formats::SqlType;
-
-use super::declaration::Body;
-use super::signature::{Argument, Binding};
-use super::{Aggregate, Call, Function, Overload, builtin};
+use super::signature::Count;
+use super::{Function, FunctionKind, Overload, builtin, guard};
 use crate::SqlError;
-use crate::syntax::Span;
-use crate::syntax::ast::{Expr, ExprKind, Ident};
+use crate::syntax::ast::Ident;
 
-/// The functions that SQL can call. Names ignore case.
+/// The functions that SQL can call. Names ignore case. A clone is cheap.
 #[derive(Clone)]
 pub struct Registry {
-    functions: BTreeMap<String, Function>,
+    functions: Arc<BTreeMap<String, Arc<Function>>>,
+    pub(crate) settings: Arc<BTreeMap<String, String>>,
 }
 
-/// A function was registered under a name that another has.
+/// Why a function was not registered.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("there is already a function named {0}")]
-pub struct NameTaken(String);
+#[error("cannot register the function {name}: {reason}")]
+pub struct RegisterError {
+    name: String,
+    reason: &'static str,
+}
 
 impl Registry {
     /// The built-in functions.
     pub fn builtin() -> Self {
-        let named = builtin::all().map(|function| (function.name.clone(), function));
-        Self {
-            functions: named.collect(),
+        static BUILTIN: LazyLock<Registry> = LazyLock::new(|| {
+            let named = builtin::all().map(|function| (function.name.clone(), Arc::new(function)));
+            Registry {
+                functions: Arc::new(named.collect()),
+                settings: Arc::default(),
+            }
+        });
+        BUILTIN.clone()
+    }
+
+    /// Adds a function. If its body panics, or gives a value of another type than it declares,
+    /// that counts as an error from the body.
+    pub fn register(&mut self, function: Function) -> Result<(), RegisterError> {
+        let name = function.name.clone();
+        if let Some(reason) = self.objection(&function) {
+            return Err(RegisterError { name, reason });
+        }
+        Arc::make_mut(&mut self.functions).insert(name, Arc::new(guard::around(function)));
+        Ok(())
+    }
+
+    fn objection(&self, function: &Function) -> Option<&'static str> {
+        let is_unclear = |overload: &Overload| {
+            let signature = &overload.signature;
+            let mut last = signature.parameters.iter().rev();
+            let optional = signature.count(Count::Optional);
+            signature.count(Count::Repeated) + optional.min(1) > 1
+                || !last
+                    .by_ref()
+                    .take(optional)
+                    .all(|it| it.count == Count::Optional)
+        };
+        let overloads = &function.overloads;
+        if self.functions.contains_key(&function.name) {
+            Some("another function has that name")
+        } else if overloads.is_empty() {
+            Some("it has no overloads")
+        } else if overloads.iter().any(|it| it.kind != function.kind()) {
+            Some("its overloads must be all scalar, all aggregate or all table functions")
+        } else if overloads.iter().any(is_unclear) {
+            Some("a signature may have one repeated parameter, or else optional ones at its end")
+        } else {
+            None
         }
     }
 
-    /// Adds a function.
-    pub fn register(&mut self, function: Function) -> Result<(), NameTaken> {
-        if self.functions.contains_key(&function.name) {
-            return Err(NameTaken(function.name));
+    /// The same functions, for a statement with these properties. Functions read them with
+    /// [`Call::setting`](super::Call::setting).
+    #[must_use]
+    pub fn with_settings(
+        &self,
+        settings: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let settings = settings.into_iter();
+        let settings = settings.map(|(name, value)| (name.into(), value.into()));
+        Self {
+            functions: Arc::clone(&self.functions),
+            settings: Arc::new(settings.collect()),
         }
-        self.functions.insert(function.name.clone(), function);
-        Ok(())
+    }
+
+    /// All the functions, by name.
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.functions.values().map(Arc::as_ref)
+    }
+
+    /// The function of this name.
+    pub fn get(&self, name: &str) -> Option<&Function> {
+        self.functions.get(&name.to_uppercase()).map(Arc::as_ref)
     }
 
     /// Whether this is the name of an aggregate function.
     pub fn is_aggregate(&self, name: &str) -> bool {
-        self.functions
-            .get(&name.to_uppercase())
-            .is_some_and(Function::is_aggregate)
+        self.get(name).map(Function::kind) == Some(FunctionKind::Aggregate)
     }
 
-    /// The aggregate that `call` names, for arguments of these types. A bare `NULL` has no type,
-    /// and `COUNT(*)` no arguments.
-    pub fn aggregate(
-        &self,
-        call: &Expr,
-        argument_types: &[Option<SqlType>],
-    ) -> Result<Arc<dyn Aggregate>, SqlError> {
-        let not_aggregate =
-            || SqlError::mistake("expected a call of an aggregate function", call.span);
-        let ExprKind::Call { name, .. } = &call.kind else {
-            return Err(not_aggregate());
-        };
-        let arguments: Vec<_> = argument_types
-            .iter()
-            .map(|sql_type| Argument::of(sql_type.as_ref()))
-            .collect();
-        let (overload, binding) = self.find(name)?.resolve(&arguments, call.span)?;
-        let Body::Aggregate(create) = &overload.body else {
-            return Err(not_aggregate());
-        };
-        create(&Call::new(binding, Vec::new()))
-            .map_err(|error| SqlError::mistake(error.to_string(), call.span))
-    }
-
-    /// A page of Markdown that lists every function.
-    pub fn reference(&self) -> String {
-        let mut page = include_str!("reference.md").to_owned();
-        for (title, aggregates) in [("Scalar functions", false), ("Aggregate functions", true)] {
-            page += &format!("\n## {title}\n\n| function | signatures | result |\n|---|---|---|\n");
-            for function in self
-                .functions
-                .values()
-                .filter(|function| function.is_aggregate() == aggregates)
-            {
-                let signatures: Vec<_> = function
-                    .overloads
-                    .iter()
-                    .map(|overload| format!("`{}`", overload.signature))
-                    .collect();
-                page += &format!(
-                    "| `{}` | {} | {} |\n",
-                    function.name,
-                    signatures.join("<br>"),
-                    function.summary
-                );
-            }
-        }
-        page
+    /// Whether this is the name of a table function.
+    pub fn is_table_function(&self, name: &str) -> bool {
+        self.get(name).map(Function::kind) == Some(FunctionKind::Table)
     }
 
     pub(crate) fn find(&self, name: &Ident) -> Result<&Function, SqlError> {
-        self.functions
-            .get(&name.name.to_uppercase())
-            .ok_or_else(|| {
-                SqlError::mistake(format!("there is no function {name}"), name.span)
-                    .suggest(&name.name, self.functions.keys())
-            })
+        self.get(&name.name).ok_or_else(|| {
+            SqlError::mistake(format!("there is no function {name}"), name.span)
+                .suggest(&name.name, self.functions.keys())
+        })
     }
 }
 
-impl Function {
-    /// The overload for these arguments: one that needs no conversions if there is any.
-    pub(crate) fn resolve(
-        &self,
-        arguments: &[Argument<'_>],
-        span: Span,
-    ) -> Result<(&Overload, Binding), SqlError> {
-        let candidates = |may_convert| {
-            self.overloads
-                .iter()
-                .filter_map(|overload| {
-                    Some((overload, overload.signature.bind(arguments, may_convert)?))
-                })
-                .collect::<Vec<_>>()
-        };
-        let mut found = candidates(false);
-        if found.is_empty() && !self.is_aggregate() {
-            found = candidates(true);
-        }
-        let best = found
-            .iter()
-            .map(|(overload, _)| overload.signature.preference())
-            .max();
-        found.retain(|(overload, _)| Some(overload.signature.preference()) == best);
-
-        let given: Vec<_> = arguments.iter().map(Argument::to_string).collect();
-        let (name, given) = (&self.name, given.join(", "));
-        match found.len() {
-            1 => Ok(found.remove(0)),
-            0 => Err(
-                SqlError::mistake(format!("{name} does not accept ({given})"), span).with_help(
-                    format!(
-                        "it takes {}; CAST an argument if need be",
-                        list(self.overloads.iter())
-                    ),
-                ),
-            ),
-            _ => Err(
-                SqlError::mistake(format!("{name}({given}) is ambiguous"), span).with_help(
-                    format!(
-                        "CAST the arguments to choose {}",
-                        list(found.iter().map(|(overload, _)| *overload))
-                    ),
-                ),
-            ),
-        }
+impl Default for Registry {
+    fn default() -> Self {
+        Self::builtin()
     }
 }
 
-fn list<'a>(overloads: impl Iterator<Item = &'a Overload>) -> String {
-    let signatures: Vec<_> = overloads
-        .map(|overload| overload.signature.parameter_list())
-        .collect();
-    signatures.join(" or ")
+impl fmt::Debug for Registry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_set()
+            .entries(self.functions.keys())
+            .finish()
+    }
 }

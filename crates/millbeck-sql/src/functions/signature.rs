@@ -1,160 +1,175 @@
-//! What a function takes and gives, and matching that to a call.
+//! What a function takes and gives.
 
-use std::cmp::Reverse;
 use std::fmt;
 
 use millbeck_formats::SqlType;
 
-use crate::expr::convert::Conversion;
-use crate::expr::typing;
-
-/// The type of a parameter or a result.
+/// The type of a parameter or a result. For a parameter it also says how often it may be given.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Type {
-    /// This type.
+pub struct Type {
+    pub(super) shape: Shape,
+    pub(super) count: Count,
+    pub(super) is_constant: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Shape {
     Exact(SqlType),
-    /// Any decimal. All such arguments of one call widen to their common type.
     Decimal,
-    /// Any type, but exactly the same one wherever it appears in a call.
     Any,
-    /// Like [`Any`](Self::Any), for scalars other than `BOOLEAN`.
+    Generic(char),
+    Scalar,
     Ordered,
-    /// An array of these.
-    Array(Box<Type>),
-    /// A bare unit of time such as `HOURS`, which arrives as its milliseconds, a `BIGINT`.
+    Array(Box<Shape>),
+    Map(Box<Shape>, Box<Shape>),
+    Lambda(Vec<Shape>, Box<Shape>),
     Unit,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Count {
+    One,
+    Optional,
+    Repeated,
 }
 
 impl Type {
     /// `BOOLEAN`.
-    pub const BOOLEAN: Self = Self::Exact(SqlType::Boolean);
+    pub const BOOLEAN: Self = Self::exact(SqlType::Boolean);
     /// `INTEGER`.
-    pub const INT: Self = Self::Exact(SqlType::Int);
+    pub const INT: Self = Self::exact(SqlType::Int);
     /// `BIGINT`.
-    pub const BIGINT: Self = Self::Exact(SqlType::BigInt);
+    pub const BIGINT: Self = Self::exact(SqlType::BigInt);
     /// `DOUBLE`.
-    pub const DOUBLE: Self = Self::Exact(SqlType::Double);
+    pub const DOUBLE: Self = Self::exact(SqlType::Double);
+    /// Any decimal. All such arguments of one call widen to their common type.
+    pub const DECIMAL: Self = Self::new(Shape::Decimal);
     /// `STRING`.
-    pub const STRING: Self = Self::Exact(SqlType::String);
+    pub const STRING: Self = Self::exact(SqlType::String);
     /// `BYTES`.
-    pub const BYTES: Self = Self::Exact(SqlType::Bytes);
+    pub const BYTES: Self = Self::exact(SqlType::Bytes);
     /// `DATE`.
-    pub const DATE: Self = Self::Exact(SqlType::Date);
+    pub const DATE: Self = Self::exact(SqlType::Date);
     /// `TIME`.
-    pub const TIME: Self = Self::Exact(SqlType::Time);
+    pub const TIME: Self = Self::exact(SqlType::Time);
     /// `TIMESTAMP`.
-    pub const TIMESTAMP: Self = Self::Exact(SqlType::Timestamp);
+    pub const TIMESTAMP: Self = Self::exact(SqlType::Timestamp);
+    /// Any type, whatever the other arguments are. A result cannot have it.
+    pub const ANY: Self = Self::new(Shape::Any);
+    /// The [generic](Self::generic) type `T`.
+    pub const T: Self = Self::generic('T');
+    /// [`T`](Self::T), but not an array, map or struct.
+    pub const SCALAR: Self = Self::new(Shape::Scalar);
+    /// [`SCALAR`](Self::SCALAR), but not `BOOLEAN`.
+    pub const ORDERED: Self = Self::new(Shape::Ordered);
+    /// A bare unit of time such as `HOURS`, which arrives as its milliseconds, a `BIGINT`.
+    pub const UNIT: Self = Self::new(Shape::Unit);
 
-    /// An array of this type.
-    pub fn array(self) -> Self {
-        Self::Array(Box::new(self))
-    }
-
-    fn is_generic(&self) -> bool {
-        match self {
-            Self::Array(item) => item.is_generic(),
-            other => matches!(other, Self::Any | Self::Ordered),
+    const fn new(shape: Shape) -> Self {
+        Self {
+            shape,
+            count: Count::One,
+            is_constant: false,
         }
     }
-}
 
-/// What is known of an argument when a call is compiled.
-pub(crate) enum Argument<'a> {
-    Typed(&'a SqlType),
-    Null,
-    Unit,
-}
+    /// This type.
+    pub const fn exact(sql_type: SqlType) -> Self {
+        Self::new(Shape::Exact(sql_type))
+    }
 
-impl<'a> Argument<'a> {
-    pub(crate) fn of(sql_type: Option<&'a SqlType>) -> Self {
-        sql_type.map_or(Self::Null, Self::Typed)
+    /// Any type, but exactly the same one wherever the letter appears in a call.
+    pub const fn generic(letter: char) -> Self {
+        Self::new(Shape::Generic(letter))
+    }
+
+    /// An array of this type.
+    #[must_use]
+    pub fn array(self) -> Self {
+        Self::new(Shape::Array(self.shape.into()))
+    }
+
+    /// A map.
+    pub fn map(key: Self, value: Self) -> Self {
+        Self::new(Shape::Map(key.shape.into(), value.shape.into()))
+    }
+
+    /// A lambda. The other arguments must settle the types of its parameters.
+    pub fn lambda(parameters: impl IntoIterator<Item = Self>, result: Self) -> Self {
+        let parameters = parameters.into_iter().map(|each| each.shape).collect();
+        Self::new(Shape::Lambda(parameters, result.shape.into()))
+    }
+
+    /// A parameter that a call may leave off. Such parameters come last.
+    #[must_use]
+    pub fn optional(mut self) -> Self {
+        self.count = Count::Optional;
+        self
+    }
+
+    /// A parameter that a call may give any number of times, or none. A signature has at most one,
+    /// in any position.
+    #[must_use]
+    pub fn repeated(mut self) -> Self {
+        self.count = Count::Repeated;
+        self
+    }
+
+    /// A parameter whose argument must be the same for every row. Read it with
+    /// [`Call::constant`](super::Call::constant).
+    #[must_use]
+    pub fn constant(mut self) -> Self {
+        self.is_constant = true;
+        self
     }
 }
 
-#[derive(Clone)]
-pub(crate) struct Signature {
-    pub(super) parameters: Vec<Type>,
-    /// How many of the parameters a call must give.
-    pub(super) required: usize,
-    /// Whether the last parameter can be repeated.
-    pub(super) is_variadic: bool,
-    pub(super) result: Type,
-    pub(super) adjust_result: fn(SqlType) -> SqlType,
-}
+pub(super) type AdjustResult = fn(SqlType, &[Option<SqlType>]) -> SqlType;
 
-/// The types of one call.
-#[derive(Debug)]
-pub(crate) struct Binding {
-    /// What each argument is converted to. A `NULL` may be left with no type.
-    pub(crate) argument_types: Vec<Option<SqlType>>,
-    pub(crate) result_type: SqlType,
+#[derive(Clone)]
+pub(super) struct Signature {
+    pub(super) parameters: Vec<Type>,
+    pub(super) result: Type,
+    pub(super) adjust_result: AdjustResult,
+    /// How docs show a result that is adjusted.
+    pub(super) result_text: Option<&'static str>,
 }
 
 impl Signature {
-    pub(super) fn bind(&self, arguments: &[Argument<'_>], may_convert: bool) -> Option<Binding> {
-        let repeated = self
-            .parameters
-            .last()
-            .filter(|_| self.is_variadic)
-            .into_iter()
-            .cycle();
-        let parameters: Vec<_> = self
-            .parameters
-            .iter()
-            .chain(repeated)
-            .take(arguments.len())
-            .collect();
-        if !(self.required..=parameters.len()).contains(&arguments.len()) {
-            return None;
-        }
-        let mut variables = Variables {
-            any: None,
-            decimal: None,
-            may_convert,
-        };
-        let fits = parameters
-            .iter()
-            .zip(arguments)
-            .all(|(parameter, argument)| match argument {
-                Argument::Typed(sql_type) => variables.accept(parameter, sql_type),
-                Argument::Null => true,
-                Argument::Unit => **parameter == Type::Unit,
-            });
-        Some(Binding {
-            result_type: (self.adjust_result)(variables.resolve(&self.result).filter(|_| fits)?),
-            argument_types: parameters
-                .iter()
-                .map(|parameter| variables.resolve(parameter))
-                .collect(),
-        })
+    pub(super) fn count(&self, count: Count) -> usize {
+        let parameters = self.parameters.iter();
+        parameters.filter(|each| each.count == count).count()
     }
 
-    /// Among signatures that fit a call, the greatest wins.
-    pub(super) fn preference(&self) -> impl Ord + use<> {
-        let generic_count = self
-            .parameters
-            .iter()
-            .filter(|parameter| parameter.is_generic())
-            .count();
-        (
-            !self.is_variadic,
-            self.parameters.len(),
-            Reverse(generic_count),
-        )
-    }
-
-    pub(super) fn parameter_list(&self) -> String {
-        let spell = |(index, parameter): (usize, &Type)| {
-            let dots = if self.is_variadic && index + 1 == self.parameters.len() {
-                "..."
-            } else {
-                ""
+    /// The parameter that each of this many arguments stands for.
+    pub(super) fn spread(&self, argument_count: usize) -> Option<Vec<&Type>> {
+        let mut spare = argument_count.checked_sub(self.count(Count::One))?;
+        let mut spread = Vec::new();
+        for parameter in &self.parameters {
+            let taken = match parameter.count {
+                Count::One => {
+                    spread.push(parameter);
+                    continue;
+                }
+                Count::Optional => spare.min(1),
+                Count::Repeated => spare,
             };
-            if index < self.required {
-                format!("{parameter}{dots}")
-            } else {
-                format!("[{parameter}{dots}]")
+            spare -= taken;
+            spread.extend(std::iter::repeat_n(parameter, taken));
+        }
+        (spare == 0).then_some(spread)
+    }
+
+    /// The parameters in brackets, with these names by position.
+    pub(super) fn parameter_list(&self, names: &[String]) -> String {
+        let spell = |(index, parameter): (usize, &Type)| {
+            let name = names.get(index).map(|name| format!("{name} "));
+            let constant = if parameter.is_constant { "const " } else { "" };
+            let text = format!("{}{constant}{}", name.unwrap_or_default(), parameter.shape);
+            match parameter.count {
+                Count::One => text,
+                Count::Optional => format!("[{text}]"),
+                Count::Repeated => format!("{text}..."),
             }
         };
         let parameters: Vec<_> = self.parameters.iter().enumerate().map(spell).collect();
@@ -162,72 +177,22 @@ impl Signature {
     }
 }
 
-/// What the open types of a signature have been found to be.
-struct Variables {
-    any: Option<SqlType>,
-    decimal: Option<SqlType>,
-    may_convert: bool,
-}
-
-impl Variables {
-    fn accept(&mut self, parameter: &Type, found: &SqlType) -> bool {
-        match (parameter, found) {
-            (Type::Exact(wanted), _) => {
-                wanted == found || (self.may_convert && Conversion::Implicit.allows(found, wanted))
-            }
-            (Type::Decimal, _) if self.may_convert || matches!(found, SqlType::Decimal { .. }) => {
-                let Some((whole, scale)) = typing::digits(found) else {
-                    return false;
-                };
-                let found = typing::decimal(whole, scale);
-                self.decimal = typing::common(self.decimal.as_ref().unwrap_or(&found), &found);
-                true
-            }
-            (Type::Ordered, _) if !typing::is_ordered(found) => false,
-            (Type::Any | Type::Ordered, _) => {
-                self.any.get_or_insert_with(|| found.clone()) == found
-            }
-            (Type::Array(item), SqlType::Array(found)) => self.accept(item, found),
-            _ => false,
-        }
-    }
-
-    fn resolve(&self, open: &Type) -> Option<SqlType> {
-        match open {
-            Type::Exact(sql_type) => Some(sql_type.clone()),
-            Type::Decimal => self.decimal.clone(),
-            Type::Any | Type::Ordered => self.any.clone(),
-            Type::Array(item) => Some(SqlType::Array(self.resolve(item)?.into())),
-            Type::Unit => Some(SqlType::BigInt),
-        }
-    }
-}
-
-impl fmt::Display for Type {
+impl fmt::Display for Shape {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exact(sql_type) => sql_type.fmt(formatter),
             Self::Decimal => formatter.write_str("DECIMAL"),
-            Self::Any => formatter.write_str("T"),
+            Self::Any => formatter.write_str("any"),
+            Self::Generic(letter) => letter.fmt(formatter),
+            Self::Scalar => formatter.write_str("scalar"),
             Self::Ordered => formatter.write_str("ordered"),
             Self::Array(item) => write!(formatter, "ARRAY<{item}>"),
+            Self::Map(key, value) => write!(formatter, "MAP<{key}, {value}>"),
+            Self::Lambda(parameters, result) => {
+                let parameters: Vec<_> = parameters.iter().map(Self::to_string).collect();
+                write!(formatter, "({}) => {result}", parameters.join(", "))
+            }
             Self::Unit => formatter.write_str("unit"),
         }
-    }
-}
-
-impl fmt::Display for Argument<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Typed(sql_type) => sql_type.fmt(formatter),
-            Self::Null => formatter.write_str("NULL"),
-            Self::Unit => Type::Unit.fmt(formatter),
-        }
-    }
-}
-
-impl fmt::Display for Signature {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} -> {}", self.parameter_list(), self.result)
     }
 }

@@ -101,16 +101,10 @@ fn collect_calls<'a>(expr: &'a Expr, layout: &Layout<'_>, calls: &mut Vec<&'a Ex
 }
 
 fn add_call(step: &mut Aggregation, call: &Expr, layout: &Layout<'_>) -> Result<(), SqlError> {
-    let arguments = call
-        .operands()
-        .into_iter()
-        .map(|argument| layout.compile(argument));
-    let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
-    let types: Vec<_> = arguments
-        .iter()
-        .map(|argument| argument.sql_type().cloned())
-        .collect();
-    let function = layout.functions.aggregate(call, &types)?;
+    let expr::CompiledAggregate {
+        function,
+        arguments,
+    } = expr::compile_aggregate(call, &mut &*layout, layout.functions)?;
     if layout.inputs.leftmost().kind == SourceKind::Table && !function.can_retract() {
         return Err(
             SqlError::unsupported("this aggregate of a table", call.span)

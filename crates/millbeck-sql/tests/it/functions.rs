@@ -1,15 +1,31 @@
 use millbeck_formats::{Row, SqlType, Value};
-use millbeck_sql::expr::EvalError;
-use millbeck_sql::functions::{Function, Overload, Registry, Type};
+use millbeck_sql::SqlError;
+use millbeck_sql::expr::{self, EvalError, Scope, Slot};
+use millbeck_sql::functions::{Aggregate, Function, Overload, Registry, Type};
+use millbeck_sql::syntax::ast::{Expr, ExprKind};
+use std::sync::Arc;
 
 use crate::expressions::{PRICE, outcome, parse};
 
+struct OneColumn<'a>(&'a SqlType);
+
+impl Scope for OneColumn<'_> {
+    fn resolve(&mut self, expression: &Expr) -> Result<Option<Slot>, SqlError> {
+        let is_column = matches!(expression.kind, ExprKind::Column { .. });
+        let sql_type = self.0.clone();
+        Ok(is_column.then_some(Slot { index: 0, sql_type }))
+    }
+}
+
+fn compile(call: &str, sql_type: &SqlType) -> Result<Arc<dyn Aggregate>, EvalError> {
+    expr::compile_aggregate(&parse(call), &mut OneColumn(sql_type), &Registry::builtin())
+        .map(|compiled| compiled.function)
+        .map_err(EvalError::new)
+}
+
 /// The result over some values, which must be the same by merging and after retracting.
 fn aggregate(name: &str, sql_type: &SqlType, texts: &[&str]) -> Result<String, EvalError> {
-    let call = parse(&format!("{name}(x)"));
-    let aggregate = Registry::builtin()
-        .aggregate(&call, &[Some(sql_type.clone())])
-        .map_err(EvalError::new)?;
+    let aggregate = compile(&format!("{name}(x)"), sql_type)?;
     let parse = |text: &&str| Value::parse(text, sql_type).expect("the sample is valid");
     let values: Vec<_> = texts.iter().map(parse).chain([Value::Null]).collect();
     let state_of = |values: &[Value]| {
@@ -76,9 +92,7 @@ fn aggregates_add_merge_and_retract() {
 
 #[test]
 fn count_star_counts_rows() {
-    let count = Registry::builtin()
-        .aggregate(&parse("COUNT(*)"), &[])
-        .unwrap();
+    let count = compile("COUNT(*)", &PRICE).unwrap();
     let mut state = Row::new();
     count.init(&mut state);
     count.add(&mut state, &[]).unwrap();
@@ -96,9 +110,9 @@ fn a_users_overloads_are_chosen_by_how_well_they_fit() {
         "which",
         "Names its overload.",
         [
-            named(&[Type::BIGINT], "variadic").variadic(),
+            named(&[Type::BIGINT.repeated()], "variadic"),
             named(&[Type::BIGINT], "fixed"),
-            named(&[Type::Any], "generic"),
+            named(&[Type::T], "generic"),
         ],
     );
     let mut registry = Registry::builtin();

@@ -8,7 +8,7 @@ use super::object::ObjectReader;
 use super::scanner::Scanner;
 use crate::wire::decoder::Column;
 use crate::wire::scalar;
-use crate::{DecodeError, SqlType, Value, decimal};
+use crate::{Decimal, DecodeError, SqlType, Value};
 
 #[derive(Debug, Clone)]
 pub(in crate::wire) struct Reader {
@@ -143,7 +143,7 @@ impl Reader {
         let whole = || {
             text.parse()
                 .ok()
-                .or_else(|| Some(decimal::wrap(&decimal::parse(text)?)))
+                .or_else(|| Some(Decimal::parse(text)?.wrap()))
         };
         let value = match self.sql_type {
             SqlType::Double if !self.is_wanted => Some(Value::Null),

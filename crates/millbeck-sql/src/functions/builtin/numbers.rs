@@ -1,8 +1,6 @@
-//! Functions of numbers.
+//! Functions of exact numbers: sizes and rounding.
 
-use bigdecimal::{BigDecimal, RoundingMode, Signed};
-use compact_str::format_compact;
-use millbeck_formats::{Value, decimal};
+use millbeck_formats::{Decimal, Rounding, Value};
 
 use crate::expr::{EvalError, number, typing};
 use crate::functions::{Arguments, Function, Overload, Type};
@@ -12,148 +10,99 @@ pub(super) fn all() -> Vec<Function> {
         Function::new(
             "ABS",
             "The size of a number, without its sign.",
-            same_type(i64::wrapping_abs, f64::abs, BigDecimal::abs),
-        ),
+            same_type(i64::wrapping_abs, f64::abs, Decimal::abs),
+        )
+        .example("ABS(-1.50)", "1.50"),
         Function::new(
             "CEIL",
             "The nearest whole number at or above. A decimal keeps its type.",
-            same_type(
-                |whole| whole,
-                f64::ceil,
-                |exact| number::round(exact, 0, RoundingMode::Ceiling),
-            ),
-        ),
+            same_type(i64::from, f64::ceil, |it| it.round(0, Rounding::Ceiling)),
+        )
+        .example("CEIL(1.25)", "2.00"),
         Function::new(
             "FLOOR",
             "The nearest whole number at or below. A decimal keeps its type.",
-            same_type(
-                |whole| whole,
-                f64::floor,
-                |exact| number::round(exact, 0, RoundingMode::Floor),
-            ),
-        ),
+            same_type(i64::from, f64::floor, |it| it.round(0, Rounding::Floor)),
+        )
+        .example("FLOOR(-1.25E0)", "-2.0"),
         Function::new(
             "ROUND",
-            "Rounds to a whole number, or to a number of places, which may be negative. Halves go up: -2.5 gives -2.",
-            round(),
-        ),
+            "Rounds to a whole number, or to a number of places, which may be negative. Halves go \
+             toward plus infinity. A `DOUBLE` is rounded as it is printed.",
+            rounded(Rounding::HalfCeiling, half_ceiling),
+        )
+        .parameters("number, places")
+        .example("ROUND(-2.5)", "-2")
+        .example("ROUND(1.005E0, 2)", "1.01"),
+        Function::new(
+            "TRUNC",
+            "Like `ROUND`, but toward zero.",
+            rounded(Rounding::Down, f64::trunc),
+        )
+        .parameters("number, places")
+        .example("TRUNC(1987.65, -2)", "1900.00"),
         Function::new(
             "SIGN",
             "-1, 0 or 1.",
-            [Overload::new([Type::DOUBLE], Type::INT, |arguments| {
-                let number = arguments.double(0)?;
-                Ok(Value::Int(
-                    i32::from(number > 0.0) - i32::from(number < 0.0),
-                ))
+            [Overload::of(|number: f64| {
+                i32::from(number > 0.0) - i32::from(number < 0.0)
             })],
-        ),
-        Function::new("SQRT", "The square root; NaN below 0.", [real(f64::sqrt)]),
-        Function::new("LN", "The natural logarithm; NaN below 0.", [real(f64::ln)]),
-        Function::new("EXP", "The number e to this power.", [real(f64::exp)]),
-        Function::new(
-            "POWER",
-            "The first argument to the power of the second.",
-            [Overload::new(
-                [Type::DOUBLE, Type::DOUBLE],
-                Type::DOUBLE,
-                |arguments| {
-                    Ok(Value::Double(
-                        arguments.double(0)?.powf(arguments.double(1)?),
-                    ))
-                },
-            )],
-        ),
+        )
+        .example("SIGN(-8)", "-1"),
     ]
-}
-
-fn real(operate: fn(f64) -> f64) -> Overload {
-    Overload::new([Type::DOUBLE], Type::DOUBLE, move |arguments| {
-        Ok(Value::Double(operate(arguments.double(0)?)))
-    })
 }
 
 fn same_type(
     whole: fn(i64) -> i64,
     double: fn(f64) -> f64,
-    exact: fn(&BigDecimal) -> BigDecimal,
+    exact: fn(&Decimal) -> Decimal,
 ) -> [Overload; 4] {
     [
-        Overload::new([Type::INT], Type::INT, move |arguments| {
-            Ok(Value::Int(whole(arguments.integer(0)?) as i32))
-        }),
-        Overload::new([Type::BIGINT], Type::BIGINT, move |arguments| {
-            Ok(Value::BigInt(whole(arguments.integer(0)?)))
-        }),
-        Overload::new([Type::Decimal], Type::Decimal, move |arguments| {
+        Overload::of(move |number: i32| whole(number.into()) as i32),
+        Overload::of(whole),
+        Overload::new([Type::DECIMAL], Type::DECIMAL, move |arguments| {
             on_decimal(arguments, exact)
         }),
-        real(double),
+        Overload::of(double),
     ]
 }
 
 fn on_decimal(
     arguments: &Arguments<'_>,
-    operate: impl Fn(&BigDecimal) -> BigDecimal,
+    operate: impl Fn(&Decimal) -> Decimal,
 ) -> Result<Value, EvalError> {
     number::exact(arguments.value(0)).map_or(Ok(Value::Null), |exact| {
         number::fit(&operate(&exact), arguments.call().result_type())
     })
 }
 
-fn round() -> Vec<Overload> {
-    let unchanged = |whole| {
-        Overload::new([whole], Type::BIGINT, |arguments| {
-            Ok(Value::BigInt(arguments.integer(0)?))
-        })
+fn rounded(rounding: Rounding, to_whole: fn(f64) -> f64) -> [Overload; 8] {
+    let to_places =
+        move |exact: &Decimal, places: i32| exact.round(places.min(exact.scale()), rounding);
+    let exact = move |arguments: &Arguments<'_>| {
+        let places = arguments.integer_or(1, 0)? as i32;
+        on_decimal(arguments, |exact| to_places(exact, places))
     };
-    let to_places = |each| {
-        Overload::new([each, Type::INT], Type::DOUBLE, |arguments| {
-            Ok(Value::Double(round_double(
-                arguments.double(0)?,
-                arguments.integer(1)?,
-            )))
-        })
-    };
-    let exact = |arguments: &Arguments<'_>| {
-        let places = arguments.integer_or(1, 0)?;
-        on_decimal(arguments, |exact| half_up(exact, places))
-    };
-    vec![
-        unchanged(Type::INT),
-        unchanged(Type::BIGINT),
-        Overload::new([Type::Decimal], Type::Decimal, exact).adjust_result(|given| {
-            typing::digits(&given).map_or(given, |(whole, _)| typing::decimal(whole, 0))
+    let whole = move |number: i64, places: i32| to_places(&number.into(), places).to_f64();
+    [
+        Overload::of(|number: i32| i64::from(number)),
+        Overload::of(|number: i64| number),
+        Overload::new([Type::DECIMAL], Type::DECIMAL, exact)
+            .adjust_result("DECIMAL(p - s, 0)", |given, _| {
+                typing::digits(&given).map_or(given, |(whole, _)| typing::decimal(whole, 0))
+            }),
+        Overload::of(move |number: f64| to_whole(number) as i64),
+        Overload::of(move |number: i32, places: i32| whole(number.into(), places)),
+        Overload::of(whole),
+        Overload::new([Type::DECIMAL, Type::INT], Type::DECIMAL, exact),
+        Overload::of(move |number: f64, places: i32| {
+            Decimal::from_f64(number).map_or(number, |printed| to_places(&printed, places).to_f64())
         }),
-        Overload::new([Type::DOUBLE], Type::BIGINT, |arguments| {
-            let number = arguments.double(0)?;
-            // Adding a half first would round 0.49999999999999994 up.
-            let floor = number.floor();
-            Ok(Value::BigInt(if number - floor >= 0.5 {
-                floor + 1.0
-            } else {
-                floor
-            } as i64))
-        }),
-        to_places(Type::INT),
-        to_places(Type::BIGINT),
-        Overload::new([Type::Decimal, Type::INT], Type::Decimal, exact),
-        to_places(Type::DOUBLE),
     ]
 }
 
-/// Halves go toward plus infinity.
-fn half_up(exact: &BigDecimal, places: i64) -> BigDecimal {
-    let mode = if exact.is_negative() {
-        RoundingMode::HalfDown
-    } else {
-        RoundingMode::HalfUp
-    };
-    number::round(exact, places, mode)
-}
-
-/// Rounds the digits that are printed, so that 1.005 gives 1.01. NaN and infinity stay.
-fn round_double(double: f64, places: i64) -> f64 {
-    decimal::parse(&format_compact!("{double:e}"))
-        .and_then(|printed| number::nearest_double(&half_up(&printed, places)))
-        .unwrap_or(double)
+/// Adding a half first would round 0.49999999999999994 up.
+fn half_ceiling(number: f64) -> f64 {
+    let floor = number.floor();
+    floor + f64::from(number - floor >= 0.5)
 }

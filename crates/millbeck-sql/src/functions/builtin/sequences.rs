@@ -5,14 +5,11 @@ use std::ops::Range;
 use compact_str::CompactString;
 use millbeck_formats::Value;
 
+use super::limits::check_length;
 use crate::expr::EvalError;
 use crate::functions::{Arguments, Function, Overload, Type};
 
-/// Bounds results whose length comes from the data, so that one row cannot use up the memory.
-const MAX_LENGTH: usize = 16 << 20;
-
 pub(super) fn all() -> Vec<Function> {
-    let both = |overload: fn(Type) -> Overload| [Type::STRING, Type::BYTES].map(overload);
     vec![
         Function::new(
             "LEN",
@@ -22,68 +19,80 @@ pub(super) fn all() -> Vec<Function> {
                     Ok(Value::Int(length(arguments.value(0)) as i32))
                 })
             }),
-        ),
+        )
+        .example("LEN('café')", "4"),
         Function::new(
             "CONCAT",
-            "The arguments joined, skipping nulls. The operator `\\|\\|` does the same.",
-            both(|each| {
-                Overload::new([each.clone()], each, |arguments| {
-                    Ok(join(arguments, &Value::Null, arguments.values()))
-                })
-                .variadic()
-                .takes_nulls()
-            }),
-        ),
+            "The arguments joined, skipping nulls. The operator `||` does the same.",
+            both(concat),
+        )
+        .example("CONCAT('mill', NULL, 'beck')", "millbeck"),
         Function::new(
             "CONCAT_WS",
-            "`(separator, parts)`: the parts joined by the separator, skipping null parts.",
-            both(|each| {
-                Overload::new([each.clone(), each.clone()], each, |arguments| {
-                    Ok(match arguments.value(0) {
-                        Value::Null => Value::Null,
-                        separator => join(arguments, separator, arguments.values().skip(1)),
-                    })
-                })
-                .variadic()
-                .takes_nulls()
-            }),
-        ),
+            "The parts joined by a separator, skipping null parts.",
+            both(concat_with),
+        )
+        .parameters("separator, parts")
+        .example("CONCAT_WS(', ', 'a', NULL, 'b')", "a, b"),
         Function::new(
             "SUBSTRING",
-            "`(text, start, length)`: as much of that part as there is. A negative start counts from the end.",
+            "As much of that part as there is. A negative start counts from the end.",
             both(|each| {
-                Overload::new([each.clone(), Type::INT, Type::INT], each, substring).optional(1)
+                let parameters = [each.clone(), Type::INT, Type::INT.optional()];
+                Overload::new(parameters, each, substring)
             }),
-        ),
+        )
+        .parameters("whole, start, length")
+        .example("SUBSTRING('millbeck', -4, 3)", "bec"),
         Function::new(
             "SPLIT",
-            "`(text, delimiter)`: the pieces, empty ones too. An empty delimiter splits into characters or bytes.",
+            "The pieces, empty ones too. An empty delimiter splits into characters or bytes.",
             both(|each| {
                 Overload::new([each.clone(), each.clone()], each.array(), |arguments| {
                     Ok(split(arguments.value(0), arguments.value(1)))
                 })
             }),
-        ),
+        )
+        .parameters("whole, delimiter")
+        .example("SPLIT('a//b', '/')", "[a, , b]"),
         Function::new(
             "LPAD",
-            "`(text, length, padding)`: padded at the start, or cut at the end. Null for empty padding or a negative length; a length over 16,777,216 is an error.",
+            "Padded at the start, or cut at the end. Null for empty padding or a negative length.",
             both(|each| padded(each, true)),
-        ),
+        )
+        .parameters("whole, length, padding")
+        .example("LPAD('7', 3, '0')", "007"),
         Function::new(
             "RPAD",
             "Like `LPAD`, but padded at the end.",
             both(|each| padded(each, false)),
-        ),
+        )
+        .parameters("whole, length, padding")
+        .example("RPAD('a', 4, 'xy')", "axyx"),
     ]
 }
 
-pub(super) fn check_length(length: usize) -> Result<(), EvalError> {
-    if length > MAX_LENGTH {
-        return Err(EvalError::new(format_args!(
-            "the result's length would be {length}, and the limit is {MAX_LENGTH}"
-        )));
-    }
-    Ok(())
+fn both(overload: fn(Type) -> Overload) -> [Overload; 2] {
+    [Type::STRING, Type::BYTES].map(overload)
+}
+
+fn concat(each: Type) -> Overload {
+    Overload::new([each.clone(), each.clone().repeated()], each, |arguments| {
+        check_length(arguments.values().map(|part| bytes(part).len()).sum())?;
+        Ok(join(arguments, &Value::Null, arguments.values()))
+    })
+    .takes_nulls()
+}
+
+fn concat_with(each: Type) -> Overload {
+    Overload::new([each.clone(), each.clone().repeated()], each, |arguments| {
+        check_length(arguments.values().map(|part| bytes(part).len()).sum())?;
+        Ok(match arguments.value(0) {
+            Value::Null => Value::Null,
+            separator => join(arguments, separator, arguments.values().skip(1)),
+        })
+    })
+    .takes_nulls()
 }
 
 fn bytes(value: &Value) -> &[u8] {

@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 use millbeck_formats::Value;
 
-use super::sequences::check_length;
+use super::limits::check_length;
 use crate::expr::EvalError;
 use crate::functions::{Arguments, Function, Overload, Type};
 
@@ -33,11 +33,15 @@ pub(super) fn all() -> Vec<Function> {
             "INSTR",
             "`(text, part, start, nth)`: the position of the nth occurrence, or 0, also for a null. A negative start searches backward from the end.",
             [Overload::new(
-                [Type::STRING, Type::STRING, Type::INT, Type::INT],
+                [
+                    Type::STRING,
+                    Type::STRING,
+                    Type::INT.optional(),
+                    Type::INT.optional(),
+                ],
                 Type::INT,
                 position,
             )
-            .optional(2)
             .takes_nulls()],
         ),
     ]

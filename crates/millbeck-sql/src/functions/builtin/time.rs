@@ -21,26 +21,32 @@ fn counts() -> Vec<Function> {
         Function::new(
             "UNIX_TIMESTAMP",
             "Milliseconds since 1970 UTC; of now, without an argument.",
-            [Overload::new([Type::TIMESTAMP], Type::BIGINT, |arguments| {
-                Ok(Value::BigInt(if arguments.has(0) {
-                    arguments.integer(0)?
-                } else {
-                    now_ms()?
-                }))
-            })
-            .optional(1)],
+            [Overload::new(
+                [Type::TIMESTAMP.optional()],
+                Type::BIGINT,
+                |arguments| {
+                    Ok(Value::BigInt(if arguments.has(0) {
+                        arguments.integer(0)?
+                    } else {
+                        now_ms()?
+                    }))
+                },
+            )],
         ),
         Function::new(
             "UNIX_DATE",
             "Days since 1970; of today in UTC, without an argument.",
-            [Overload::new([Type::DATE], Type::INT, |arguments| {
-                Ok(Value::Int(if arguments.has(0) {
-                    arguments.integer(0)?
-                } else {
-                    now_ms()? / DAY_MS
-                } as i32))
-            })
-            .optional(1)],
+            [Overload::new(
+                [Type::DATE.optional()],
+                Type::INT,
+                |arguments| {
+                    Ok(Value::Int(if arguments.has(0) {
+                        arguments.integer(0)?
+                    } else {
+                        now_ms()? / DAY_MS
+                    } as i32))
+                },
+            )],
         ),
         Function::new(
             "FROM_UNIXTIME",
@@ -112,7 +118,7 @@ fn out_of_range() -> EvalError {
 
 fn shift(direction: i64) -> Overload {
     Overload::new(
-        [Type::Unit, Type::INT, Type::TIMESTAMP],
+        [Type::UNIT, Type::INT, Type::TIMESTAMP],
         Type::TIMESTAMP,
         move |arguments| {
             let shift_ms = direction * arguments.integer(0)? * arguments.integer(1)?;
@@ -128,7 +134,7 @@ fn shift(direction: i64) -> Overload {
 fn format(kind: SqlType) -> Overload {
     let unit_ms = if kind == SqlType::Date { DAY_MS } else { 1 };
     with_pattern(
-        Type::Exact(kind.clone()),
+        Type::exact(kind.clone()),
         Type::STRING,
         kind,
         move |arguments, pattern, zone| {
@@ -144,7 +150,7 @@ fn format(kind: SqlType) -> Overload {
 fn parse(kind: SqlType) -> Overload {
     with_pattern(
         Type::STRING,
-        Type::Exact(kind.clone()),
+        Type::exact(kind.clone()),
         kind,
         |arguments, pattern, zone| {
             let epoch_ms = pattern
@@ -176,7 +182,11 @@ fn with_pattern(
     + 'static,
 ) -> Overload {
     let zones = usize::from(kind == SqlType::Timestamp);
-    let parameters = [vec![first], vec![Type::STRING; 1 + zones]].concat();
+    let parameters = [
+        vec![first, Type::STRING],
+        vec![Type::STRING.optional(); zones],
+    ]
+    .concat();
     Overload::prepared(parameters, result, move |call| {
         let kind = kind.clone();
         let pattern = Parsed::new(literal_text(call, 1), move |text| {
@@ -196,7 +206,6 @@ fn with_pattern(
             )
         })
     })
-    .optional(zones)
 }
 
 fn compile_pattern(text: &str, kind: &SqlType) -> Result<DatePattern, EvalError> {
@@ -212,7 +221,7 @@ fn compile_pattern(text: &str, kind: &SqlType) -> Result<DatePattern, EvalError>
 }
 
 fn literal_text(call: &Call, index: usize) -> Option<&str> {
-    match call.literal(index)? {
+    match call.constant(index)? {
         Value::String(text) => Some(text),
         _ => None,
     }
