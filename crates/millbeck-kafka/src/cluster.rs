@@ -9,13 +9,14 @@ use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use millbeck_log::{Error, TopicPartition};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::KafkaConfig;
 use crate::fault::Fault;
 use crate::io::lock;
-use crate::net::{Address, Api, Pool, topic_name};
+use crate::net::{Address, Api, Pool, Wire, topic_name};
 use crate::retry::Retry;
+use crate::security::Dialer;
 
 /// For how long a topic that another client has just made may be unknown to a broker.
 const PROPAGATION: Duration = Duration::from_secs(2);
@@ -23,6 +24,7 @@ const PROPAGATION: Duration = Duration::from_secs(2);
 /// What is known of a cluster. Each method makes one attempt, and its caller retries.
 pub(crate) struct Cluster {
     pub(crate) config: Arc<KafkaConfig>,
+    dialer: Arc<Dialer>,
     /// For requests that are answered at once.
     pub(crate) pool: Pool,
     known: Mutex<Known>,
@@ -55,18 +57,41 @@ pub(crate) struct Leader {
 }
 
 impl Cluster {
-    pub(crate) fn new(config: KafkaConfig) -> Self {
-        let config = Arc::new(config);
+    pub(crate) fn new(config: KafkaConfig, dialer: Dialer) -> Self {
+        let (config, dialer) = (Arc::new(config), Arc::new(dialer));
         Self {
-            pool: Pool::new(config.clone()),
+            pool: Pool::new(config.clone(), dialer.clone()),
             config,
+            dialer,
             known: Mutex::default(),
             asking: tokio::sync::Mutex::default(),
         }
     }
 
     pub(crate) fn new_pool(&self) -> Pool {
-        Pool::new(self.config.clone())
+        Pool::new(self.config.clone(), self.dialer.clone())
+    }
+
+    /// The first contact.
+    pub(crate) async fn meet(&self) -> Result<(), Fault> {
+        let Err(fault) = self.metadata(Some(&[])).await else {
+            return Ok(());
+        };
+        let ask_why = async {
+            for broker in &self.config.bootstrap {
+                if let Ok(mut wire) = Wire::open(&self.config, &self.dialer, broker).await {
+                    return self.dialer.check_sasl_is_not_required(&mut wire).await;
+                }
+            }
+            Ok(())
+        };
+        if matches!(fault, Fault::Unanswered(_))
+            && let Ok(Err(cause @ Fault::Fatal(_))) =
+                timeout(self.config.connect_timeout, ask_why).await
+        {
+            return Err(cause);
+        }
+        Err(fault)
     }
 
     /// The brokers that were alive at the last refresh.

@@ -6,6 +6,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod cluster;
+mod compression;
 mod config;
 mod fault;
 mod io;
@@ -14,5 +15,6 @@ mod net;
 mod retry;
 mod security;
 
-pub use config::KafkaConfig;
+pub use config::{ConfigError, KafkaConfig};
 pub use log::KafkaLog;
+pub use security::TlsMaterial;

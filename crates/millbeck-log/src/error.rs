@@ -59,6 +59,31 @@ pub enum Error {
         available: Range<Offset>,
     },
 
+    /// Records that were read are gone from the log's end, and others may take their offsets.
+    #[error(
+        "{partition} has lost its records from offset {lost_from}, and was read up to {offset}; \
+         was a replica that was out of sync made its leader?"
+    )]
+    Truncated {
+        /// The partition.
+        partition: TopicPartition,
+        /// The offset that was to be read next.
+        offset: Offset,
+        /// The first offset at which the log differs from what was read.
+        lost_from: Offset,
+    },
+
+    /// A record batch in a cluster cannot be read.
+    #[error("cannot read {partition} at offset {offset}: {reason}")]
+    Unreadable {
+        /// The partition.
+        partition: TopicPartition,
+        /// Where the batch begins.
+        offset: Offset,
+        /// What is wrong with it.
+        reason: String,
+    },
+
     /// What was asked can be done only to a group with no members.
     #[error("group '{group}' has members; stop them first")]
     GroupInUse {

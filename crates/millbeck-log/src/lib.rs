@@ -20,7 +20,9 @@ mod sync;
 mod topic;
 mod wake;
 
-pub use batch::{Batch, BatchBuilder, BatchCursor, Headers, RawHeaders, RecordRef, Records};
+pub use batch::{
+    Batch, BatchBuilder, BatchCursor, Headers, RawHeaders, RecordRef, Records, WireBatch,
+};
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use embedded::{EmbeddedLog, EmbeddedOptions};
 pub use error::{Error, Result};

@@ -51,7 +51,7 @@ apis! {
     DescribeConfigs: DescribeConfigsRequest -> DescribeConfigsResponse, 4..=4;
     DescribeGroups: DescribeGroupsRequest -> DescribeGroupsResponse, 5..=5;
     EndTxn: EndTxnRequest -> EndTxnResponse, 3..=3;
-    Fetch: FetchRequest -> FetchResponse, 12..=12;
+    Fetch: FetchRequest -> FetchResponse, 12..=13;
     FindCoordinator: FindCoordinatorRequest -> FindCoordinatorResponse, 3..=3;
     Heartbeat: HeartbeatRequest -> HeartbeatResponse, 4..=4;
     IncrementalAlterConfigs: IncrementalAlterConfigsRequest -> IncrementalAlterConfigsResponse, 1..=1;
@@ -68,6 +68,29 @@ apis! {
     Produce: ProduceRequest -> ProduceResponse, 9..=11;
     SyncGroup: SyncGroupRequest -> SyncGroupResponse, 5..=5;
     TxnOffsetCommit: TxnOffsetCommitRequest -> TxnOffsetCommitResponse, 3..=3;
+}
+
+// These come before quotas apply, so their answers have no throttle time.
+impl Api for SaslHandshakeRequest {
+    type Response = SaslHandshakeResponse;
+
+    const KEY: ApiKey = ApiKey::SaslHandshake;
+    const SPOKEN: RangeInclusive<i16> = 1..=1;
+
+    fn throttle_ms(_: &Self::Response) -> i32 {
+        0
+    }
+}
+
+impl Api for SaslAuthenticateRequest {
+    type Response = SaslAuthenticateResponse;
+
+    const KEY: ApiKey = ApiKey::SaslAuthenticate;
+    const SPOKEN: RangeInclusive<i16> = 2..=2;
+
+    fn throttle_ms(_: &Self::Response) -> i32 {
+        0
+    }
 }
 
 /// What one broker speaks.

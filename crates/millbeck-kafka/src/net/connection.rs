@@ -19,9 +19,10 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::api::Versions;
 use super::{Address, Api, Stream, Wire, frame};
+use crate::KafkaConfig;
 use crate::fault::Fault;
 use crate::io::lock;
-use crate::{KafkaConfig, security};
+use crate::security::Dialer;
 
 /// A handle to a connection, which closes once the last handle is gone and all is answered.
 ///
@@ -53,11 +54,15 @@ struct Awaited {
 }
 
 impl Connection {
-    pub(crate) async fn open(config: &KafkaConfig, broker: &Address) -> Result<Self, Fault> {
+    pub(crate) async fn open(
+        config: &KafkaConfig,
+        dialer: &Arc<Dialer>,
+        broker: &Address,
+    ) -> Result<Self, Fault> {
         let began = Instant::now();
         let opening = timeout(config.connect_timeout, async {
-            let mut wire = Wire::open(config, broker).await?;
-            let lifetime = security::authenticate(config, &mut wire).await?;
+            let mut wire = Wire::open(config, dialer, broker).await?;
+            let lifetime = dialer.authenticate(&mut wire).await?;
             Ok::<_, Fault>((wire, lifetime))
         });
         let (wire, lifetime) = opening.await.map_err(|_| {

@@ -5,12 +5,14 @@ use super::{Address, Api, Connection};
 use crate::KafkaConfig;
 use crate::fault::Fault;
 use crate::io::lock;
+use crate::security::Dialer;
 
 /// At most one connection to each broker, opened on demand and again after a failure.
 ///
 /// Work that must not wait behind other work has a pool of its own.
 pub(crate) struct Pool {
     config: Arc<KafkaConfig>,
+    dialer: Arc<Dialer>,
     slots: Mutex<HashMap<Address, Arc<Slot>>>,
 }
 
@@ -18,9 +20,13 @@ pub(crate) struct Pool {
 type Slot = tokio::sync::Mutex<Option<Result<Connection, Fault>>>;
 
 impl Pool {
-    pub(crate) fn new(config: Arc<KafkaConfig>) -> Self {
+    pub(crate) fn new(config: Arc<KafkaConfig>, dialer: Arc<Dialer>) -> Self {
         let slots = Mutex::default();
-        Self { config, slots }
+        Self {
+            config,
+            dialer,
+            slots,
+        }
     }
 
     pub(crate) async fn get(&self, broker: &Address) -> Result<Connection, Fault> {
@@ -34,7 +40,7 @@ impl Pool {
             // Those who waited for an attempt share its failure, and do not each time out in turn.
             Some(Err(fault)) if waited => Err(fault.clone()),
             _ => {
-                let opened = Connection::open(&self.config, broker).await;
+                let opened = Connection::open(&self.config, &self.dialer, broker).await;
                 slot.insert(opened).clone()
             }
         }

@@ -1,18 +1,19 @@
 //! A new connection, up to the point where it can take any request.
 
 use std::io;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::ApiVersionsRequest;
 use kafka_protocol::protocol::StrBytes;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use super::api::{Versions, unsupported};
 use super::{Address, Api, frame, text};
+use crate::KafkaConfig;
 use crate::fault::Fault;
-use crate::{KafkaConfig, security};
+use crate::security::Dialer;
 
 /// A socket, encrypted or not.
 pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -25,18 +26,20 @@ pub(crate) struct Wire {
     pub(super) stream: Box<dyn Stream>,
     pub(super) versions: Versions,
     pub(super) client_id: StrBytes,
+    dialer: Arc<Dialer>,
 }
 
 impl Wire {
     /// Connects to the first of the host's addresses that accepts, and learns what it speaks.
-    pub(super) async fn open(config: &KafkaConfig, broker: &Address) -> Result<Self, Fault> {
-        let failed = |cause| Fault::Unreachable(frame::describe(broker, &cause));
-        let socket = TcpStream::connect((&*broker.host, broker.port)).await;
-        let socket = socket.map_err(failed)?;
-        socket.set_nodelay(true).map_err(failed)?;
+    pub(crate) async fn open(
+        config: &KafkaConfig,
+        dialer: &Arc<Dialer>,
+        broker: &Address,
+    ) -> Result<Self, Fault> {
         let mut wire = Self {
             broker: broker.clone(),
-            stream: security::encrypt(config, broker, socket).await?,
+            stream: dialer.dial(broker).await?,
+            dialer: dialer.clone(),
             versions: Versions::default(),
             client_id: text(&config.client_id),
         };
@@ -78,6 +81,6 @@ impl Wire {
 
     /// Nothing that changes the cluster has been sent yet.
     fn failed(&self, cause: &io::Error) -> Fault {
-        Fault::Unreachable(frame::describe(&self.broker, cause))
+        self.dialer.explain(&self.broker, cause)
     }
 }

@@ -9,12 +9,15 @@ pub(super) const ATTRIBUTES: usize = 21;
 pub(super) const LAST_OFFSET_DELTA: usize = 23;
 pub(super) const BASE_TIMESTAMP: usize = 27;
 pub(super) const MAX_TIMESTAMP: usize = 35;
+pub(super) const PRODUCER_ID: usize = 43;
 pub(super) const RECORD_COUNT: usize = 57;
 pub(super) const HEADER_BYTES: usize = 61;
 
 pub(super) const VERSION: u8 = 2;
 pub(super) const COMPRESSION_BITS: u16 = 0b0111;
 pub(super) const APPEND_TIME_BIT: u16 = 0b1000;
+pub(super) const TRANSACTIONAL_BIT: u16 = 0b1_0000;
+pub(super) const CONTROL_BIT: u16 = 0b10_0000;
 
 /// Reads a field of a header that is known to be whole.
 #[inline]

@@ -5,12 +5,14 @@ mod headers;
 mod layout;
 mod records;
 mod varint;
+mod wire;
 
 use bytes::{Bytes, BytesMut};
 
 pub use builder::BatchBuilder;
 pub use headers::{Headers, RawHeaders};
 pub use records::{BatchCursor, RecordRef, Records};
+pub use wire::WireBatch;
 
 use crate::{Error, Offset, Result};
 
@@ -28,25 +30,9 @@ impl Batch {
 
     /// Checks that `bytes` are exactly one uncompressed batch, whose checksum holds.
     pub fn parse(bytes: Bytes) -> Result<Self> {
-        let invalid = |reason| Err(Error::InvalidBatch(reason));
-        if bytes.len() < layout::HEADER_BYTES || Self::stated_len(&bytes) != Some(bytes.len()) {
-            return invalid("its length is wrong");
-        }
-        if bytes[layout::MAGIC] != layout::VERSION {
-            return invalid("its format version is not 2");
-        }
-        if layout::get(&bytes, layout::CRC) != layout::checksum(&bytes) {
-            return invalid("its checksum does not match");
-        }
-        let batch = Self { bytes };
-        let span = batch.offset_span();
-        if batch.base_offset() < 0 || batch.base_offset().checked_add(span).is_none() {
-            return invalid("its base offset is out of range");
-        }
-        if span < batch.record_count() as i64 {
-            return invalid("it has more records than offsets");
-        }
-        let codec = match batch.attributes() & layout::COMPRESSION_BITS {
+        let batch = Self::with_sound_header(bytes)?;
+        batch.verify()?;
+        let codec = match batch.codec() {
             0 => return Ok(batch),
             1 => "gzip",
             2 => "snappy",
