@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
@@ -14,19 +15,19 @@ use tokio::time::{Instant, timeout};
 use crate::KafkaConfig;
 use crate::fault::Fault;
 use crate::io::lock;
-use crate::net::{Address, Api, Pool, Wire, topic_name};
+use crate::net::{Address, Api, Pool, Wire, millis, topic_name};
 use crate::retry::Retry;
 use crate::security::Dialer;
 
 /// For how long a topic that another client has just made may be unknown to a broker.
-const PROPAGATION: Duration = Duration::from_secs(2);
+pub(crate) const PROPAGATION: Duration = Duration::from_secs(2);
 
 /// What is known of a cluster. Each method makes one attempt, and its caller retries.
 pub(crate) struct Cluster {
     pub(crate) config: Arc<KafkaConfig>,
     dialer: Arc<Dialer>,
     /// For requests that are answered at once.
-    pub(crate) pool: Pool,
+    pub(crate) pool: Arc<Pool>,
     known: Mutex<Known>,
     /// Held while asking, so that many who miss one topic cause one request.
     asking: tokio::sync::Mutex<()>,
@@ -38,6 +39,8 @@ struct Known {
     brokers: BTreeMap<i32, Address>,
     /// The broker that last answered a request which any could.
     favourite: Option<Address>,
+    /// The broker that last failed to answer, and is asked last.
+    shunned: Option<Address>,
     /// With the time until which each is trusted.
     topics: HashMap<String, (Arc<Topic>, Instant)>,
 }
@@ -45,6 +48,7 @@ struct Known {
 #[derive(Debug)]
 pub(crate) struct Topic {
     pub(crate) id: u128,
+    pub(crate) replication_factor: u16,
     /// Each partition's leader, if it has one, and the leader's epoch.
     pub(crate) leaders: Vec<(Option<Address>, i32)>,
 }
@@ -60,7 +64,7 @@ impl Cluster {
     pub(crate) fn new(config: KafkaConfig, dialer: Dialer) -> Self {
         let (config, dialer) = (Arc::new(config), Arc::new(dialer));
         Self {
-            pool: Pool::new(config.clone(), dialer.clone()),
+            pool: Arc::new(Pool::new(config.clone(), dialer.clone())),
             config,
             dialer,
             known: Mutex::default(),
@@ -101,26 +105,49 @@ impl Cluster {
 
     /// Sends a request to the first broker that can be reached, the bootstrap addresses last.
     pub(crate) async fn send_to_any<R: Api>(&self, request: &R) -> Result<R::Response, Fault> {
-        let mut brokers = self.brokers();
-        fastrand::shuffle(&mut brokers);
-        let favourite = lock(&self.known).favourite.clone();
-        brokers.sort_by_key(|broker| Some(broker) != favourite.as_ref());
-        for broker in &self.config.bootstrap {
-            if !brokers.contains(broker) {
-                brokers.push(broker.clone());
-            }
-        }
+        let candidates = lock(&self.known).candidates(&self.config.bootstrap);
         let mut reasons = Vec::new();
-        for broker in brokers {
-            match self.pool.send(&broker, request).await {
+        for broker in candidates {
+            let outcome = self.pool.send(&broker, request).await;
+            match &outcome {
+                Ok(_) => lock(&self.known).favourite = Some(broker),
+                Err(_) => self.shun(&broker),
+            }
+            match outcome {
                 Err(Fault::Unreachable(reason)) => reasons.push(reason),
-                outcome => {
-                    lock(&self.known).favourite = outcome.is_ok().then_some(broker);
-                    return outcome;
-                }
+                outcome => return outcome,
             }
         }
         Err(Fault::Unreachable(reasons.join("; ")))
+    }
+
+    /// Under KRaft any broker passes such a request on, but under ZooKeeper only one takes it.
+    pub(crate) async fn send_to_controller<R: Api>(
+        &self,
+        request: &R,
+    ) -> Result<R::Response, Fault> {
+        let controller = self.metadata(Some(&[])).await?.controller_id.0;
+        let broker = lock(&self.known).brokers.get(&controller).cloned();
+        self.pool
+            .send(&broker.ok_or(Code::NotController)?, request)
+            .await
+    }
+
+    /// For lists, of which each broker has a part.
+    pub(crate) async fn send_to_all<R: Api>(&self, request: &R) -> Result<Vec<R::Response>, Fault> {
+        self.metadata(Some(&[])).await?;
+        let brokers = self.brokers();
+        try_join_all(brokers.iter().map(|broker| self.pool.send(broker, request))).await
+    }
+
+    /// Has others asked first, where any broker would do.
+    pub(crate) fn shun(&self, broker: &Address) {
+        lock(&self.known).shunned = Some(broker.clone());
+    }
+
+    /// How long a broker may work on a request: less than we wait, so that it can say why it failed.
+    pub(crate) fn broker_timeout_ms(&self) -> i32 {
+        millis(self.config.request_timeout.mul_f64(0.9))
     }
 
     /// Asks about the brokers and the named topics, or all topics.
@@ -140,7 +167,7 @@ impl Cluster {
         let response = self.metadata(Some(&[name])).await?;
         let topic = response.topics.first().ok_or_else(Fault::incomplete)?;
         let mut known = lock(&self.known);
-        match Fault::check(topic.error_code) {
+        match Fault::check_topic(topic.error_code, name) {
             Ok(()) => {
                 let topic = Arc::new(known.merge(name, topic));
                 let trusted_until = Instant::now() + self.config.metadata_max_age;
@@ -201,6 +228,22 @@ impl Cluster {
         }
     }
 
+    /// Fails if there is no such partition.
+    pub(crate) async fn require(&self, partition: &TopicPartition) -> Result<(), Fault> {
+        match self.leader(partition).await {
+            Ok(_) | Err(Fault::Code(Code::LeaderNotAvailable, _)) => Ok(()),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    /// The id that a topic had when it was last seen.
+    pub(crate) fn last_id(&self, name: &str) -> Option<u128> {
+        lock(&self.known)
+            .topics
+            .get(name)
+            .map(|(topic, _)| topic.id)
+    }
+
     /// Makes the next use of a topic ask about it again.
     pub(crate) fn doubt(&self, name: &str) {
         if let Some((_, trusted_until)) = lock(&self.known).topics.get_mut(name) {
@@ -216,6 +259,19 @@ impl Cluster {
 }
 
 impl Known {
+    fn candidates(&self, bootstrap: &[Address]) -> Vec<Address> {
+        let mut brokers: Vec<_> = self.brokers.values().cloned().collect();
+        fastrand::shuffle(&mut brokers);
+        brokers.sort_by_key(|broker| Some(broker) != self.favourite.as_ref());
+        for broker in bootstrap {
+            if !brokers.contains(broker) {
+                brokers.push(broker.clone());
+            }
+        }
+        brokers.sort_by_key(|broker| Some(broker) == self.shunned.as_ref());
+        brokers
+    }
+
     fn learn_brokers(&mut self, response: &MetadataResponse) -> Result<(), Fault> {
         if let Some(found) = &response.cluster_id {
             let first = self.cluster_id.get_or_insert_with(|| found.to_string());
@@ -250,7 +306,13 @@ impl Known {
                 *leader = (broker, partition.leader_epoch);
             }
         }
-        Topic { id, leaders }
+        let replicas = found.partitions.iter().map(|it| it.replica_nodes.len());
+        let replication_factor = replicas.min().unwrap_or(0) as u16;
+        Topic {
+            id,
+            replication_factor,
+            leaders,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use kafka_protocol::ResponseError as Code;
+use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 use millbeck_log::Error;
 
@@ -36,6 +37,38 @@ impl Fault {
     /// An answer that leaves out what was asked for.
     pub(crate) fn incomplete() -> Self {
         Self::Unanswered("the broker's answer leaves it out".to_owned())
+    }
+
+    /// Turns the codes of an answer's partitions into a result, with the one that says the most.
+    pub(crate) fn check_topics<'a>(
+        codes: impl Iterator<Item = (&'a TopicName, i16)>,
+    ) -> Result<(), Self> {
+        let faults = codes.filter_map(|(topic, code)| Self::check_topic(code, topic).err());
+        let is_bystander = |fault: &Self| fault.code() == Some(Code::OperationNotAttempted);
+        let worst = faults.min_by_key(|fault| (is_bystander(fault), fault.is_transient()));
+        worst.map_or(Ok(()), Err)
+    }
+
+    /// Like `check`, for a request about many things, where a denial must say which.
+    pub(crate) fn check_topic(code: i16, topic: &str) -> Result<(), Self> {
+        Self::check(code).map_err(|fault| match fault.code() {
+            Some(Code::TopicAuthorizationFailed) => {
+                Self::Fatal(fault.into_error(format_args!("use topic '{topic}'")))
+            }
+            _ => fault,
+        })
+    }
+
+    pub(crate) fn not_spread() -> Self {
+        Self::Unanswered("the change has not reached every broker".to_owned())
+    }
+
+    /// Whether the request may take effect later, although it has failed.
+    pub(crate) fn is_indefinite(&self) -> bool {
+        matches!(
+            self,
+            Self::Unanswered(_) | Self::Code(Code::RequestTimedOut | Code::NetworkException, _)
+        )
     }
 
     pub(crate) fn code(&self) -> Option<Code> {
@@ -125,7 +158,7 @@ fn explanation(code: Code) -> Option<&'static str> {
         }
         Code::InconsistentGroupProtocol => "the group has members that are not Millbeck's",
         Code::FencedInstanceId => "another process has joined with the same group.instance.id",
-        Code::NonEmptyGroup => "it still has members",
+        Code::MessageTooLarge => "it is over the topic's max.message.bytes",
         Code::NotEnoughReplicas | Code::NotEnoughReplicasAfterAppend => {
             "fewer replicas are in sync than min.insync.replicas"
         }

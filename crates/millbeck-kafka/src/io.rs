@@ -1,5 +1,6 @@
 //! The one thread that does a log's I/O.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use millbeck_log::{Error, Result};
@@ -51,4 +52,9 @@ impl Io {
 /// Locks a mutex even after a panic elsewhere, which a second panic would hide.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A number that no other process picks. The standard library seeds its hashers from the system.
+pub(crate) fn random() -> u64 {
+    RandomState::new().hash_one(0_u8)
 }

@@ -5,13 +5,18 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod admin;
 mod cluster;
+mod commit;
 mod compression;
 mod config;
+mod coordinator;
 mod fault;
+mod group;
 mod io;
 mod log;
 mod net;
+mod produce;
 mod retry;
 mod security;
 

@@ -47,11 +47,13 @@ impl Retry {
             return Err(fault);
         }
         tracing::debug!(%fault, "trying again");
+        self.pause().await.then_some(()).ok_or(fault)
+    }
+
+    /// Pauses, and tells whether there is time for another attempt.
+    pub(crate) async fn pause(&mut self) -> bool {
         let paused = timeout_at(self.deadline, self.backoff.pause()).await;
-        match paused {
-            Ok(()) if Instant::now() < self.deadline => Ok(()),
-            _ => Err(fault),
-        }
+        paused.is_ok() && Instant::now() < self.deadline
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{Offset, TopicPartition};
 
 /// The result of a call on a log.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call on a log failed.
 #[derive(Debug, Clone, thiserror::Error)]

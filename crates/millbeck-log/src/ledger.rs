@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use crate::membership::Membership;
-use crate::topic::{Settings, check_name};
+use crate::topic::{Settings, check_topic_name};
 use crate::{Error, Offset, Position, Receipt, Result, TopicInfo, TopicPartition, Transaction};
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ pub(crate) struct Bookmark {
 
 impl<Stored: Default> Ledger<Stored> {
     pub(crate) fn check_new_topic(&self, name: &str, info: &TopicInfo) -> Result<Settings> {
-        check_name(name)?;
+        check_topic_name(name)?;
         if self.topics.contains_key(name) {
             return Err(Error::TopicExists(name.to_owned()));
         }
@@ -229,7 +229,7 @@ impl<Stored: Default> Ledger<Stored> {
         }
         for (name, position) in &transaction.positions {
             self.partition(name)?;
-            check_position(name, position)?;
+            position.check(name)?;
         }
         for (name, offset) in &transaction.trims {
             let available = offsets(name, &receipt)?;
@@ -302,20 +302,5 @@ fn check_offset(name: &TopicPartition, offset: Offset, available: &Range<Offset>
         partition: name.clone(),
         offset,
         available: available.clone(),
-    })
-}
-
-fn check_position(name: &TopicPartition, position: &Position) -> Result<()> {
-    let (size, limit) = (position.metadata.len(), Position::MAX_METADATA_BYTES);
-    let reason = if position.offset < 0 {
-        format!("its offset, {}, is negative", position.offset)
-    } else if size > limit {
-        format!("its metadata of {size} bytes is over the limit of {limit}")
-    } else {
-        return Ok(());
-    };
-    Err(Error::InvalidPosition {
-        partition: name.clone(),
-        reason,
     })
 }

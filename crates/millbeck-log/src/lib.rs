@@ -31,5 +31,5 @@ pub use memory::MemoryLog;
 pub use partitioner::partition_for_key;
 pub use position::Position;
 pub use seam::{Fetched, Log, PendingCommit, Reader, Receipt, TaskId, Transaction, Writer};
-pub use topic::{Offset, TopicChange, TopicInfo, TopicPartition, TopicSpec};
+pub use topic::{Offset, TopicChange, TopicInfo, TopicPartition, TopicSpec, check_topic_name};
 pub use wake::current_thread as current_thread_waker;

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 
-use crate::Offset;
+use crate::{Error, Offset, Result, TopicPartition};
 
 /// No base64 has a colon, so this tells our text from that of Kafka Streams.
 const TEXT_PREFIX: &str = "millbeck:";
@@ -26,6 +26,20 @@ impl Position {
     pub fn at(offset: Offset) -> Self {
         let metadata = Vec::new();
         Self { offset, metadata }
+    }
+
+    /// Fails if no log would take it as a position in this partition.
+    pub fn check(&self, partition: &TopicPartition) -> Result<()> {
+        let (size, limit) = (self.metadata.len(), Self::MAX_METADATA_BYTES);
+        let reason = if self.offset < 0 {
+            format!("its offset, {}, is negative", self.offset)
+        } else if size > limit {
+            format!("its metadata of {size} bytes is over the limit of {limit}")
+        } else {
+            return Ok(());
+        };
+        let partition = partition.clone();
+        Err(Error::InvalidPosition { partition, reason })
     }
 
     /// The metadata, for a log that keeps it as text.

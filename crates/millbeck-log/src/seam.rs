@@ -165,7 +165,8 @@ pub struct Transaction {
 /// Where a committed transaction's records went.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Receipt {
-    /// For each partition written, the offset after the transaction's last record there.
+    /// For each partition written, the offset after the transaction's last record there, or after
+    /// the last of those that were merged with it. On a cluster, a marker takes the next offset.
     pub ends: BTreeMap<TopicPartition, Offset>,
 }
 

@@ -130,7 +130,8 @@ pub(crate) fn random_u64() -> u64 {
     RandomState::new().hash_one(0_u8)
 }
 
-pub(crate) fn check_name(name: &str) -> Result<()> {
+/// Fails if a name breaks Kafka's rules for topics.
+pub fn check_topic_name(name: &str) -> Result<()> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     let reason = if !name.bytes().all(allowed) {
         "only ASCII letters, digits, '.', '_' and '-' are allowed"

@@ -50,8 +50,9 @@ impl<'a> RawHeaders<'a> {
         section.is_empty().then_some(Self { count, entries })
     }
 
+    /// How many bytes they take in a record.
     #[inline]
-    pub(super) fn encoded_len(&self) -> usize {
+    pub fn encoded_len(&self) -> usize {
         varint::len(self.count as i64) + self.entries.len()
     }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use millbeck_log::{
-    BatchBuilder, EmbeddedLog, Error, Log, Position, RawHeaders, TopicChange, Transaction,
+    Assignment, BatchBuilder, Error, GroupSpec, Log, Participant, Position, RawHeaders, Report,
+    TopicChange, Transaction, Writer,
 };
 
-use crate::support::*;
+use super::support::*;
 
-fn change(partitions: Option<u32>, config: &[(&str, Option<&str>)]) -> TopicChange {
+pub(crate) fn change(partitions: Option<u32>, config: &[(&str, Option<&str>)]) -> TopicChange {
     let owned = |&(key, value): &(&str, Option<&str>)| (key.to_owned(), value.map(str::to_owned));
     let config = config.iter().map(owned).collect();
     TopicChange { partitions, config }
@@ -61,6 +62,24 @@ pub(crate) fn a_time_is_found_at_the_first_record_to_reach_it(log: Arc<dyn Log>)
     assert!(log.offset_at_time(&partition(0), 41).unwrap() >= 4);
 }
 
+struct Bystander;
+
+impl Participant for Bystander {
+    fn report(&self) -> Report {
+        Report::default()
+    }
+
+    fn assign(&self, reports: &[Vec<u8>]) -> Vec<Assignment> {
+        vec![Assignment::default(); reports.len()]
+    }
+
+    fn assigned(&self, _: &[u8], _: &Arc<dyn Writer>) {}
+
+    fn lost(&self, _: Error) {}
+
+    fn failed(&self, _: Error) {}
+}
+
 pub(crate) fn only_a_stopped_group_has_its_positions_set(log: Arc<dyn Log>) {
     append(&*log, "a=1 b=2");
     let moved = |offset| vec![(partition(0), Position::at(offset))];
@@ -68,33 +87,19 @@ pub(crate) fn only_a_stopped_group_has_its_positions_set(log: Arc<dyn Log>) {
     assert!(log.group_names().unwrap().contains(&"group".to_owned()));
     assert_eq!(log.member_count("group").unwrap(), 0);
 
-    let member = log.writer(Some("group")).unwrap();
-    assert_eq!(log.member_count("group").unwrap(), 1);
+    let spec = GroupSpec::new("group", 1);
+    let member = log.join(&spec, Arc::new(Bystander)).unwrap();
+    soon(&*log, || log.member_count("group").unwrap() == 1);
     assert_fails!(
         log.set_positions("group", moved(2)),
         Error::GroupInUse { .. }
     );
     assert_eq!(Vec::from_iter(log.positions("group").unwrap()), moved(1));
 
+    member.leave();
     drop(member);
     log.set_positions("group", moved(0)).unwrap();
     assert_eq!(Vec::from_iter(log.positions("group").unwrap()), moved(0));
     log.delete_group("group").unwrap();
     assert!(!log.group_names().unwrap().contains(&"group".to_owned()));
-}
-
-#[test]
-fn an_altered_topic_is_so_after_reopening() {
-    let directory = tempfile::tempdir().unwrap();
-    let log = EmbeddedLog::open(&directory).unwrap();
-    log.create_topic("topic", &millbeck_log::TopicSpec::new(1))
-        .unwrap();
-    let compacted = [("cleanup.policy", Some("compact"))];
-    log.alter_topic("topic", &change(Some(2), &compacted))
-        .unwrap();
-    let altered = log.topic("topic").unwrap();
-    drop(log);
-    let log = EmbeddedLog::open(&directory).unwrap();
-    assert_eq!(log.topic("topic").unwrap(), altered);
-    assert_eq!(log.offsets(&partition(1)).unwrap(), 0..0);
 }

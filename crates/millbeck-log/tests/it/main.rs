@@ -6,5 +6,6 @@ mod batches;
 mod cleaning;
 mod contract;
 mod groups;
+mod local_logs;
 mod recovery;
 mod support;

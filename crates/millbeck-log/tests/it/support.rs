@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Poll, Wake, Waker};
+use std::time::{Duration, Instant};
 
 use millbeck_log::{
     Batch, BatchBuilder, Fetched, Log, Offset, Position, RawHeaders, Reader, Receipt, Result,
@@ -65,6 +66,7 @@ pub(crate) fn fetch(reader: &mut dyn Reader, max_bytes: usize, waker: &Waker) ->
         if let Poll::Ready(fetched) = reader.poll_fetch(max_bytes, waker) {
             return fetched;
         }
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 
@@ -94,6 +96,23 @@ pub(crate) fn drain(reader: &mut dyn Reader, from: Offset) -> Result<String> {
 pub(crate) fn contents(log: &dyn Log, number: u32) -> Result<String> {
     let start = log.offsets(&partition(number))?.start;
     drain(&mut *log.reader(&partition(number), start)?, start)
+}
+
+/// Like `contents`, without the offsets. On a cluster, markers and aborted records take some.
+pub(crate) fn records(log: &dyn Log, number: u32) -> String {
+    let contents = contents(log, number).unwrap();
+    let records = contents.split(' ').filter_map(|it| it.split_once(':'));
+    Vec::from_iter(records.map(|(_, record)| record)).join(" ")
+}
+
+/// Asserts what must hold at once in this process, and in the end on a cluster.
+#[track_caller]
+pub(crate) fn soon(log: &dyn Log, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(log.is_remote() && Instant::now() < deadline);
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 pub(crate) fn segment_files(directory: &Path) -> Vec<PathBuf> {

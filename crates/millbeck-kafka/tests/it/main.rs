@@ -1,0 +1,10 @@
+//! Tests through the public API. Most need a broker: `tools/kafka/test` runs those.
+#![cfg(test)]
+
+mod commits;
+mod contract;
+mod failover;
+mod members;
+mod proxy;
+mod refusals;
+mod scene;
