@@ -64,7 +64,10 @@ fn check_source(expected: &Json, source: &Source) -> Result<()> {
         let (kind, size_ms) = match source.window {
             None => (None, None),
             Some(KeyWindow::Session) => (Some("SESSION"), None),
-            Some(KeyWindow::Time { size_ms, .. }) => (Some("TUMBLING"), Some(size_ms)),
+            Some(KeyWindow::Time { size_ms, hops }) => (
+                Some(if hops { "HOPPING" } else { "TUMBLING" }),
+                Some(size_ms),
+            ),
         };
         same("window type", &kind, &key_format.get("windowType").as_str())?;
         same(

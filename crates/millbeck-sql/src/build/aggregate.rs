@@ -8,7 +8,7 @@ use millbeck::{
 };
 use millbeck_formats::Row;
 
-use super::data::{Key, Values};
+use super::data::{Key, RecordKey, Values};
 use super::keys::duration;
 use crate::expr::EvalError;
 use crate::plan::steps::{Aggregation, Window};
@@ -24,7 +24,7 @@ fn initial(step: &Arc<Aggregation>) -> impl Fn() -> Values + use<> {
     move || Values(state.clone())
 }
 
-fn add(step: &Arc<Aggregation>) -> impl Fn(&Key, &Values, &mut Values) -> Outcome + use<> {
+fn add<K>(step: &Arc<Aggregation>) -> impl Fn(&K, &Values, &mut Values) -> Outcome + use<K> {
     let step = Arc::clone(step);
     move |_, Values(arguments), Values(state)| {
         step.calls.iter().try_for_each(|call| {
@@ -36,7 +36,7 @@ fn add(step: &Arc<Aggregation>) -> impl Fn(&Key, &Values, &mut Values) -> Outcom
     }
 }
 
-fn retract(step: &Arc<Aggregation>) -> impl Fn(&Key, &Values, &mut Values) -> Outcome + use<> {
+fn retract<K>(step: &Arc<Aggregation>) -> impl Fn(&K, &Values, &mut Values) -> Outcome + use<K> {
     let step = Arc::clone(step);
     move |_, Values(arguments), Values(state)| {
         step.calls.iter().try_for_each(|call| {
@@ -65,10 +65,10 @@ pub(super) fn of_stream(
     groups.aggregate(initial(step), add(step))
 }
 
-pub(super) fn of_table(
-    groups: &GroupedTable<Key, Values>,
+pub(super) fn of_table<K: RecordKey>(
+    groups: &GroupedTable<K, Values>,
     step: &Arc<Aggregation>,
-) -> Table<Key, Values> {
+) -> Table<K, Values> {
     groups.aggregate(initial(step), add(step), retract(step))
 }
 
@@ -98,7 +98,11 @@ pub(super) fn of_windows(
     };
     let windows =
         TimeWindows::hopping(duration(size_ms), duration(advance_ms), grace).retention(retention);
-    emitting(groups.windowed_by(windows), window).aggregate(initial(step), add(step))
+    let windows = match window.loses_expired {
+        true => groups.windowed_by(windows).emit_final_if_retained(),
+        false => emitting(groups.windowed_by(windows), window),
+    };
+    windows.aggregate(initial(step), add(step))
 }
 
 fn emitting<W>(

@@ -1,8 +1,15 @@
 //! The keys and values that pass between a query's operators.
 
-use millbeck::{BoxError, Data, StoreRef, Window, Windowed};
+use std::sync::Arc;
+
+use millbeck::{BoxError, Codec, Data, GroupedStream, StoreRef, Table, Window, Windowed};
 use millbeck_formats::{Row, Value, decode_row, encode_row, heap_bytes};
 use smallvec::SmallVec;
+
+use super::aggregate;
+use super::keys::windowed;
+use crate::catalog::KeyWindow;
+use crate::plan::steps::Aggregation;
 
 /// A record's key as bytes, without any window. One as long as a UUID's text needs no allocation.
 #[derive(Debug, Clone)]
@@ -76,7 +83,7 @@ pub(super) enum Store {
 }
 
 /// A key with or without a window, so that each step is written once for both.
-pub(super) trait RecordKey: Clone + Send + Sync + 'static {
+pub(super) trait RecordKey: Data + Send + Sync {
     /// `window` is there exactly when this kind of key has one.
     fn assemble(key: Key, window: Option<Window>) -> Self;
 
@@ -85,6 +92,15 @@ pub(super) trait RecordKey: Clone + Send + Sync + 'static {
     fn window(&self) -> Option<Window>;
 
     fn store(store: StoreRef<Self, Values>) -> Store;
+
+    /// How such keys are written on a topic, given how they are without their window.
+    fn codec(inner: impl Codec<Key>, window: Option<KeyWindow>) -> impl Codec<Self>;
+
+    /// Aggregates a stream, in windows exactly when this kind of key has one.
+    fn aggregate(
+        groups: &GroupedStream<Key, Values>,
+        step: &Arc<Aggregation>,
+    ) -> Table<Self, Values>;
 }
 
 impl RecordKey for Key {
@@ -104,13 +120,26 @@ impl RecordKey for Key {
     fn store(store: StoreRef<Self, Values>) -> Store {
         Store::Plain(store)
     }
+
+    fn codec(inner: impl Codec<Key>, _: Option<KeyWindow>) -> impl Codec<Self> {
+        inner
+    }
+
+    fn aggregate(
+        groups: &GroupedStream<Key, Values>,
+        step: &Arc<Aggregation>,
+    ) -> Table<Self, Values> {
+        aggregate::of_stream(groups, step)
+    }
 }
+
+const HAS_WINDOW: &str = "only a step whose keys have windows is built with this type";
 
 impl RecordKey for Windowed<Key> {
     fn assemble(key: Key, window: Option<Window>) -> Self {
         Self {
             key,
-            window: window.expect("a windowed source's keys have windows"),
+            window: window.expect(HAS_WINDOW),
         }
     }
 
@@ -124,5 +153,16 @@ impl RecordKey for Windowed<Key> {
 
     fn store(store: StoreRef<Self, Values>) -> Store {
         Store::Windowed(store)
+    }
+
+    fn codec(inner: impl Codec<Key>, window: Option<KeyWindow>) -> impl Codec<Self> {
+        windowed(inner, window.expect(HAS_WINDOW))
+    }
+
+    fn aggregate(
+        groups: &GroupedStream<Key, Values>,
+        step: &Arc<Aggregation>,
+    ) -> Table<Self, Values> {
+        aggregate::of_windows(groups, step, step.window.expect(HAS_WINDOW))
     }
 }

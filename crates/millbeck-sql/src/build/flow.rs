@@ -1,32 +1,28 @@
-//! Draws a plan's steps with the library's operators.
+//! Draws a plan's tree with the library's operators.
 
 use std::sync::Arc;
 
 use millbeck::{
-    Builder, Codec, DataCodec, DropReason, Forward, OnError, Record, Source, StartAt, Stream,
-    Table, Windowed,
+    Builder, DataCodec, DropReason, Forward, OnError, Record, Source, StartAt, Stream, Table,
+    Windowed,
 };
-use millbeck_formats::{Row, Value};
+use millbeck_formats::Row;
 
+use super::Result;
 use super::data::{Key, RecordKey, Values};
-use super::evaluate::{ExpressionErrors, Projection};
-use super::keys::{KeyFormat, SinkKeys, windowed};
+use super::evaluate::ExpressionErrors;
+use super::keys::SinkKeys;
 use super::output::Output;
 use super::pull::StoredTable;
-use super::results::Results;
+use super::row_steps::RowSteps;
 use super::scan::Scanner;
-use super::{Result, aggregate};
-use crate::catalog::{Catalog, KeyWindow};
-use crate::expr::Compiled;
+use crate::catalog::Catalog;
 use crate::plan::QueryPlan;
-use crate::plan::steps::{Aggregation, Regroup, Scan};
+use crate::plan::steps::{Node, Scan, Step};
 use crate::syntax::ast::SourceKind;
 
 /// A stream of rows. A record whose value is null has none.
 pub(super) type Rows<K> = Stream<K, Option<Values>>;
-
-/// The store for pull queries, if the query keeps a table for them.
-type Drawn = Result<Option<StoredTable>>;
 
 pub(super) struct Flow<'a> {
     pub builder: Builder,
@@ -38,69 +34,126 @@ pub(super) struct Flow<'a> {
 }
 
 impl Flow<'_> {
-    pub(super) fn draw(&self) -> Drawn {
-        let scan = &self.plan.scan;
-        match (scan.source.kind, scan.source.window) {
-            (SourceKind::Stream, None) => {
-                let rows = self
-                    .builder
-                    .stream(self.source(scan, DataCodec::<Key>::default())?);
-                let rows = self.filter(
-                    self.plan
-                        .joins
-                        .iter()
-                        .try_fold(rows, |rows, join| self.join(&rows, join))?,
-                );
-                match &self.plan.regroup {
-                    Regroup::GroupBy(step) if !step.shuffles => self.group_in_place(&rows, step),
-                    _ => self.regroup(&rows, self.sink_keys()?),
-                }
-            }
-            (SourceKind::Stream, Some(window)) => {
-                let rows = self
-                    .builder
-                    .stream(self.source(scan, windowed(DataCodec::default(), window))?);
-                self.regroup(&self.filter(rows), self.windowed_sink_keys(window)?)
-            }
-            (SourceKind::Table, None) => self.table(
-                self.builder
-                    .table(self.source(scan, DataCodec::<Key>::default())?),
-                self.sink_keys()?,
-            ),
-            (SourceKind::Table, Some(window)) => {
-                let table = self
-                    .builder
-                    .table(self.source(scan, windowed(DataCodec::default(), window))?);
-                self.table(table, self.windowed_sink_keys(window)?)
-            }
+    /// Returns the store for pull queries, if the query keeps a table for them.
+    pub(super) fn draw(&self) -> Result<Option<StoredTable>> {
+        match self.plan.window {
+            None => self.draw_with::<Key>(),
+            Some(_) => self.draw_with::<Windowed<Key>>(),
         }
     }
 
-    fn sink_keys(&self) -> Result<SinkKeys> {
-        match self.output {
-            Output::Sink(sink) => SinkKeys::new(&self.plan.key, &sink.key),
-            _ => SinkKeys::new(&self.plan.key, &self.plan.key),
+    fn draw_with<K: RecordKey>(&self) -> Result<Option<StoredTable>> {
+        let root = &self.plan.root;
+        let (rows, stored) = match root.kind {
+            SourceKind::Stream => (self.stream::<K>(root)?, None),
+            SourceKind::Table => self.result_table(root)?,
+        };
+        let written = match self.output {
+            Output::Sink(sink) => &sink.key,
+            _ => &root.key.part,
+        };
+        let keys = K::codec(SinkKeys::new(&root.key.part, written)?, root.key.window);
+        self.output.write(&rows, keys, self.plan, &self.errors)?;
+        Ok(stored)
+    }
+
+    pub(super) fn stream<K: RecordKey>(&self, node: &Node) -> Result<Rows<K>> {
+        match &node.step {
+            Step::Scan(scan) => Ok(self.builder.stream(self.source(scan)?)),
+            Step::Shuffle(shuffle) => self.shuffle(&self.stream(node.input())?, shuffle, node),
+            Step::Join(join) => self.join_stream(join, node),
+            Step::PartitionBy(step) => match node.input().key.window {
+                None => self.partition_by::<Key, K>(step, node),
+                Some(_) => self.partition_by::<Windowed<Key>, K>(step, node),
+            },
+            Step::Explode(arrays) => self.explode(arrays, node),
+            Step::ReadKey | Step::Filter(_) | Step::Project(_) => self.stream_row_steps(node),
+            Step::Aggregate(_) => unreachable!("an aggregate gives a table"),
         }
     }
 
-    fn windowed_sink_keys(&self, window: KeyWindow) -> Result<impl Codec<Windowed<Key>>> {
-        Ok(windowed(self.sink_keys()?, window))
+    pub(super) fn table<K: RecordKey>(&self, node: &Node) -> Result<Table<K, Values>> {
+        match &node.step {
+            Step::Scan(scan) => Ok(self.builder.table(self.source(scan)?)),
+            Step::Shuffle(shuffle) => {
+                let updates = self.table::<K>(node.input())?.to_stream();
+                Ok(self.shuffle(&updates, shuffle, node)?.to_table())
+            }
+            Step::Join(join) => self.join_tables(join, node),
+            Step::ReadKey | Step::Filter(_) | Step::Project(_) | Step::Aggregate(_) => {
+                let (steps, first) = RowSteps::ending_at(node)?;
+                Ok(self.view(&self.table_under(first)?, steps))
+            }
+            Step::PartitionBy(_) | Step::Explode(_) => unreachable!("these steps take a stream"),
+        }
     }
 
-    pub(super) fn source<K: RecordKey>(
-        &self,
-        scan: &Scan,
-        keys: impl Codec<K>,
-    ) -> Result<Source<K, Option<Values>>> {
+    /// The table that a run of row steps starts from. An aggregate's holds its groups' states.
+    fn table_under<K: RecordKey>(&self, node: &Node) -> Result<Table<K, Values>> {
+        match &node.step {
+            Step::Aggregate(step) => self.aggregate(step, node),
+            _ => self.table(node),
+        }
+    }
+
+    fn view<K: RecordKey>(&self, table: &Table<K, Values>, steps: RowSteps) -> Table<K, Values> {
+        let errors = Arc::clone(&self.errors);
+        table.filter_map_values(move |key, Values(row)| steps.apply(key, row, &errors).map(Values))
+    }
+
+    /// The updates of the query's result, and the store that pull queries read.
+    fn result_table<K: RecordKey>(&self, root: &Node) -> Result<(Rows<K>, Option<StoredTable>)> {
+        let (steps, first) = RowSteps::ending_at(root)?;
+        let (is_pulled, filters) = (!matches!(self.output, Output::Push { .. }), steps.filters());
+        let mut table = self.table_under::<K>(first)?;
+        // An aggregate has a store already. Any other table keeps its result, whose layout no later
+        // change of the filter or the projection can upset.
+        let after_store = if steps.finishes_aggregate() {
+            Some(steps)
+        } else {
+            table = self.view(&table, steps);
+            None
+        };
+        if is_pulled || filters {
+            table = table.stored();
+        }
+        let stored = is_pulled.then(|| StoredTable::new(&table, after_store.clone(), root));
+        if let Some(steps) = after_store {
+            table = self.view(&table, steps);
+        }
+        // Below a store, a filter knows which rows there were, and deletes only those.
+        if filters {
+            table = table.filter(|_, _| true);
+        }
+        Ok((table.to_stream(), stored.transpose()?))
+    }
+
+    fn stream_row_steps<K: RecordKey>(&self, node: &Node) -> Result<Rows<K>> {
+        let ((steps, first), errors) = (RowSteps::ending_at(node)?, Arc::clone(&self.errors));
+        let rows = self.stream::<K>(first)?;
+        if !steps.filters() {
+            return Ok(
+                rows.map_values(move |key, value| steps.apply(key, value?.0, &errors).map(Values))
+            );
+        }
+        Ok(rows.transform_values(move |mut record, forward| {
+            let Some(Values(row)) = record.value.take() else {
+                forward.count_drop(DropReason::NullValue);
+                return Ok(());
+            };
+            record.value = steps.apply(&record.key, row, &errors).map(Values);
+            if record.value.is_some() {
+                forward.send(record);
+            }
+            Ok(())
+        }))
+    }
+
+    fn source<K: RecordKey>(&self, scan: &Scan) -> Result<Source<K, Option<Values>>> {
         let is_stream = scan.source.kind == SourceKind::Stream;
-        let joined = self
-            .plan
-            .joins
-            .iter()
-            .map(|join| join.table.columns.len())
-            .sum();
-        let scanner = Scanner::new(scan, if is_stream { joined } else { 0 })?;
+        let scanner = Scanner::new(scan, if is_stream { self.appended_to(scan) } else { 0 })?;
         let topic = &scan.source.topic;
+        let keys = K::codec(DataCodec::default(), scan.source.window);
         let source = Source::decoded_by(topic, keys, move |partition, record| {
             let scanned = scanner.read(partition, &record)?;
             Ok(Record {
@@ -123,165 +176,17 @@ impl Flow<'_> {
         )
     }
 
-    fn filter<K: RecordKey>(&self, rows: Rows<K>) -> Rows<K> {
-        let (Some(condition), errors) = (self.plan.filter.clone(), Arc::clone(&self.errors)) else {
-            return rows;
-        };
-        rows.transform_values(move |record, forward| {
-            match &record.value {
-                Some(Values(row)) if errors.holds(&condition, row) => forward.send(record),
-                Some(_) => {}
-                None => forward.count_drop(DropReason::NullValue),
-            }
-            Ok(())
-        })
-    }
-
-    fn regroup<K: RecordKey>(&self, rows: &Rows<K>, keys: impl Codec<K>) -> Drawn {
-        match &self.plan.regroup {
-            Regroup::Keep => self.finish_stream(rows, keys),
-            Regroup::PartitionBy {
-                keys,
-                from_key_alone,
-            } => self.finish_stream(
-                &self.partition_by(rows, keys, from_key_alone)?,
-                self.sink_keys()?,
-            ),
-            Regroup::GroupBy(step) => {
-                let group = self.grouper(step)?;
-                let arguments = rows.transform(move |record, forward| {
-                    with_row(record, forward, |_, row| group(row))
-                });
-                self.aggregate(&arguments, step)
-            }
-        }
-    }
-
-    /// The sink places each record by its new key, so this needs no shuffle of its own.
-    fn partition_by<K: RecordKey>(
-        &self,
-        rows: &Rows<K>,
-        exprs: &Arc<[Compiled]>,
-        from_key_alone: &[bool],
-    ) -> Result<Rows<Key>> {
-        let (keys, exprs, errors) = (
-            KeyFormat::new(&self.plan.key)?,
-            Arc::clone(exprs),
-            Arc::clone(&self.errors),
-        );
-        let scanner = Scanner::new(&self.plan.scan, 0)?;
-        let from_key_alone = from_key_alone.to_vec();
-        Ok(rows.select_key(move |key, value| {
-            if let Some(Values(row)) = value {
-                return keys.compute(&exprs, row, false, &errors);
-            }
-            let Ok(row) = scanner.key_row(key.key()) else {
-                return Key::NULL;
-            };
-            let column = |(expr, is_known): (&Compiled, &bool)| {
-                if *is_known {
-                    errors.value(expr, &row)
-                } else {
-                    Value::Null
-                }
-            };
-            let columns: Row = exprs.iter().zip(&from_key_alone).map(column).collect();
-            errors.recover(keys.encode(&columns)).unwrap_or(Key::NULL)
-        }))
-    }
-
-    /// Gives a row's group, and the arguments of the aggregate calls.
-    fn grouper(&self, step: &Arc<Aggregation>) -> Result<impl Fn(Row) -> (Key, Values) + use<>> {
-        let (keys, arguments) = (
-            KeyFormat::new(&self.plan.key)?,
-            Projection::new(&step.arguments),
-        );
-        let (step, errors) = (Arc::clone(step), Arc::clone(&self.errors));
-        Ok(move |mut row: Row| {
-            let key = keys.compute(&step.keys, &row, true, &errors);
-            arguments.apply(&mut row, &errors);
-            (key, Values(row))
-        })
-    }
-
-    fn group_in_place(&self, rows: &Rows<Key>, step: &Arc<Aggregation>) -> Drawn {
-        let (projection, errors) = (Projection::new(&step.arguments), Arc::clone(&self.errors));
-        let arguments = rows.transform_values(move |record, forward| {
-            with_row(record, forward, |key, mut row| {
-                projection.apply(&mut row, &errors);
-                (key, Values(row))
-            })
-        });
-        self.aggregate(&arguments, step)
-    }
-
-    fn aggregate(&self, arguments: &Stream<Key, Values>, step: &Arc<Aggregation>) -> Drawn {
-        let groups = arguments.group_by_key();
-        match step.window.zip(self.plan.window) {
-            Some((window, in_keys)) => self.finish_table(
-                aggregate::of_windows(&groups, step, window),
-                self.windowed_sink_keys(in_keys)?,
-            ),
-            None => self.finish_table(aggregate::of_stream(&groups, step), self.sink_keys()?),
-        }
-    }
-
-    fn table<K: RecordKey>(&self, mut table: Table<K, Values>, keys: impl Codec<K>) -> Drawn {
-        let Some(step) = self.plan.aggregation() else {
-            return self.finish_table(table, keys);
-        };
-        if let (Some(condition), errors) = (self.plan.filter.clone(), Arc::clone(&self.errors)) {
-            table = table.filter(move |_, Values(row)| errors.holds(&condition, row));
-        }
-        let group = self.grouper(step)?;
-        let groups = table.group_by(move |_, Values(row)| group(row));
-        self.finish_table(aggregate::of_table(&groups, step), self.sink_keys()?)
-    }
-
-    fn finish_stream<K: RecordKey>(&self, rows: &Rows<K>, keys: impl Codec<K>) -> Drawn {
-        let (projection, errors) = (
-            Results::new(self.plan)?.projection,
-            Arc::clone(&self.errors),
-        );
-        let rows = rows.map_values(move |_, mut value| {
-            if let Some(Values(row)) = &mut value {
-                projection.apply(row, &errors);
-            }
-            value
-        });
-        self.output
-            .write(&rows, keys, self.plan, &self.errors)
-            .map(|()| None)
-    }
-
-    fn finish_table<K: RecordKey>(
-        &self,
-        mut table: Table<K, Values>,
-        keys: impl Codec<K>,
-    ) -> Drawn {
-        let results = Arc::new(Results::new(self.plan)?);
-        // With a store above it, a filter knows which rows used to pass, and deletes only those.
-        if results.condition.is_some() {
-            table = table.stored();
-        }
-        let is_pulled = !matches!(self.output, Output::Push { .. });
-        let stored = is_pulled.then(|| StoredTable {
-            store: K::store(table.queryable()),
-            results: Arc::clone(&results),
-        });
-        let (has_condition, errors) = (results.condition.is_some(), Arc::clone(&self.errors));
-        let mut rows = table.map_values(move |key, Values(stored)| {
-            results
-                .row(key.key(), key.window(), stored, &errors)
-                .map(Values)
-        });
-        if has_condition {
-            rows = rows.filter(|_, row| row.is_some());
-        }
-        let rows = rows.to_stream().map_values(|_, row| row.flatten());
-        self.output
-            .write(&rows, keys, self.plan, &self.errors)
-            .map(|()| stored)
+    /// How many columns the tables that a stream is joined to will add to its rows, in place.
+    fn appended_to(&self, stream: &Scan) -> usize {
+        let is_leftmost = std::ptr::eq(self.plan.root.leftmost(), stream);
+        let joined = self
+            .plan
+            .root
+            .nodes()
+            .into_iter()
+            .filter_map(|node| node.inputs.get(1));
+        let tables = joined.filter(|right| is_leftmost && right.kind == SourceKind::Table);
+        tables.map(|table| table.width).sum()
     }
 }
 

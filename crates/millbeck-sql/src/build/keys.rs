@@ -87,7 +87,7 @@ impl KeyFormat {
     }
 }
 
-/// Writes a key for a sink: as it is, or converted if the sink's format is another.
+/// Writes a key for a sink or a join: as it is, or converted if the format there is another.
 pub(super) struct SinkKeys(Option<(KeyFormat, KeyFormat)>);
 
 impl SinkKeys {
@@ -98,16 +98,21 @@ impl SinkKeys {
         }
         Ok(Self(Some((KeyFormat::new(from)?, KeyFormat::new(to)?))))
     }
+
+    pub(super) fn convert(&self, key: &Key) -> std::result::Result<Key, BoxError> {
+        match (&self.0, key.bytes()) {
+            (Some((from, to)), Some(bytes)) => Ok(to.encode(&from.decode(Some(bytes))?)?),
+            _ => Ok(key.clone()),
+        }
+    }
 }
 
 impl Codec<Key> for SinkKeys {
     #[inline]
     fn encode(&self, key: &Key, out: &mut Vec<u8>) -> std::result::Result<Encoded, BoxError> {
-        match (&self.0, key.bytes()) {
-            (Some((from, to)), Some(bytes)) => {
-                DataCodec::default().encode(&to.encode(&from.decode(Some(bytes))?)?, out)
-            }
-            _ => DataCodec::default().encode(key, out),
+        match self.0 {
+            Some(_) => DataCodec::default().encode(&self.convert(key)?, out),
+            None => DataCodec::default().encode(key, out),
         }
     }
 
@@ -119,7 +124,7 @@ impl Codec<Key> for SinkKeys {
 /// Adds a window to a key's bytes.
 pub(super) fn windowed(inner: impl Codec<Key>, window: KeyWindow) -> WindowedCodec<Key> {
     match window {
-        KeyWindow::Time { size_ms } => WindowedCodec::time(inner, duration(size_ms)),
+        KeyWindow::Time { size_ms, .. } => WindowedCodec::time(inner, duration(size_ms)),
         KeyWindow::Session => WindowedCodec::session(inner),
     }
 }

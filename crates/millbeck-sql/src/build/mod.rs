@@ -7,12 +7,15 @@
 mod aggregate;
 mod data;
 mod evaluate;
+mod explode;
 mod flow;
+mod group;
 mod join;
 mod keys;
 mod output;
 mod pull;
-mod results;
+mod rekey;
+mod row_steps;
 mod scan;
 
 use std::sync::Arc;

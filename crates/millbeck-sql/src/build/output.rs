@@ -59,7 +59,7 @@ impl Output<'_> {
         plan: &QueryPlan,
         errors: &Arc<ExpressionErrors>,
     ) -> Result<()> {
-        let (key_format, errors) = (KeyFormat::new(&plan.key)?, Arc::clone(errors));
+        let (key_format, errors) = (KeyFormat::new(&plan.root.key.part)?, Arc::clone(errors));
         match self {
             Self::Sink(sink) => {
                 let values = SinkValues(sink.value.encoder().map_err(SqlError::runtime)?);

@@ -1,25 +1,41 @@
 //! Turns a stream's records, or a table's stored entries, into a pull query's rows.
 
-use std::sync::Arc;
-
 use millbeck::log::RecordRef;
-use millbeck::{Application, Data, Record, Rejection, StoreReader, StoreRef, TestDriver};
+use millbeck::{Application, Data, Record, Rejection, StoreReader, StoreRef, Table, TestDriver};
 use millbeck_formats::{Row, Value};
 
 use super::Result;
 use super::data::{Key, RecordKey, Store, Values};
 use super::evaluate::ExpressionErrors;
-use super::results::Results;
+use super::keys::KeyFormat;
+use super::row_steps::RowSteps;
 use super::scan::{Scanner, time_of, window_bound};
 use crate::SqlError;
 use crate::catalog::Column;
 use crate::plan::PullQuery;
+use crate::plan::steps::Node;
 
 /// The store in which a query keeps its table, and the steps from an entry there to a row.
 #[derive(Clone)]
 pub struct StoredTable {
-    pub(super) store: Store,
-    pub(super) results: Arc<Results>,
+    store: Store,
+    keys: KeyFormat,
+    /// `None` if the entries are the table's rows, and not an aggregate's states.
+    steps: Option<RowSteps>,
+}
+
+impl StoredTable {
+    pub(super) fn new<K: RecordKey>(
+        entries: &Table<K, Values>,
+        steps: Option<RowSteps>,
+        root: &Node,
+    ) -> Result<Self> {
+        Ok(Self {
+            store: K::store(entries.queryable()),
+            keys: KeyFormat::new(&root.key.part)?,
+            steps,
+        })
+    }
 }
 
 /// Something that runs a query, and so can read its stores.
@@ -81,10 +97,9 @@ impl<'a> PullReader<'a> {
         host: &'r impl StoreHost,
         table: &'r StoredTable,
     ) -> Result<Box<dyn Iterator<Item = Result<Row>> + 'r>> {
-        let results = &*table.results;
         let encode = |keys: &Vec<Row>| {
             keys.iter()
-                .map(|key| results.keys.encode(key))
+                .map(|key| table.keys.encode(key))
                 .collect::<std::result::Result<Vec<Key>, _>>()
         };
         let keys = self
@@ -103,14 +118,14 @@ impl<'a> PullReader<'a> {
                         .map(|row| Record::new(key, row.value, row.timestamp)))
                 };
                 self.rows(
-                    results,
+                    table,
                     keys.into_iter()
                         .map(found)
                         .filter_map(millbeck::Result::transpose),
                 )
             }
             // Only an aggregate's store keeps each key's windows together.
-            (Store::Windowed(store), Some(keys)) if results.aggregation.is_some() => {
+            (Store::Windowed(store), Some(keys)) if table.steps.is_some() => {
                 let store = host.store(store);
                 let windows = keys
                     .iter()
@@ -118,38 +133,42 @@ impl<'a> PullReader<'a> {
                 let windows = windows
                     .collect::<millbeck::Result<Vec<_>>>()
                     .map_err(SqlError::runtime)?;
-                self.rows(results, windows.into_iter().flatten())
+                self.rows(table, windows.into_iter().flatten())
             }
-            (Store::Plain(store), None) => self.rows(results, host.store(store).scan()),
-            (Store::Windowed(store), _) => self.rows(results, host.store(store).scan()),
+            (Store::Plain(store), None) => self.rows(table, host.store(store).scan()),
+            (Store::Windowed(store), _) => self.rows(table, host.store(store).scan()),
         })
     }
 
     fn rows<'r, K: RecordKey>(
         &'r self,
-        results: &'r Results,
+        table: &'r StoredTable,
         entries: impl Iterator<Item = millbeck::Result<Record<K, Values>>> + 'r,
     ) -> Box<dyn Iterator<Item = Result<Row>> + 'r> {
         Box::new(entries.filter_map(move |entry| {
             let row =
-                entry.map(|entry| self.entry(results, &entry.key, entry.value, entry.timestamp));
+                entry.map(|entry| self.entry(table, &entry.key, entry.value, entry.timestamp));
             row.map_err(SqlError::runtime).transpose()
         }))
     }
 
     fn entry(
         &self,
-        results: &Results,
+        table: &StoredTable,
         key: &impl RecordKey,
         Values(stored): Values,
         time_ms: i64,
     ) -> Option<Row> {
         let (window, scan) = (key.window(), &self.query.scan);
-        let values = results.row(key.key(), window, stored, &self.errors)?;
-        let keys = results.keys.columns(key.key(), &self.errors);
+        let values = match &table.steps {
+            Some(steps) => steps.apply(key, stored, &self.errors)?,
+            None => stored,
+        };
+        let keys = table.keys.columns(key.key(), &self.errors);
         let stored_column = |column| match column {
             Column::Key(index) => keys[index].clone(),
-            Column::Value(index) => values[index].clone(),
+            // A row that was stored before the query was replaced lacks the columns added since.
+            Column::Value(index) => values.get(index).cloned().unwrap_or_default(),
             bound => window_bound(bound, window),
         };
         let column = |column: &Column| match (*column, &scan.source.time_column) {

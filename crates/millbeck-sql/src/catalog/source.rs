@@ -51,6 +51,8 @@ pub enum KeyWindow {
     Time {
         /// Each window's length.
         size_ms: i64,
+        /// Whether they are `HOPPING`, and not `TUMBLING`.
+        hops: bool,
     },
     /// The key ends with the session's end, and then its start.
     Session,

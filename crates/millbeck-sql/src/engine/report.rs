@@ -38,10 +38,7 @@ impl QueryReport {
         Self {
             name,
             time_column,
-            emits_final: plan
-                .aggregation()
-                .and_then(|aggregation| aggregation.window)
-                .is_some_and(|window| window.emit_final),
+            emits_final: plan.window_clause().is_some_and(|window| window.emit_final),
             ..Self::default()
         }
     }

@@ -1,22 +1,21 @@
-//! `GROUP BY`, its window, and the row that `HAVING` and the projection see.
+//! `GROUP BY`, and the row that `HAVING` and the projection see.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
-use millbeck_formats::{DAY_MS, SqlType};
+use millbeck_formats::SqlType;
 
 use super::keys::Key;
 use super::layout::{Layout, RowType};
 use super::resolve::window_bound;
 use super::select::Item;
-use super::steps::{AggregateCall, Aggregation, Window};
-use super::{Checked, Settings, both, gather};
+use super::steps::{AggregateCall, Aggregation, Node, Step, Window};
+use super::window::key_window;
+use super::{Checked, both, gather};
 use crate::SqlError;
-use crate::catalog::{Column, KeyWindow};
-use crate::expr::{self, Compiled, Scope, Slot};
-use crate::syntax::ast::{Clause, Emit, Expr, ExprKind, Query, SourceKind, WindowShape};
-
-/// The library's limit, checked here so that the error has a place in the text.
-const MAX_OVERLAP: i64 = 100_000;
+use crate::catalog::Column;
+use crate::expr::{self, Compiled, CompiledAggregate, Scope, Slot};
+use crate::syntax::ast::{Clause, Expr, ExprKind, Query, SourceKind};
 
 /// A query's grouping, before its projection is known.
 pub(super) struct Grouping<'a> {
@@ -52,14 +51,11 @@ impl<'a> Grouping<'a> {
         }
         let mut step = Aggregation {
             keys: Vec::new(),
-            shuffles: layout.inputs.leftmost().kind == SourceKind::Table
-                || key.window.is_some()
-                || !key.is_exactly(&group_by.value),
+            shuffles: !key.groups_in_place(&group_by.value, layout.inputs),
             arguments: Vec::new(),
             calls: Vec::new(),
             window,
             reads_key: false,
-            having: None,
         };
         let added = gather(calls.iter().map(|call| add_call(&mut step, call, layout)));
         if step.shuffles {
@@ -68,7 +64,7 @@ impl<'a> Grouping<'a> {
             added?;
             key.columns = vec![group_by.value.clone()];
         }
-        key.window = window.map(key_window);
+        key.layout.window = window.map(key_window);
         let keys = group_by.value.iter().zip(key.types().cloned()).collect();
         Ok(Self {
             layout,
@@ -79,13 +75,28 @@ impl<'a> Grouping<'a> {
         })
     }
 
-    /// The step, once everything that reads a group's row has been compiled.
-    pub(super) fn finish(self, having: Option<Compiled>) -> Aggregation {
-        Aggregation {
-            having,
-            reads_key: self.reads_key.get(),
+    /// Adds the step, once everything that reads a group's row has been compiled.
+    pub(super) fn after(self, input: Node, key: &Key) -> Node {
+        let reads_key = self.reads_key.get();
+        let width = self.keys_at() + if reads_key { self.keys.len() } else { 0 };
+        let text = self
+            .layout
+            .inputs
+            .text(self.keys.iter().map(|(expr, _)| *expr));
+        let step = Step::Aggregate(Arc::new(Aggregation {
+            reads_key,
             ..self.step
+        }));
+        Node {
+            kind: SourceKind::Table,
+            key: key.layout.clone(),
+            width,
+            ..input.then(step, text)
         }
+    }
+
+    fn keys_at(&self) -> usize {
+        self.calls.len() + self.step.window.map_or(0, |_| 2)
     }
 }
 
@@ -101,15 +112,17 @@ fn collect_calls<'a>(expr: &'a Expr, layout: &Layout<'_>, calls: &mut Vec<&'a Ex
 }
 
 fn add_call(step: &mut Aggregation, call: &Expr, layout: &Layout<'_>) -> Result<(), SqlError> {
-    let expr::CompiledAggregate {
+    let CompiledAggregate {
         function,
         arguments,
     } = expr::compile_aggregate(call, &mut &*layout, layout.functions)?;
     if layout.inputs.leftmost().kind == SourceKind::Table && !function.can_retract() {
-        return Err(
-            SqlError::unsupported("this aggregate of a table", call.span)
-                .with_label("it cannot take back a row that has changed"),
-        );
+        return Err(SqlError::mistake(
+            "this function can aggregate a stream, but not a table",
+            call.span,
+        )
+        .with_label("it cannot take back a row that has changed")
+        .with_help("to aggregate every update, declare the table's topic as a stream"));
     }
     let first_argument = step.arguments.len();
     let first_state = step.calls.last().map_or(0, |last| last.state.end);
@@ -118,6 +131,7 @@ fn add_call(step: &mut Aggregation, call: &Expr, layout: &Layout<'_>) -> Result<
         arguments: first_argument..step.arguments.len(),
         state: first_state..first_state + function.width(),
         function,
+        text: layout.inputs.text([call]),
     });
     Ok(())
 }
@@ -151,102 +165,23 @@ impl Scope for &Grouping<'_> {
             .position(|(key, _)| *key == expr && !is_literal)
         {
             self.reads_key.set(true);
-            let index = self.calls.len() + self.step.window.map_or(0, |_| 2) + position;
+            let index = self.keys_at() + position;
             return Ok(Some(Slot {
                 index,
                 sql_type: self.keys[position].1.clone(),
             }));
         }
         match &expr.kind {
-            ExprKind::Column {
-                source: Some(_),
-                name,
-            } => Err(
-                SqlError::mistake(format!("{name} has many values in a group"), expr.span)
-                    .with_help("add it to GROUP BY, or put it in an aggregate function"),
-            ),
+            ExprKind::Column { source, name }
+                if source.is_some() || self.layout.inputs.as_synthetic_key(expr).is_some() =>
+            {
+                Err(
+                    SqlError::mistake(format!("{name} has many values in a group"), expr.span)
+                        .with_help("add it to GROUP BY, or put it in an aggregate function"),
+                )
+            }
+            _ if self.layout.is_table_call(expr) => self.layout.slot(expr),
             _ => Ok(None),
         }
     }
-}
-
-fn key_window(window: Window) -> KeyWindow {
-    match window.shape {
-        WindowShape::Tumbling { size_ms } | WindowShape::Hopping { size_ms, .. } => {
-            KeyWindow::Time { size_ms }
-        }
-        WindowShape::Session { .. } => KeyWindow::Session,
-    }
-}
-
-/// The query's window with its defaults filled in, if it has one.
-pub(super) fn window(
-    query: &Query,
-    input: SourceKind,
-    settings: &Settings,
-) -> Result<Option<Window>, SqlError> {
-    let emit_final = query.emit.as_ref().filter(|emit| emit.value == Emit::Final);
-    let Some(Clause {
-        value: clause,
-        span,
-    }) = &query.window
-    else {
-        return match emit_final {
-            Some(emit) => Err(SqlError::mistake(
-                "EMIT FINAL needs a WINDOW, since only a window's result is ever final",
-                emit.span,
-            )),
-            None => Ok(None),
-        };
-    };
-    let refuse = |message: &str| SqlError::mistake(message, *span);
-    if query.group_by.is_none() {
-        return Err(refuse("WINDOW needs a GROUP BY"));
-    }
-    if input == SourceKind::Table {
-        return Err(refuse(
-            "only a stream can be windowed, and this query reads a table",
-        ));
-    }
-    let (length_ms, advance_ms) = match clause.shape {
-        WindowShape::Tumbling { size_ms: length_ms }
-        | WindowShape::Session { gap_ms: length_ms } => (length_ms, length_ms),
-        WindowShape::Hopping {
-            size_ms,
-            advance_ms,
-        } => (size_ms, advance_ms),
-    };
-    if length_ms == 0 || advance_ms == 0 {
-        return Err(refuse("a window's size, advance and gap must be above 0"));
-    }
-    if advance_ms > length_ms {
-        return Err(refuse("a window cannot advance by more than its size"));
-    }
-    if length_ms / advance_ms > MAX_OVERLAP {
-        return Err(refuse(&format!(
-            "each row would fall into more than {MAX_OVERLAP} windows"
-        )));
-    }
-    let default_grace_ms = if emit_final.is_some() {
-        0
-    } else {
-        (DAY_MS - length_ms).max(0)
-    };
-    let grace_ms = clause.grace_ms.unwrap_or(default_grace_ms);
-    let open_ms = length_ms + grace_ms;
-    if clause
-        .retention_ms
-        .is_some_and(|retention_ms| retention_ms < open_ms)
-    {
-        return Err(refuse("RETENTION cannot be less than the window's length plus its grace")
-            .with_help("raise it, or give a shorter GRACE PERIOD; by default length and grace come to 24 hours"));
-    }
-    Ok(Some(Window {
-        shape: clause.shape,
-        grace_ms,
-        retention_ms: clause
-            .retention_ms
-            .or((!settings.keeps_windows).then_some(open_ms)),
-        emit_final: emit_final.is_some(),
-    }))
 }

@@ -173,6 +173,9 @@ fn declared_window(
         (Some(Clause { value: true, .. }), None) => Ok(Some(KeyWindow::Session)),
         (Some(Clause { value: false, .. }), Some(size)) => Ok(Some(KeyWindow::Time {
             size_ms: size.value,
+            hops: properties
+                .text("WINDOW_TYPE")
+                .is_some_and(|kind| kind.value.eq_ignore_ascii_case("HOPPING")),
         })),
         (Some(Clause { span, .. }), None) => Err(SqlError::mistake(
             "this WINDOW_TYPE needs a WINDOW_SIZE",

@@ -2,26 +2,26 @@
 
 use std::sync::Arc;
 
-use millbeck_formats::{Field, Format, SqlType};
+use millbeck_formats::{Field, SqlType};
 
+use super::inputs::Inputs;
 use super::layout::{Layout, RowType};
-use super::resolve::Inputs;
 use super::select::Item;
-use super::steps::Regroup;
+use super::steps::{KeyLayout, Node, PartitionBy, Step};
+use super::ties::Tie;
 use super::{Checked, formats, gather};
 use crate::SqlError;
-use crate::catalog::{Column, KeyWindow, RecordPart};
+use crate::catalog::Column;
 use crate::expr::Compiled;
 use crate::syntax::Span;
-use crate::syntax::ast::{Expr, ExprKind, Literal};
+use crate::syntax::ast::{Expr, ExprKind, JoinKind, Literal, SourceKind};
 
 /// The key of the records after some step.
 pub(super) struct Key {
-    pub part: RecordPart,
-    pub window: Option<KeyWindow>,
+    pub layout: KeyLayout,
     /// For each key column, the expressions that stand for it. A join makes several.
     pub columns: Vec<Vec<Expr>>,
-    /// Those of the expressions that a left join makes null where it finds no match.
+    /// Those of the expressions that an outer join makes null where it finds no match.
     pub padded: Vec<Expr>,
 }
 
@@ -33,8 +33,7 @@ impl Key {
             .key_columns()
             .map(|column| vec![inputs.reference((0, column), span)]);
         Self {
-            part: source.key.clone(),
-            window: source.window,
+            layout: KeyLayout::of(source),
             columns: columns.collect(),
             padded: Vec::new(),
         }
@@ -49,47 +48,70 @@ impl Key {
                     expr.span,
                 ));
             }
+            if expr.kind == ExprKind::Literal(Literal::Null) {
+                return Err(
+                    SqlError::mistake("NULL cannot be a part of a key", expr.span).with_help(
+                        "PARTITION BY NULL, with nothing beside it, leaves a stream without a key",
+                    ),
+                );
+            }
             let (compiled, sql_type) = layout.typed(expr)?;
             formats::check_key_type(&sql_type, expr.span)?;
             Ok((compiled, Field::new(format!("KEY_{index}"), sql_type)))
         }))?;
         let (compiled, columns): (Vec<Compiled>, Vec<Field>) = typed.into_iter().unzip();
-        let format = if Format::Kafka.check(&columns).is_ok() {
-            Format::Kafka
-        } else {
-            Format::Json
-        };
         let key = Self {
-            part: RecordPart {
-                columns,
-                format,
-                wrapped: false,
-            },
-            window: None,
+            layout: KeyLayout::computed(columns, None),
             columns: exprs.iter().map(|expr| vec![expr.clone()]).collect(),
             padded: Vec::new(),
         };
         Ok((key, compiled))
     }
 
-    /// Whether the key is one column, for which `expr` stands.
-    pub(super) fn is(&self, expr: &Expr) -> bool {
-        matches!(self.columns.as_slice(), [equals] if equals.contains(expr))
+    /// Applies a join by key, after which `equals` are the expressions that equal it.
+    pub(super) fn join(&mut self, tie: &Tie, equals: &[Expr], layout: KeyLayout, inputs: &Inputs) {
+        let mut columns = equals.to_vec();
+        columns.retain(|expr| inputs.place(expr).is_some());
+        if columns.is_empty() {
+            columns.extend(inputs.synthetic_reference(tie.span));
+        }
+        match tie.kind.value {
+            JoinKind::Left => self.padded.push(tie.right.clone()),
+            JoinKind::Right => self
+                .padded
+                .extend(equals.iter().filter(|expr| **expr != tie.right).cloned()),
+            JoinKind::Inner | JoinKind::Full => {}
+        }
+        (self.layout, self.columns) = (layout, vec![columns]);
     }
 
     /// Whether keying by `exprs` would leave every record as it is.
     pub(super) fn is_exactly(&self, exprs: &[Expr]) -> bool {
-        matches!(exprs, [only] if self.is(only) && !self.padded.contains(only))
+        matches!((exprs, self.columns.as_slice()), ([only], [equals])
+            if equals.contains(only) && !self.padded.contains(only))
+    }
+
+    /// Whether the records of each group of `exprs` are already under the group's key.
+    pub(super) fn groups_in_place(&self, exprs: &[Expr], inputs: &Inputs) -> bool {
+        inputs.leftmost().kind == SourceKind::Stream
+            && self.layout.window.is_none()
+            && self.is_exactly(exprs)
     }
 
     /// Applies `PARTITION BY`.
-    pub(super) fn partition_by(&mut self, exprs: &[Expr], layout: &Layout<'_>) -> Checked<Regroup> {
+    pub(super) fn partition_by(
+        &mut self,
+        input: Node,
+        exprs: &[Expr],
+        layout: &Layout<'_>,
+    ) -> Checked<Node> {
         if self.is_exactly(exprs) {
             self.columns = vec![exprs.to_vec()];
-            return Ok(Regroup::Keep);
+            return Ok(input);
         }
+        let text = layout.inputs.text(exprs);
         let exprs = if is_null(exprs) { &[] } else { exprs };
-        let (key, compiled) = Self::computed(exprs, layout)?;
+        let (key, keys) = Self::computed(exprs, layout)?;
         *self = key;
         let reads_key_alone = |expr| {
             layout
@@ -99,14 +121,22 @@ impl Key {
                 .all(|(_, column)| matches!(column, Column::Key(_)))
         };
         let from_key_alone = exprs.iter().map(reads_key_alone).collect();
-        Ok(Regroup::PartitionBy {
-            keys: Arc::from(compiled),
+        let step = Step::PartitionBy(Arc::new(PartitionBy {
+            keys,
             from_key_alone,
+        }));
+        Ok(Node {
+            key: self.layout.clone(),
+            ..input.then(step, text)
         })
     }
 
     pub(super) fn types(&self) -> impl Iterator<Item = &SqlType> {
-        self.part.columns.iter().map(|column| &column.sql_type)
+        self.layout
+            .part
+            .columns
+            .iter()
+            .map(|column| &column.sql_type)
     }
 
     /// For each key column, the position of the select item that a sink's key takes.
@@ -134,7 +164,7 @@ impl Key {
 }
 
 /// Whether this is the `NULL` of `PARTITION BY NULL`.
-pub(super) fn is_null(exprs: &[Expr]) -> bool {
+fn is_null(exprs: &[Expr]) -> bool {
     matches!(exprs, [only] if only.kind == ExprKind::Literal(Literal::Null))
 }
 
@@ -163,5 +193,10 @@ fn missing_key(equals: &[Expr], select: Span) -> SqlError {
             select,
         ),
     };
-    error.with_help("add it to SELECT, where AS can name it")
+    match equals {
+        [Expr { kind: ExprKind::Column { source: None, .. }, .. }] => error.with_help(
+            "it holds the value that the join matched on, since no column always does; add it to SELECT, where AS can name it",
+        ),
+        _ => error.with_help("add it to SELECT, where AS can name it"),
+    }
 }

@@ -1,11 +1,13 @@
 //! Places the columns that a query uses in a flat row, and types expressions against it.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use millbeck_formats::SqlType;
 
-use super::resolve::{Inputs, Place, window_bound};
+use super::inputs::{Inputs, Place};
+use super::resolve::window_bound;
 use super::steps::Scan;
 use crate::SqlError;
 use crate::expr::{self, Compiled, Scope, Slot};
@@ -51,6 +53,18 @@ pub(super) struct Layout<'a> {
     pub inputs: &'a Inputs,
     pub functions: &'a Registry,
     pub places: Vec<Place>,
+    /// Whether the joins' synthetic key follows them.
+    pub has_synthetic_key: bool,
+}
+
+/// The type of a resolved expression over the inputs.
+pub(super) fn type_of(
+    expr: &Expr,
+    inputs: &Inputs,
+    functions: &Registry,
+) -> Result<SqlType, SqlError> {
+    let (_, sql_type) = Layout::new(inputs, functions, [expr]).typed(expr)?;
+    Ok(sql_type)
 }
 
 impl<'a> Layout<'a> {
@@ -60,11 +74,14 @@ impl<'a> Layout<'a> {
         functions: &'a Registry,
         exprs: impl IntoIterator<Item = &'e Expr>,
     ) -> Self {
-        let mut places: BTreeSet<Place> = exprs
-            .into_iter()
-            .flat_map(|expr| inputs.places(expr))
-            .collect();
-        for (index, input) in inputs.0.iter().enumerate() {
+        let (mut places, mut has_synthetic_key) = (BTreeSet::new(), false);
+        for expr in exprs {
+            places.extend(inputs.places(expr));
+            has_synthetic_key |= expr
+                .find(&|inner| inputs.as_synthetic_key(inner).is_some())
+                .is_some();
+        }
+        for (index, input) in inputs.list.iter().enumerate() {
             places.extend(
                 input
                     .source
@@ -77,7 +94,22 @@ impl<'a> Layout<'a> {
             inputs,
             functions,
             places: places.into_iter().collect(),
+            has_synthetic_key,
         }
+    }
+
+    /// The row that some of the inputs make, before they are joined to the others.
+    pub(super) fn of_inputs(&self, range: Range<usize>) -> Self {
+        let places = self.places.iter().filter(|place| range.contains(&place.0));
+        Self {
+            places: places.copied().collect(),
+            has_synthetic_key: false,
+            ..*self
+        }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.places.len() + usize::from(self.has_synthetic_key)
     }
 
     pub(super) fn scan(&self, index: usize) -> Scan {
@@ -87,13 +119,64 @@ impl<'a> Layout<'a> {
             .filter(|place| place.0 == index)
             .map(|place| place.1);
         Scan {
-            source: Arc::clone(&self.inputs.0[index].source),
+            source: Arc::clone(&self.inputs.list[index].source),
             columns: columns.collect(),
         }
     }
 
     pub(super) fn is_aggregate_call(&self, expr: &Expr) -> bool {
         matches!(&expr.kind, ExprKind::Call { name, .. } if self.functions.is_aggregate(&name.name))
+    }
+
+    pub(super) fn is_table_call(&self, expr: &Expr) -> bool {
+        matches!(&expr.kind, ExprKind::Call { name, .. } if self.functions.is_table_function(&name.name))
+    }
+
+    /// The code that gives a table function's rows as an array, and their type.
+    pub(super) fn table_call(&self, call: &Expr) -> Result<(Compiled, SqlType), SqlError> {
+        let array = expr::compile_table_function(call, &mut &*self, self.functions)?;
+        let Some(SqlType::Array(item)) = array.sql_type().cloned() else {
+            return Err(SqlError::mistake(
+                "the rows of this call have no type",
+                call.span,
+            ));
+        };
+        Ok((array, SqlType::clone(&item)))
+    }
+
+    /// Where an expression's value is in the row, if it is there.
+    pub(super) fn slot(&self, expr: &Expr) -> Result<Option<Slot>, SqlError> {
+        if self.is_aggregate_call(expr) {
+            return Err(SqlError::mistake("an aggregate function cannot be used here", expr.span)
+                .with_help("aggregates go in the SELECT or HAVING of a query with GROUP BY, and do not nest"));
+        }
+        if self.is_table_call(expr) {
+            return Err(
+                SqlError::mistake("a table function cannot be used here", expr.span).with_help(
+                    "table functions go in the SELECT of a continuous query, and do not nest",
+                ),
+            );
+        }
+        if let Some(key) = self.inputs.as_synthetic_key(expr) {
+            let (index, sql_type) = (self.places.len(), key.sql_type.clone());
+            return Ok(Some(Slot { index, sql_type }));
+        }
+        if window_bound(expr).is_some() {
+            return Err(SqlError::mistake(
+                "a window's bounds are known only after grouping",
+                expr.span,
+            )
+            .with_help("use them in SELECT, outside aggregate functions"));
+        }
+        let Some(place @ (input, column)) = self.inputs.place(expr) else {
+            return Ok(None);
+        };
+        let sql_type = self.inputs.list[input].source.type_of(column).clone();
+        Ok(self
+            .places
+            .binary_search(&place)
+            .ok()
+            .map(|index| Slot { index, sql_type }))
     }
 }
 
@@ -105,26 +188,32 @@ impl RowType for Layout<'_> {
 
 impl Scope for &Layout<'_> {
     fn resolve(&mut self, expr: &Expr) -> Result<Option<Slot>, SqlError> {
-        let layout = *self;
-        if layout.is_aggregate_call(expr) {
-            return Err(SqlError::mistake("an aggregate function cannot be used here", expr.span)
-                .with_help("aggregates go in the SELECT or HAVING of a query with GROUP BY, and do not nest"));
-        }
-        if window_bound(expr).is_some() {
-            return Err(SqlError::mistake(
-                "a window's bounds are known only after grouping",
-                expr.span,
-            )
-            .with_help("use them in SELECT or HAVING, outside aggregate functions"));
-        }
-        let Some(place @ (input, column)) = layout.inputs.place(expr) else {
-            return Ok(None);
+        self.slot(expr)
+    }
+}
+
+/// Types a select item before it is known which step will compute it. The code is not to be run.
+pub(super) struct AnyCall<'a>(pub &'a Layout<'a>);
+
+impl RowType for AnyCall<'_> {
+    fn compile(&self, expr: &Expr) -> Result<Compiled, SqlError> {
+        expr::compile(expr, &mut AnyCall(self.0), self.0.functions)
+    }
+}
+
+impl Scope for AnyCall<'_> {
+    fn resolve(&mut self, expr: &Expr) -> Result<Option<Slot>, SqlError> {
+        let layout = self.0;
+        let sql_type = if layout.is_aggregate_call(expr) {
+            let call = expr::compile_aggregate(expr, &mut &*layout, layout.functions)?;
+            call.function.result_type()
+        } else if layout.is_table_call(expr) {
+            layout.table_call(expr)?.1
+        } else if window_bound(expr).is_some() {
+            SqlType::BigInt
+        } else {
+            return layout.slot(expr);
         };
-        let sql_type = layout.inputs.0[input].source.type_of(column).clone();
-        Ok(layout
-            .places
-            .binary_search(&place)
-            .ok()
-            .map(|index| Slot { index, sql_type }))
+        Ok(Some(Slot { index: 0, sql_type }))
     }
 }

@@ -3,16 +3,25 @@
 //! Planning is a pure function of the statement, the catalogue, the settings and the partition
 //! counts of existing topics. A query goes through these stages, one file each:
 //!
-//! 1. `resolve` gives every column its source, and `select` expands `*` and names the results.
-//! 2. `layout` places the columns that are used in a flat row, against which expressions are typed
-//!    and compiled. `aggregate` does the same for a group's row.
-//! 3. `keys` and `join` work out what the key is at each step, and where a shuffle is needed.
-//! 4. `query` puts the steps together, and `sink` fits them to a topic.
+//! 1. **Resolve.** `resolve` gives every column its source among the `inputs`, `ties` splits each
+//!    join's condition, `select` expands `*` and names the results, and `clauses` and `window`
+//!    check the rest.
+//! 2. **Plan keys.** `keys` follows the key from step to step, and `route` decides which side of
+//!    each join is shuffled.
+//! 3. **Type.** `layout` places the columns that are used in a flat row, against which expressions
+//!    are typed and compiled. `explode` and `aggregate` do the same for the rows that they make.
+//! 4. **Assemble.** `join` and `query` put the tree of `steps` together, and `divide` and `sink` fit
+//!    it to a topic. `explain` prints such a tree, and `upgrade` compares two.
 
 mod aggregate;
+mod clauses;
 mod declare;
+mod divide;
+mod explain;
+mod explode;
 mod file;
 mod formats;
+mod inputs;
 mod insert;
 mod join;
 mod keys;
@@ -22,11 +31,15 @@ mod properties;
 mod pull;
 mod query;
 mod resolve;
+mod route;
 mod select;
 mod settings;
 mod sink;
 mod statement;
 pub(crate) mod steps;
+mod ties;
+mod upgrade;
+mod window;
 
 use std::sync::Arc;
 

@@ -130,7 +130,7 @@ fn check_clauses(query: &Query) -> Checked<()> {
 }
 
 fn continuous_only(feature: &str, span: crate::syntax::Span) -> Vec<SqlError> {
-    SqlError::unsupported(format!("{feature} in a pull query"), span)
+    SqlError::mistake(format!("a pull query cannot have {feature}"), span)
         .with_help("end the query with EMIT CHANGES, or keep its result with CREATE TABLE|STREAM ... AS and select from that")
         .into()
 }

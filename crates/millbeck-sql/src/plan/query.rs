@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use millbeck_formats::{Field, SqlType};
 
-use super::aggregate::{self, Grouping};
+use super::aggregate::Grouping;
+use super::explode::Exploded;
+use super::inputs::Inputs;
 use super::keys::Key;
 use super::layout::{Layout, RowType};
-use super::resolve::{Inputs, resolve, window_bound};
+use super::resolve::{resolve, window_bound};
 use super::select::{self, Item, StarBounds};
-use super::steps::{QueryPlan, Regroup, UntimedWindow};
+use super::steps::{Node, QueryPlan, Step, UntimedWindow};
 use super::{Checked, Plan, Planner, PushQuery, both, gather, join};
-use crate::SqlError;
 use crate::catalog::{Column, Source};
 use crate::expr::Compiled;
-use crate::syntax::ast::{Expr, Query, SourceKind};
+use crate::syntax::ast::{Expr, Query};
 
 /// A query whose names are resolved.
 pub(super) struct Analysis {
@@ -42,62 +43,59 @@ impl Planner<'_> {
         })
     }
 
-    /// Plans the steps that compute `projected`.
+    /// Plans the steps that compute `projected`, in the order in which clauses take effect.
     pub(super) fn steps(&self, analysis: &Analysis, projected: &[Item]) -> Checked<Steps> {
         let Analysis {
             inputs,
             query,
             items,
         } = analysis;
-        let leftmost = inputs.leftmost();
-        let window = aggregate::window(query, leftmost.kind, self.settings)?;
+        self.check_clauses(analysis)?;
+        let window = self.window(query, inputs.leftmost().kind)?;
         let mut key = Key::of_source(inputs, query.select.span);
-        let later = after_joins(analysis, projected, &key);
-        let conditions = query.joins.iter().map(|join| &join.condition);
-        let layout = Layout::new(
-            inputs,
-            self.functions,
-            later.iter().copied().chain(conditions),
-        );
-        check_clauses(query, items, &layout)?;
+        let routes = self.routes(inputs, &mut key)?;
 
-        let joins = join::plan_joins(&query.joins, &later, &layout, &mut key)?;
-        let result = if let Some(group_by) = &query.group_by {
-            Grouping::new(query, group_by, items, &layout, window, &mut key).and_then(|grouping| {
-                let having = grouping.condition("HAVING", query.having.as_ref());
-                let (projection, having) = both(project(projected, &grouping), having)?;
-                Ok((
-                    Regroup::GroupBy(Arc::new(grouping.finish(having))),
-                    projection,
-                ))
-            })
-        } else {
-            let regroup = query
-                .partition_by
-                .as_ref()
-                .map(|keys| key.partition_by(&keys.value, &layout));
-            both(
-                regroup.unwrap_or(Ok(Regroup::Keep)),
-                project(projected, &layout),
-            )
+        let later = after_joins(analysis, projected, &key);
+        let sides = inputs
+            .ties
+            .iter()
+            .zip(&routes)
+            .flat_map(|(tie, route)| route.evaluated(tie));
+        let layout = Layout::new(inputs, self.functions, later.iter().copied().chain(sides));
+        let node = join::joined(&layout, &routes, &later)?;
+        let filter = layout.condition("WHERE", query.filter.as_ref());
+        let node = filtered(
+            node,
+            filter.as_ref().ok().cloned().flatten(),
+            &query.filter,
+            inputs,
+        );
+
+        let result = match &query.group_by {
+            Some(group_by) => Grouping::new(query, group_by, items, &layout, window, &mut key)
+                .and_then(|grouping| {
+                    let having = grouping.condition("HAVING", query.having.as_ref());
+                    let (projection, having) = both(project(projected, &grouping), having)?;
+                    let node = grouping.after(node, &key);
+                    Ok((filtered(node, having, &query.having, inputs), projection))
+                }),
+            None => {
+                let node = match &query.partition_by {
+                    Some(keys) => key.partition_by(node, &keys.value, &layout),
+                    None => Ok(node),
+                };
+                let projection = Exploded::new(projected, &layout)
+                    .and_then(|exploded| Ok((project(projected, &exploded)?, exploded)));
+                both(node, projection)
+                    .map(|(node, (projection, exploded))| (exploded.after(node), projection))
+            }
         };
-        let (filter, (regroup, (projection, fields))) =
-            both(layout.condition("WHERE", query.filter.as_ref()), result)?;
-        let plan = QueryPlan {
-            scan: layout.scan(0),
-            joins,
-            filter,
-            regroup,
-            projection: Some(projection),
-            key: key.part.clone(),
-            window: key.window,
-            kind: if query.group_by.is_some() {
-                SourceKind::Table
-            } else {
-                leftmost.kind
-            },
-            untimed_window: window.and_then(|_| self.untimed(leftmost)),
-        };
+        let (_, (node, (projection, fields))) = both(filter, result)?;
+        let mut plan = QueryPlan::new(Node {
+            width: fields.len(),
+            ..node.then(Step::Project(projection), select::text(projected, inputs))
+        });
+        plan.untimed_window = window.and_then(|_| self.untimed(inputs.leftmost()));
         Ok(Steps { plan, key, fields })
     }
 
@@ -138,33 +136,41 @@ impl Planner<'_> {
                     suggestion: column.map(|field| field.name.clone()),
                 });
             };
-            stream = &query.plan.scan.source;
+            stream = query.plan.leftmost();
         }
         None
     }
 }
 
-/// The expressions that are evaluated once the joins are done. `key` is the leftmost source's.
+fn filtered(
+    node: Node,
+    condition: Option<Compiled>,
+    written: &Option<Expr>,
+    inputs: &Inputs,
+) -> Node {
+    match condition {
+        Some(condition) => node.then(Step::Filter(condition), inputs.text(written)),
+        None => node,
+    }
+}
+
+/// The expressions that are evaluated once the joins are done. `key` is what those leave.
 fn after_joins<'a>(analysis: &'a Analysis, projected: &'a [Item], key: &Key) -> Vec<&'a Expr> {
     let Analysis { inputs, query, .. } = analysis;
     // A key that stays as it is need not be decoded.
-    let keeps_key = |keys: &[Expr]| {
-        inputs.leftmost().kind == SourceKind::Stream
-            && !inputs.is_join()
-            && key.window.is_none()
-            && key.is_exactly(keys)
-    };
-    let new_keys = query
+    let group_by = query
         .group_by
         .iter()
-        .chain(&query.partition_by)
-        .filter(|keys| !keeps_key(&keys.value))
-        .flat_map(|keys| &keys.value);
+        .filter(|keys| !key.groups_in_place(&keys.value, inputs));
+    let partition_by = query
+        .partition_by
+        .iter()
+        .filter(|keys| !key.is_exactly(&keys.value));
     projected
         .iter()
         .map(|item| &item.expr)
         .chain(&query.filter)
-        .chain(new_keys)
+        .chain(group_by.chain(partition_by).flat_map(|keys| &keys.value))
         .chain(&query.having)
         .collect()
 }
@@ -176,38 +182,4 @@ pub(super) fn project(items: &[Item], row: &dyn RowType) -> Checked<(Vec<Compile
         Ok((compiled, Field::new(item.name.name.clone(), sql_type)))
     }))?;
     Ok(columns.into_iter().unzip())
-}
-
-/// Refuses clauses that do not go together.
-fn check_clauses(query: &Query, items: &[Item], layout: &Layout<'_>) -> Result<(), SqlError> {
-    if let Some(keys) = &query.partition_by {
-        if query.group_by.is_some() {
-            return Err(SqlError::mistake(
-                "GROUP BY already sets the key, so there can be no PARTITION BY",
-                keys.span,
-            ));
-        }
-        if layout.inputs.leftmost().kind == SourceKind::Table {
-            return Err(SqlError::mistake(
-                "only a stream can be given a new key with PARTITION BY",
-                keys.span,
-            )
-            .with_help("to give a table another key, use GROUP BY"));
-        }
-    }
-    if query.group_by.is_some() {
-        return Ok(());
-    }
-    if let Some(call) = items
-        .iter()
-        .find_map(|item| item.expr.find(&|expr| layout.is_aggregate_call(expr)))
-    {
-        return Err(SqlError::unsupported("an aggregate without GROUP BY", call.span)
-            .with_help("for one group of all rows, group by a constant: SELECT 1 AS all_rows, COUNT(*) ... GROUP BY 1"));
-    }
-    match &query.having {
-        Some(having) => Err(SqlError::mistake("HAVING needs a GROUP BY", having.span)
-            .with_help("to filter rows, use WHERE")),
-        None => Ok(()),
-    }
 }

@@ -1,27 +1,19 @@
 //! Gives every column of a query its source.
 //!
 //! Afterwards each column is written `alias.name`, so equal expressions have equal trees. Only a
-//! lambda's parameters and the bounds of the query's own window stay bare.
+//! lambda's parameters, the bounds of the query's own window and a join's synthetic key stay bare.
 
-use std::sync::Arc;
+use millbeck_formats::Field;
 
-use super::{Checked, gather, join};
+use super::inputs::{Inputs, Place};
+use super::layout::type_of;
+use super::ties::{self, Tie};
+use super::{Checked, gather};
 use crate::SqlError;
 use crate::catalog::{Catalog, Column, Source};
 use crate::functions::Registry;
 use crate::syntax::ast::{Expr, ExprKind, Ident, Query, SelectItem};
-use crate::syntax::{Span, quote_name};
-
-/// The sources that a query reads, from the left.
-pub(super) struct Inputs(pub Vec<Input>);
-
-pub(super) struct Input {
-    pub alias: String,
-    pub source: Arc<Source>,
-}
-
-/// A column of one of a query's inputs.
-pub(super) type Place = (usize, Column);
+use crate::syntax::quote_name;
 
 /// The query's inputs, and the query with its columns qualified.
 pub(super) fn resolve(
@@ -29,133 +21,53 @@ pub(super) fn resolve(
     catalog: &Catalog,
     functions: &Registry,
 ) -> Checked<(Inputs, Query)> {
-    let inputs = Inputs::new(written, catalog)?;
-    join::check_kinds(&written.joins, &inputs)?;
-    let mut resolver = Resolver {
-        inputs: &inputs,
-        functions,
-        written,
-        parameters: Vec::new(),
-        errors: Vec::new(),
-    };
+    let mut inputs = Inputs::new(written, catalog)?;
+    ties::check_kinds(&written.joins, &inputs)?;
     let mut query = written.clone();
+    let conditions = query.joins.iter_mut().map(|join| &mut join.condition);
+    Resolver::qualify_all(conditions, &inputs, functions, written)?;
+    inputs.ties = gather(
+        (1..)
+            .zip(&query.joins)
+            .map(|(index, join)| Tie::new(join, index, &inputs)),
+    )?;
+    inputs.synthetic_key = synthetic_key(&inputs, functions)?;
+
     let items = query.select.value.iter_mut().filter_map(|item| match item {
         SelectItem::Expr { expr, .. } | SelectItem::AllFields(expr) => Some(expr),
         SelectItem::AllColumns { .. } => None,
     });
     let keys = query.group_by.iter_mut().chain(&mut query.partition_by);
-    items
-        .chain(query.joins.iter_mut().map(|join| &mut join.condition))
+    let rest = items
         .chain(&mut query.filter)
         .chain(keys.flat_map(|keys| &mut keys.value))
-        .chain(&mut query.having)
-        .for_each(|expr| resolver.qualify(expr));
-    let errors = resolver.errors;
-    if errors.is_empty() {
-        Ok((inputs, query))
-    } else {
-        Err(errors)
-    }
+        .chain(&mut query.having);
+    Resolver::qualify_all(rest, &inputs, functions, written)?;
+    Ok((inputs, query))
 }
 
-impl Inputs {
-    fn new(query: &Query, catalog: &Catalog) -> Checked<Self> {
-        let mut aliases = Vec::new();
-        let relations =
-            std::iter::once(&query.from).chain(query.joins.iter().map(|join| &join.right));
-        let inputs = gather(relations.map(|relation| {
-            let source = Arc::clone(catalog.require(&relation.name)?);
-            let alias = relation.alias.as_ref().unwrap_or(&relation.name);
-            if aliases.contains(&alias) {
-                return Err(SqlError::mistake(
-                    format!("this query has two sources called {alias}"),
-                    alias.span,
-                ));
-            }
-            aliases.push(alias);
-            Ok(Input {
-                alias: alias.name.clone(),
-                source,
-            })
-        }))?;
-        Ok(Self(inputs))
-    }
+fn synthetic_key(inputs: &Inputs, functions: &Registry) -> Result<Option<Field>, SqlError> {
+    let mut equals = Vec::new();
+    inputs.ties.iter().for_each(|tie| tie.equate(&mut equals));
+    let has_column = equals.iter().any(|expr| inputs.place(expr).is_some());
+    let Some(last) = inputs.ties.last().filter(|_| !has_column) else {
+        return Ok(None);
+    };
+    let name = unused_name("ROWKEY", |name| inputs.having(name).next().is_some());
+    Ok(Some(Field::new(
+        name,
+        type_of(&last.left, inputs, functions)?,
+    )))
+}
 
-    pub(super) fn leftmost(&self) -> &Arc<Source> {
-        &self.0[0].source
+/// The first of `stem`, `stem_1`, `stem_2` and so on that is free.
+pub(super) fn unused_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let (mut name, mut suffix) = (stem.to_owned(), 0);
+    while is_taken(&name) {
+        suffix += 1;
+        name = format!("{stem}_{suffix}");
     }
-
-    pub(super) fn is_join(&self) -> bool {
-        self.0.len() > 1
-    }
-
-    /// The position of the input that `alias` names.
-    pub(super) fn named(&self, alias: &Ident) -> Result<usize, SqlError> {
-        self.0
-            .iter()
-            .position(|input| input.alias == alias.name)
-            .ok_or_else(|| {
-                let error = SqlError::mistake(
-                    format!("this query has no source called {alias}"),
-                    alias.span,
-                );
-                if let Some(input) = self.0.iter().find(|input| input.source.name == alias.name) {
-                    return error
-                        .with_label(format!("its alias here is {}", quote_name(&input.alias)));
-                }
-                if self.having(&alias.name).next().is_some() {
-                    return error
-                        .with_help(format!("a field of a struct is written {alias}->field"));
-                }
-                error.suggest(
-                    &alias.name,
-                    self.0.iter().map(|input| quote_name(&input.alias)),
-                )
-            })
-    }
-
-    /// The inputs that have a column of this name.
-    pub(super) fn having(&self, name: &str) -> impl Iterator<Item = &Input> {
-        self.0
-            .iter()
-            .filter(move |input| input.source.column(name).is_some())
-    }
-
-    /// The column that a resolved expression is, if it is no more than that.
-    pub(super) fn place(&self, expr: &Expr) -> Option<Place> {
-        let ExprKind::Column {
-            source: Some(alias),
-            name,
-        } = &expr.kind
-        else {
-            return None;
-        };
-        let index = self.0.iter().position(|input| input.alias == alias.name)?;
-        Some((index, self.0[index].source.column(&name.name)?))
-    }
-
-    /// The columns that a resolved expression reads.
-    pub(super) fn places(&self, expr: &Expr) -> Vec<Place> {
-        let inner = expr
-            .operands()
-            .into_iter()
-            .flat_map(|inner| self.places(inner));
-        self.place(expr).into_iter().chain(inner).collect()
-    }
-
-    /// A resolved reference to a column, as if it were written at `span`.
-    pub(super) fn reference(&self, (index, column): Place, span: Span) -> Expr {
-        let Input { alias, source } = &self.0[index];
-        let ident = |name: &str| Ident {
-            name: name.to_owned(),
-            span,
-        };
-        let kind = ExprKind::Column {
-            source: Some(ident(alias)),
-            name: ident(source.name_of(column)),
-        };
-        Expr { kind, span }
-    }
+    name
 }
 
 /// Which bound of the query's own window a resolved expression is, if it is one.
@@ -215,6 +127,27 @@ struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
+    fn qualify_all<'e>(
+        exprs: impl Iterator<Item = &'e mut Expr>,
+        inputs: &Inputs,
+        functions: &Registry,
+        written: &Query,
+    ) -> Checked<()> {
+        let mut resolver = Resolver {
+            inputs,
+            functions,
+            written,
+            parameters: Vec::new(),
+            errors: Vec::new(),
+        };
+        exprs.for_each(|expr| resolver.qualify(expr));
+        if resolver.errors.is_empty() {
+            Ok(())
+        } else {
+            Err(resolver.errors)
+        }
+    }
+
     fn qualify(&mut self, expr: &mut Expr) {
         let outer = self.parameters.len();
         match &mut expr.kind {
@@ -223,7 +156,16 @@ impl Resolver<'_> {
                 Ok(None) => *source = None,
                 Err(error) => self.errors.push(error),
             },
-            ExprKind::Call { name, .. } => self.errors.extend(self.functions.find(name).err()),
+            ExprKind::Call { name, arguments } => {
+                self.errors.extend(self.functions.find(name).err());
+                // `f(*)` is `f(ROWTIME)`. That is never null, so COUNT can do without it.
+                if arguments.is_empty()
+                    && name.name != "COUNT"
+                    && self.functions.is_aggregate(&name.name)
+                {
+                    arguments.push(self.inputs.reference((0, Column::RowTime), expr.span));
+                }
+            }
             ExprKind::Lambda { parameters, .. } => {
                 for name in parameters
                     .iter()
@@ -249,10 +191,18 @@ impl Resolver<'_> {
         let (first, inputs) = match qualifier {
             Some(alias) => {
                 let index = self.inputs.named(alias)?;
-                (index, &self.inputs.0[index..=index])
+                (index, &self.inputs.list[index..=index])
             }
             None if self.parameters.contains(name) => return Ok(None),
-            None => (0, &self.inputs.0[..]),
+            None if self
+                .inputs
+                .synthetic_key
+                .iter()
+                .any(|key| key.name == name.name) =>
+            {
+                return Ok(None);
+            }
+            None => (0, &self.inputs.list[..]),
         };
         if self.written.window.is_some()
             && Column::pseudo(&name.name).is_some_and(Column::is_window_bound)
@@ -281,7 +231,7 @@ impl Resolver<'_> {
                 let options: Vec<String> = owners
                     .iter()
                     .map(|(index, _)| {
-                        format!("{}.{name}", quote_name(&self.inputs.0[*index].alias))
+                        format!("{}.{name}", quote_name(&self.inputs.list[*index].alias))
                     })
                     .collect();
                 Err(

@@ -3,10 +3,11 @@
 use millbeck_formats::SqlType;
 
 use super::Checked;
-use super::layout::{Layout, RowType};
-use super::resolve::Inputs;
+use super::inputs::Inputs;
+use super::layout::{AnyCall, Layout, RowType};
+use super::resolve::unused_name;
 use crate::SqlError;
-use crate::catalog::Column;
+use crate::catalog::{Column, Source};
 use crate::functions::Registry;
 use crate::syntax::Span;
 use crate::syntax::ast::{Expr, ExprKind, Ident, Literal, Query, SelectItem};
@@ -111,11 +112,7 @@ impl List<'_> {
             }
             ExprKind::Column { name, .. } => name.name.clone(),
             ExprKind::Field { name: field, .. } => {
-                let (mut name, mut suffix) = (field.name.clone(), 0);
-                while self.is_taken(&name) {
-                    suffix += 1;
-                    name = format!("{}_{suffix}", field.name);
-                }
+                let name = unused_name(&field.name, |name| self.is_taken(name));
                 self.field_names.push(name.clone());
                 name
             }
@@ -144,30 +141,26 @@ impl List<'_> {
             };
             listed.extend(is_listed.then(|| key.clone()));
         }
-        for (index, input) in inputs
-            .0
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| only.is_none_or(|only| only == *index))
-        {
-            let source = &input.source;
-            let mut columns: Vec<Column> = source.key_columns().collect();
-            if source.window.is_some() && bounds == StarBounds::Listed {
-                columns.extend([Column::WindowStart, Column::WindowEnd]);
-            }
-            // Once there is a new key, the old one's columns come last.
-            let values_at = if new_keys.is_some() && !inputs.is_join() {
-                0
-            } else {
-                columns.len()
-            };
-            columns.splice(values_at..values_at, source.value_columns());
-            let references = columns
-                .into_iter()
-                .map(|column| inputs.reference((index, column), span));
-            listed
-                .extend(references.filter(|column| !new_keys.unwrap_or_default().contains(column)));
-        }
+        let is_rekeyed = new_keys.is_some();
+        let synthetic = inputs.synthetic_reference(span).filter(|_| only.is_none());
+        let mut columns: Vec<Expr> = (0..inputs.list.len())
+            .filter(|index| only.is_none_or(|only| only == *index))
+            .flat_map(|index| {
+                let columns = star_columns(
+                    &inputs.list[index].source,
+                    bounds,
+                    is_rekeyed,
+                    inputs.is_join(),
+                );
+                columns
+                    .into_iter()
+                    .map(move |column| inputs.reference((index, column), span))
+            })
+            .collect();
+        let synthetic_at = if is_rekeyed { columns.len() } else { 0 };
+        columns.splice(synthetic_at..synthetic_at, synthetic);
+        columns.retain(|column| !new_keys.unwrap_or_default().contains(column));
+        listed.extend(columns);
         for expr in listed {
             match &expr.kind {
                 ExprKind::Column {
@@ -183,7 +176,7 @@ impl List<'_> {
     }
 
     fn add_fields(&mut self, base: &Expr, functions: &Registry) -> Result<(), SqlError> {
-        let (_, sql_type) = Layout::new(self.inputs, functions, [base]).typed(base)?;
+        let (_, sql_type) = AnyCall(&Layout::new(self.inputs, functions, [base])).typed(base)?;
         let SqlType::Struct(fields) = sql_type else {
             return Err(SqlError::mistake(
                 format!("->* needs a STRUCT, but this is {sql_type}"),
@@ -209,6 +202,38 @@ impl List<'_> {
         }
         Ok(())
     }
+}
+
+/// The columns that `*` lists for a source. Once there is a new key, the old one's come last.
+fn star_columns(
+    source: &Source,
+    bounds: StarBounds,
+    is_rekeyed: bool,
+    is_join: bool,
+) -> Vec<Column> {
+    let mut keys: Vec<Column> = source.key_columns().collect();
+    // In a join the bounds get the source's prefix, and so are columns like any other.
+    if source.window.is_some() && (bounds == StarBounds::Listed || is_join) {
+        keys.extend([Column::WindowStart, Column::WindowEnd]);
+    }
+    let mut values: Vec<Column> = source.value_columns().collect();
+    if !is_rekeyed {
+        return [keys, values].concat();
+    }
+    // So are the other pseudocolumns, which ksqlDB lists just here.
+    if is_join {
+        values.extend([Column::RowTime, Column::RowPartition, Column::RowOffset]);
+    }
+    [values, keys].concat()
+}
+
+/// Select items as SQL.
+pub(super) fn text(items: &[Item], inputs: &Inputs) -> String {
+    let text = |Item { expr, name }: &Item| match (inputs.text([expr]), &expr.kind) {
+        (text, ExprKind::Column { name: own, .. }) if own == name => text,
+        (text, _) => format!("{text} AS {name}"),
+    };
+    items.iter().map(text).collect::<Vec<_>>().join(", ")
 }
 
 fn is_selected(query: &Query, wanted: &Expr) -> bool {

@@ -10,7 +10,7 @@ use crate::syntax::Span;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
-    /// `millbeck.strict`: whether a statement must say all that ksqlDB would have it say.
+    /// `millbeck.strict`: whether to refuse what ksqlDB does, and lack the defaults that it lacks.
     pub is_strict: bool,
     /// Whether a declaration without `KAFKA_TOPIC` takes its own name for the topic.
     pub names_topics: bool,

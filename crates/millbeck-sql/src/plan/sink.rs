@@ -5,30 +5,20 @@ use std::sync::Arc;
 
 use millbeck_formats::{Field, Format, SqlType};
 
-use super::declare::check_not_pseudo;
+use super::divide::Divided;
 use super::formats::Formats;
 use super::outline::Outline;
 use super::properties::{self, Properties};
-use super::query::{Analysis, Steps};
-use super::select::{Item, StarBounds};
-use super::steps::{QueryPlan, Regroup};
-use super::{Checked, PersistentQuery, Plan, Planner, both, gather, insert};
+use super::query::Steps;
+use super::steps::QueryPlan;
+use super::{Checked, PersistentQuery, Plan, Planner, both, insert};
 use crate::SqlError;
-use crate::catalog::{Column, Source};
+use crate::catalog::Source;
 use crate::syntax::ast::{Create, Expr, ExprKind, InsertSelect, Query, SourceKind};
 use crate::syntax::{Span, quote_name};
 
 /// The prefixes of the ids that the planner makes.
 const ID_PREFIXES: [&str; 4] = ["CSAS_", "CTAS_", "INSERTQUERY_", "CST_"];
-
-/// A query whose select items are divided between a sink's key and its value.
-struct Divided {
-    analysis: Analysis,
-    keys: Vec<Field>,
-    values: Vec<Item>,
-    /// The steps that compute `values`.
-    steps: Steps,
-}
 
 impl Planner<'_> {
     pub(super) fn create_as(&self, create: &Create, query: &Query) -> Checked<Plan> {
@@ -44,10 +34,11 @@ impl Planner<'_> {
                 .with_label(format!("did you mean {}?", plan.kind.keyword()))
                 .into());
         }
-        let input = &plan.scan.source;
-        let key_format = match &plan.regroup {
-            Regroup::PartitionBy { keys, .. } if keys.is_empty() => Format::None,
-            _ => input.key.format,
+        let input = plan.leftmost();
+        let key_format = if plan.drops_key() {
+            Format::None
+        } else {
+            input.key.format
         };
         let formats = Formats {
             properties,
@@ -66,10 +57,7 @@ impl Planner<'_> {
             retention_ms: input.retention_ms,
         };
         let mut sink = self.source(create, properties, outline)?;
-        if let Some(window) = plan
-            .aggregation()
-            .and_then(|aggregation| aggregation.window)
-        {
+        if let Some(window) = plan.window_clause() {
             sink.retention_ms = longer_retention(sink.retention_ms, window.retention_ms);
         }
         let prefix = if sink.kind == SourceKind::Stream {
@@ -151,71 +139,6 @@ impl Planner<'_> {
         )
     }
 
-    fn divide(&self, query: &Query) -> Checked<Divided> {
-        if let Some(limit) = &query.limit {
-            return Err(SqlError::mistake(
-                "a query that writes a stream or table never ends, so it takes no LIMIT",
-                limit.span,
-            )
-            .into());
-        }
-        let analysis = self.analyse(query, StarBounds::Hidden)?;
-        let (input, items) = (analysis.inputs.leftmost(), &analysis.items);
-        if input.kind == SourceKind::Table && input.window.is_some() {
-            return Err(SqlError::unsupported(
-                "a persistent query on a windowed table",
-                query.from.name.span,
-            )
-            .into());
-        }
-        // A pseudocolumn that becomes the key may keep its name.
-        let new_keys = analysis
-            .query
-            .partition_by
-            .as_ref()
-            .map_or(&[][..], |keys| &keys.value);
-        let is_key = |expr| {
-            new_keys.contains(expr)
-                || matches!(analysis.inputs.place(expr), Some((_, Column::Key(_))))
-        };
-        let keeps_name = |item: &Item| matches!(&item.expr.kind, ExprKind::Column { name, .. } if *name == item.name);
-        let names = gather(
-            items
-                .iter()
-                .filter(|item| !(keeps_name(item) && is_key(&item.expr)))
-                .map(|item| {
-                    check_not_pseudo(&item.name).map_err(|error| error.with_help("name it with AS"))
-                }),
-        );
-        // The first pass finds the key. The second leaves it out of the row, so it can stay bytes.
-        let (whole, _) = both(self.steps(&analysis, items), names)?;
-        let positions = whole.key.selected(items, query.select.span)?;
-        let keys = positions
-            .iter()
-            .map(|position| whole.fields[*position].clone())
-            .collect();
-        let values = items
-            .iter()
-            .enumerate()
-            .filter(|(position, _)| !positions.contains(position));
-        let values: Vec<Item> = values.map(|(_, item)| item.clone()).collect();
-        if values.is_empty() {
-            return Err(SqlError::mistake(
-                "the result needs a column besides its key",
-                query.select.span,
-            )
-            .with_help("AS_VALUE(...) copies a key column into the value")
-            .into());
-        }
-        let steps = self.steps(&analysis, &values)?;
-        Ok(Divided {
-            analysis,
-            keys,
-            values,
-            steps,
-        })
-    }
-
     fn start(&self, mut query: PersistentQuery, span: Span) -> Checked<Plan> {
         if self.reaches(&query.plan, &query.sink) {
             return Err(SqlError::mistake(
@@ -224,12 +147,7 @@ impl Planner<'_> {
             )
             .into());
         }
-        // A key that the query computes is encoded once, in the format that it is written in.
-        if matches!(query.plan.regroup, Regroup::PartitionBy { .. })
-            || query.plan.aggregation().is_some_and(|step| step.shuffles)
-        {
-            query.plan.key = query.sink.key.clone();
-        }
+        query.plan.write_keys_as(&query.sink.key);
         Ok(Plan::Start(Arc::new(query)))
     }
 

@@ -1,4 +1,4 @@
-//! The steps of a continuous query, with every name resolved and every expression compiled.
+//! A continuous query as a tree of steps, with every name resolved and every expression compiled.
 //!
 //! Between steps a record is a key, as bytes in a known format, and a flat row that holds only the
 //! columns which the query uses.
@@ -7,24 +7,20 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use millbeck_formats::{Field, Format};
+
 use crate::catalog::{Column, KeyWindow, RecordPart, Source};
 use crate::expr::Compiled;
 use crate::functions::Aggregate;
-use crate::syntax::ast::{SourceKind, WindowShape};
+use crate::syntax::ast::{JoinKind, SourceKind, WindowShape};
 
-/// A continuous query. Its steps take effect in the order of these fields.
+/// A continuous query.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct QueryPlan {
-    pub(crate) scan: Scan,
-    pub(crate) joins: Vec<Arc<TableJoin>>,
-    pub(crate) filter: Option<Compiled>,
-    pub(crate) regroup: Regroup,
-    /// `None` leaves the row as it is.
-    pub(crate) projection: Option<Vec<Compiled>>,
-    /// The key after the last step.
-    pub(crate) key: RecordPart,
-    /// The window in that key.
+    /// The last step.
+    pub(crate) root: Node,
+    /// The window in the result's keys.
     pub(crate) window: Option<KeyWindow>,
     /// Whether the result is a stream or a table.
     pub kind: SourceKind,
@@ -33,46 +29,70 @@ pub struct QueryPlan {
 }
 
 impl QueryPlan {
+    pub(super) fn new(root: Node) -> Self {
+        Self {
+            window: root.key.window,
+            kind: root.kind,
+            untimed_window: None,
+            root,
+        }
+    }
+
     /// The plan that reads a source's value columns, and does nothing more.
     pub(crate) fn whole(source: &Arc<Source>) -> Self {
-        Self {
-            scan: Scan {
-                source: Arc::clone(source),
-                columns: source.value_columns().collect(),
-            },
-            joins: Vec::new(),
-            filter: None,
-            regroup: Regroup::Keep,
-            projection: None,
-            key: source.key.clone(),
-            window: source.window,
-            kind: source.kind,
-            untimed_window: None,
-        }
+        Self::new(Node::scan(Scan {
+            source: Arc::clone(source),
+            columns: source.value_columns().collect(),
+        }))
     }
 
     /// The streams and tables that it reads, from the left.
     pub fn sources(&self) -> impl Iterator<Item = &Arc<Source>> {
-        std::iter::once(&self.scan.source).chain(self.joins.iter().map(|join| &join.table.source))
+        self.steps().filter_map(|step| match step {
+            Step::Scan(scan) => Some(&scan.source),
+            _ => None,
+        })
+    }
+
+    /// The source after `FROM`, from which a sink inherits.
+    pub fn leftmost(&self) -> &Arc<Source> {
+        &self.root.leftmost().source
     }
 
     /// Whether it has a `WINDOW`.
     pub fn is_windowed(&self) -> bool {
-        self.aggregation()
-            .is_some_and(|aggregation| aggregation.window.is_some())
+        self.window_clause().is_some()
     }
 
-    /// Whether any of its records go through a repartition topic.
+    /// Whether rows pass through a repartition topic. A foreign-key join's own topics do not count.
     pub fn shuffles(&self) -> bool {
-        self.joins.iter().any(|join| join.shuffles)
-            || self.aggregation().is_some_and(|step| step.shuffles)
+        self.steps().any(|step| match step {
+            Step::Shuffle(_) => true,
+            Step::Aggregate(aggregation) => aggregation.shuffles,
+            _ => false,
+        })
     }
 
-    pub(crate) fn aggregation(&self) -> Option<&Arc<Aggregation>> {
-        match &self.regroup {
-            Regroup::GroupBy(aggregation) => Some(aggregation),
+    pub(crate) fn window_clause(&self) -> Option<Window> {
+        self.steps().find_map(|step| match step {
+            Step::Aggregate(aggregation) => aggregation.window,
             _ => None,
-        }
+        })
+    }
+
+    /// Whether it has `PARTITION BY NULL`.
+    pub(crate) fn drops_key(&self) -> bool {
+        self.steps()
+            .any(|step| matches!(step, Step::PartitionBy(by) if by.keys.is_empty()))
+    }
+
+    /// Has a key that the query computes encoded once, in the format that it is written in.
+    pub(crate) fn write_keys_as(&mut self, part: &RecordPart) {
+        self.root.write_keys_as(part);
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.root.nodes().into_iter().map(|node| &node.step)
     }
 }
 
@@ -85,6 +105,143 @@ pub struct UntimedWindow {
     pub suggestion: Option<String>,
 }
 
+/// A step, the steps that feed it, and what it gives.
+#[derive(Debug)]
+pub(crate) struct Node {
+    pub step: Step,
+    /// None for a scan, left and right for a join, and otherwise one.
+    pub inputs: Vec<Node>,
+    pub kind: SourceKind,
+    pub key: KeyLayout,
+    /// How many columns its rows have.
+    pub width: usize,
+    /// The step's expressions as SQL, for `EXPLAIN` and for comparing plans.
+    pub text: String,
+}
+
+#[derive(Debug)]
+pub(crate) enum Step {
+    Scan(Scan),
+    /// Brings one side of a join to the partitions of the other.
+    Shuffle(Arc<Shuffle>),
+    /// Appends the right input's columns to the left's.
+    Join(Join),
+    /// Appends the key's columns.
+    ReadKey,
+    Filter(Compiled),
+    /// Gives a stream a new key. The sink places each record by it, so this needs no shuffle.
+    PartitionBy(Arc<PartitionBy>),
+    /// Appends an item of each of these arrays, giving a row for each item of the longest.
+    Explode(Arc<[Compiled]>),
+    Aggregate(Arc<Aggregation>),
+    Project(Vec<Compiled>),
+}
+
+impl Node {
+    pub(super) fn scan(scan: Scan) -> Self {
+        Self {
+            inputs: Vec::new(),
+            kind: scan.source.kind,
+            key: KeyLayout::of(&scan.source),
+            width: scan.columns.len(),
+            text: String::new(),
+            step: Step::Scan(scan),
+        }
+    }
+
+    /// Adds a step that changes nothing about the records' shape, until the caller says otherwise.
+    pub(super) fn then(self, step: Step, text: String) -> Self {
+        Self {
+            step,
+            kind: self.kind,
+            key: self.key.clone(),
+            width: self.width,
+            text,
+            inputs: vec![self],
+        }
+    }
+
+    /// The only input, or a join's left one.
+    pub(crate) fn input(&self) -> &Self {
+        &self.inputs[0]
+    }
+
+    pub(crate) fn leftmost(&self) -> &Scan {
+        match &self.step {
+            Step::Scan(scan) => scan,
+            _ => self.input().leftmost(),
+        }
+    }
+
+    /// All steps up to this one, each after its inputs.
+    pub(crate) fn nodes(&self) -> Vec<&Self> {
+        let inputs = self.inputs.iter().flat_map(Self::nodes);
+        inputs.chain([self]).collect()
+    }
+
+    fn write_keys_as(&mut self, part: &RecordPart) {
+        if self.key.origin != KeyOrigin::Computed {
+            return;
+        }
+        self.key.part = part.clone();
+        let sharing_key = match &self.step {
+            Step::Shuffle(_) | Step::PartitionBy(_) => 0,
+            Step::Aggregate(aggregation) if aggregation.shuffles => 0,
+            Step::Join(join) if matches!(join.method, JoinMethod::ForeignKey(_)) => 1,
+            _ => self.inputs.len(),
+        };
+        for input in &mut self.inputs[..sharing_key] {
+            input.write_keys_as(part);
+        }
+    }
+}
+
+/// How the keys after some step are written.
+#[derive(Debug, Clone)]
+pub(crate) struct KeyLayout {
+    pub part: RecordPart,
+    pub window: Option<KeyWindow>,
+    pub origin: KeyOrigin,
+}
+
+/// What decides which partition a key is in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum KeyOrigin {
+    /// Its bytes, and the partition count of a source's topic.
+    Topic { partitions: u32 },
+    /// Bytes with a schema's id in them, so no other topic can be relied on to agree.
+    Registry,
+    /// The query itself, which is free to choose the format.
+    Computed,
+}
+
+impl KeyLayout {
+    pub(super) fn of(source: &Source) -> Self {
+        let partitions = source.partitions;
+        Self {
+            part: source.key.clone(),
+            window: source.window,
+            origin: KeyOrigin::Topic { partitions },
+        }
+    }
+
+    pub(super) fn computed(columns: Vec<Field>, window: Option<KeyWindow>) -> Self {
+        let format = match Format::Kafka.check(&columns) {
+            Ok(()) => Format::Kafka,
+            Err(_) => Format::Json,
+        };
+        Self {
+            part: RecordPart {
+                columns,
+                format,
+                wrapped: false,
+            },
+            window,
+            origin: KeyOrigin::Computed,
+        }
+    }
+}
+
 /// Reads a source.
 #[derive(Debug, Clone)]
 pub(crate) struct Scan {
@@ -93,36 +250,53 @@ pub(crate) struct Scan {
     pub columns: Vec<Column>,
 }
 
-/// Appends a table's row to each row of a stream.
 #[derive(Debug)]
-pub(crate) struct TableJoin {
-    pub table: Scan,
-    /// Whether a row with no match is kept.
-    pub is_left: bool,
-    /// The stream's side of the condition, unless the records already have the table's key.
-    pub new_key: Option<Compiled>,
-    /// Whether the stream must be shuffled to meet the table's partitions.
-    pub shuffles: bool,
-    /// The places in the row that no later step reads, and which need not cross the shuffle.
+pub(crate) struct Shuffle {
+    /// The new key. With `None` it is the old one, perhaps in another format.
+    pub key: Option<Compiled>,
+    /// The places in the row that no later step reads, and which need not cross.
     pub spent: Vec<usize>,
 }
 
-/// What becomes of the key.
 #[derive(Debug)]
-pub(crate) enum Regroup {
-    Keep,
-    PartitionBy {
-        keys: Arc<[Compiled]>,
-        /// For each, whether it can be computed for a record whose value is null.
-        from_key_alone: Vec<bool>,
-    },
-    GroupBy(Arc<Aggregation>),
+pub(crate) struct Join {
+    pub kind: JoinKind,
+    pub method: JoinMethod,
 }
 
-/// `GROUP BY`, with its window and `HAVING`.
+#[derive(Debug)]
+pub(crate) enum JoinMethod {
+    /// Two streams.
+    Within(JoinWindow),
+    /// A stream and a table.
+    Lookup,
+    /// Two tables with the same key.
+    PrimaryKey,
+    /// Two tables, of which the left one's rows give a key of the right.
+    ForeignKey(Compiled),
+}
+
+/// `WITHIN` with its defaults filled in.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct JoinWindow {
+    pub before_ms: i64,
+    pub after_ms: i64,
+    pub grace_ms: i64,
+    /// Whether a row with no partner comes out at once, instead of when its window closes.
+    pub is_eager: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct PartitionBy {
+    pub keys: Vec<Compiled>,
+    /// For each, whether it can be computed for a record whose value is null.
+    pub from_key_alone: Vec<bool>,
+}
+
+/// `GROUP BY` and its window.
 ///
-/// `HAVING` and the projection see a row of the calls' results, then the window's bounds if there
-/// is a window, and then the key's columns if `reads_key`.
+/// It gives a row of the calls' results, then the window's bounds if there is a window, and then
+/// the key's columns if `reads_key`.
 #[derive(Debug)]
 pub(crate) struct Aggregation {
     /// The grouping expressions, if there is a shuffle.
@@ -134,7 +308,13 @@ pub(crate) struct Aggregation {
     pub calls: Vec<AggregateCall>,
     pub window: Option<Window>,
     pub reads_key: bool,
-    pub having: Option<Compiled>,
+}
+
+impl Aggregation {
+    pub(super) fn calls_text(&self) -> String {
+        let calls: Vec<&str> = self.calls.iter().map(|call| call.text.as_str()).collect();
+        calls.join(", ")
+    }
 }
 
 pub(crate) struct AggregateCall {
@@ -143,16 +323,12 @@ pub(crate) struct AggregateCall {
     pub arguments: Range<usize>,
     /// Its part of a group's state.
     pub state: Range<usize>,
+    pub text: String,
 }
 
 impl fmt::Debug for AggregateCall {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            formatter,
-            "{:?} -> {}",
-            self.arguments,
-            self.function.result_type()
-        )
+        formatter.write_str(&self.text)
     }
 }
 
@@ -164,4 +340,6 @@ pub(crate) struct Window {
     /// `None` keeps every window.
     pub retention_ms: Option<i64>,
     pub emit_final: bool,
+    /// Whether a final result is lost if its window expires as it closes, as it is in ksqlDB.
+    pub loses_expired: bool,
 }

@@ -9,7 +9,7 @@ use millbeck_state::Layout;
 use super::sink::NullKeys;
 use super::table::TableKeys;
 use super::{Place, Stream, Table};
-use crate::operators::{Addition, Aggregator, Fold, KeyedUpdate, TableWriter};
+use crate::operators::{Addition, Aggregator, Emits, Fold, KeyedUpdate, TableWriter};
 use crate::topology::{Node, NodeId, Role, TableKind, Wiring};
 use crate::{Codec, Data, Record, Result};
 
@@ -75,7 +75,7 @@ pub(super) struct Aggregation<K, A> {
     /// There is at least one.
     inputs: Vec<Input<K, A>>,
     pub(super) keys: Arc<dyn Codec<K>>,
-    pub(super) emit_final: bool,
+    pub(super) emits: Emits,
 }
 
 impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
@@ -85,7 +85,7 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
         Self {
             keys: in_place.unwrap_or(&inputs[0]).stream.keys(),
             inputs,
-            emit_final: false,
+            emits: Emits::Updates,
         }
     }
 
@@ -93,8 +93,8 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
         Self::new(vec![Input::new(stream, fold)])
     }
 
-    pub(super) fn emitting_final(self, emit_final: bool) -> Self {
-        Self { emit_final, ..self }
+    pub(super) fn emitting(self, emits: Emits) -> Self {
+        Self { emits, ..self }
     }
 
     /// Aggregates without windows.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::aggregation::{Aggregation, Input};
 use super::fold::{aggregating, merging};
 use super::{GroupedStream, Outcome, SessionWindows, SlidingWindows, Table, Windows};
+use crate::operators::Emits;
 use crate::{Data, Windowed};
 
 type Initial<A> = Arc<dyn Fn() -> A + Send + Sync>;
@@ -81,7 +82,7 @@ impl<K: Clone + 'static, A: Data> Cogroup<K, A> {
                 members: self.members.clone(),
             },
             windows,
-            emit_final: false,
+            emits: Emits::Updates,
         }
     }
 
@@ -106,22 +107,20 @@ impl<K: Clone + 'static, A: Data> Cogroup<K, A> {
 pub struct WindowedCogroup<K, A, W> {
     cogroup: Cogroup<K, A>,
     windows: W,
-    emit_final: bool,
+    emits: Emits,
 }
 
 impl<K: Clone + 'static, A: Data, W> WindowedCogroup<K, A, W> {
     /// As [`WindowedStream::emit_final`](crate::WindowedStream::emit_final).
     pub fn emit_final(self) -> Self {
         Self {
-            emit_final: true,
+            emits: Emits::Final,
             ..self
         }
     }
 
     fn starting_from(&self, initial: Initial<A>) -> Aggregation<K, A> {
-        self.cogroup
-            .starting_from(initial)
-            .emitting_final(self.emit_final)
+        self.cogroup.starting_from(initial).emitting(self.emits)
     }
 }
 

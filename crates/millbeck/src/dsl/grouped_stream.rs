@@ -4,6 +4,7 @@ use super::aggregation::Aggregation;
 use super::fold::{aggregating, reducing};
 use super::{Outcome, Stream, Table, WindowedStream};
 use crate::Data;
+use crate::operators::Emits;
 
 /// A stream on its way to being aggregated.
 ///
@@ -37,7 +38,7 @@ impl<K: Clone + 'static, V: Data> GroupedStream<K, V> {
         WindowedStream {
             stream: self.stream.clone(),
             windows,
-            emit_final: false,
+            emits: Emits::Updates,
         }
     }
 

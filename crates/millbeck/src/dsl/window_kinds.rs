@@ -116,7 +116,7 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
             order,
             closes_after_ms,
             span_ms,
-            emit_final: self.emit_final,
+            emits: self.emits,
         }
     }
 
@@ -142,12 +142,12 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
         if let Err(mistake) = retention_ms {
             place.refuse(mistake);
         }
-        if rules.emit_final && rules.closes_after_ms == i64::MAX {
+        if rules.emits.is_final() && rules.closes_after_ms == i64::MAX {
             place.refuse("these windows never close, so they have no final results to emit");
         }
         place.note(
             "emits",
-            if rules.emit_final {
+            if rules.emits.is_final() {
                 "final results"
             } else {
                 "updates"
@@ -155,10 +155,11 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
         );
         place.edit(|node| {
             node.windows = Some(rules);
-            node.stores.extend(rules.emit_final.then_some(StoreSpec {
-                suffix: "-closing",
-                layout: Layout::KeyValue,
-            }));
+            node.stores
+                .extend(rules.emits.is_final().then_some(StoreSpec {
+                    suffix: "-closing",
+                    layout: Layout::KeyValue,
+                }));
         });
         let keys = TableKeys {
             on_topics: Arc::new(WindowedCodec {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::aggregation::Aggregation;
 use super::fold::{aggregating, merging, reducing};
 use super::{Outcome, SessionWindows, SlidingWindows, Stream, Table, Windows};
-use crate::operators::Fold;
+use crate::operators::{Emits, Fold};
 use crate::{Data, Windowed};
 
 /// A stream on its way to being aggregated in windows of the kind `W`.
@@ -34,7 +34,7 @@ use crate::{Data, Windowed};
 pub struct WindowedStream<K, V, W> {
     pub(super) stream: Stream<K, V>,
     pub(super) windows: W,
-    pub(super) emit_final: bool,
+    pub(super) emits: Emits,
 }
 
 impl<K: Clone + 'static, V: Data, W> WindowedStream<K, V, W> {
@@ -44,17 +44,27 @@ impl<K: Clone + 'static, V: Data, W> WindowedStream<K, V, W> {
     /// This takes a further store, for the windows that are waiting.
     pub fn emit_final(self) -> Self {
         Self {
-            emit_final: true,
+            emits: Emits::Final,
             ..self
         }
     }
 
     fn folding<A: Data>(&self, add: Fold<K, V, A>) -> Aggregation<K, A> {
-        Aggregation::of(&self.stream, add).emitting_final(self.emit_final)
+        Aggregation::of(&self.stream, add).emitting(self.emits)
     }
 }
 
 impl<K: Clone + 'static, V: Data, W: Windows> WindowedStream<K, V, W> {
+    /// As [`emit_final`](Self::emit_final), but a window is lost, and counted as late, if time jumps so
+    /// far that it passes its retention as it closes. Kafka Streams does this; use it only to compare
+    /// results with that.
+    pub fn emit_final_if_retained(self) -> Self {
+        Self {
+            emits: Emits::FinalIfRetained,
+            ..self
+        }
+    }
+
     /// Counts the records of each key in each window.
     pub fn count(&self) -> Table<Windowed<K>, i64> {
         self.aggregate(|| 0, |_, _, count| *count += 1)

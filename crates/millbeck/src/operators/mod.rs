@@ -33,7 +33,7 @@ pub(crate) use table_writer::TableWriter;
 pub(crate) use time_queue::is_queued;
 pub(crate) use time_window::TimeWindowAggregate;
 pub(crate) use window_results::{
-    CLOSING_STORE, WindowAggregate, WindowResults, WindowRules, Windowing,
+    CLOSING_STORE, Emits, WindowAggregate, WindowResults, WindowRules, Windowing,
 };
 
 use crate::{Record, Result, Stamped};

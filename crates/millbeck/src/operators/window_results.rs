@@ -16,6 +16,21 @@ use crate::{DropReason, Record, Result, Windowed};
 /// The place of the closing queue among the stores of a node that emits final results.
 pub(crate) const CLOSING_STORE: usize = 1;
 
+/// Which of a window's results come out.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Emits {
+    Updates,
+    Final,
+    /// The final one, unless the record that closes the window also expires it.
+    FinalIfRetained,
+}
+
+impl Emits {
+    pub(crate) fn is_final(self) -> bool {
+        self != Self::Updates
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct WindowRules {
     pub(crate) order: WindowOrder,
@@ -23,7 +38,7 @@ pub(crate) struct WindowRules {
     pub(crate) closes_after_ms: i64,
     /// How far before its window's end a result's timestamp can lie.
     pub(crate) span_ms: i64,
-    pub(crate) emit_final: bool,
+    pub(crate) emits: Emits,
 }
 
 pub(crate) struct WindowResults<K, A> {
@@ -43,7 +58,7 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
         });
         let mut table = TableWriter::new(wiring, store_keys)?;
         let mut closing = None;
-        if rules.emit_final {
+        if rules.emits.is_final() {
             table.emission = None;
             closing = Some(TimeQueue::new(wiring.store(wiring.id(), CLOSING_STORE)?));
         }
@@ -105,12 +120,13 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
         newest: i64,
         headers: &Headers,
     ) -> Result<()> {
+        let newest = newest.min(self.now(context));
+        if self.rules.emits == Emits::FinalIfRetained {
+            self.table.store.borrow_mut().advance_clock(newest);
+        }
         // In this order, because a jump in time must not expire a window before it has been emitted.
         if self.emit_closed(context, headers)? {
-            self.table
-                .store
-                .borrow_mut()
-                .advance_clock(newest.min(self.now(context)));
+            self.table.store.borrow_mut().advance_clock(newest);
         }
         Ok(())
     }
@@ -127,6 +143,10 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
         };
         for (stored, _) in closing.take_until(closed, BURST_ENTRIES)? {
             let row = self.table.store.borrow_mut().get(&stored)?.cloned();
+            if row.is_none() && self.rules.emits == Emits::FinalIfRetained {
+                context.tally.count_drop(DropReason::Late);
+                continue;
+            }
             let Stamped { value, timestamp } =
                 row.expect("a window is kept until it has been emitted");
             let key = decode_key(&*self.table.store_keys, &stored)?;

@@ -81,10 +81,21 @@ pub struct Join {
     pub kind: Clause<JoinKind>,
     /// The new source.
     pub right: Relation,
-    /// Where `WITHIN` and its durations were written.
-    pub within: Option<Span>,
+    /// `WITHIN`.
+    pub within: Option<Clause<Within>>,
     /// What follows `ON`.
     pub condition: Expr,
+}
+
+/// How close in time the rows of two streams must be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Within {
+    /// How long before the left row the right one may be.
+    pub before_ms: i64,
+    /// How long after it.
+    pub after_ms: i64,
+    /// `GRACE PERIOD`.
+    pub grace_ms: Option<i64>,
 }
 
 /// Which unmatched rows a join keeps.

@@ -2,10 +2,9 @@
 
 use super::{Parser, Result};
 use crate::SqlError;
-use crate::syntax::Span;
 use crate::syntax::ast::{
     Clause, Emit, Expr, Ident, Join, JoinKind, Query, Relation, SelectItem, WindowClause,
-    WindowShape,
+    WindowShape, Within,
 };
 use crate::syntax::lexer::TokenKind;
 
@@ -165,7 +164,7 @@ impl Parser<'_> {
 
     fn join(&mut self, kind: Clause<JoinKind>) -> Result<Join> {
         let right = self.relation()?;
-        let within = self.within()?;
+        let within = self.clause("WITHIN", Self::within)?;
         self.expect("ON")?;
         Ok(Join {
             kind,
@@ -175,16 +174,21 @@ impl Parser<'_> {
         })
     }
 
-    fn within(&mut self) -> Result<Option<Span>> {
-        let clause = self.clause("WITHIN", |parser| {
-            if parser.at("(") {
-                parser.parenthesised(Self::duration_ms)?;
-            } else {
-                parser.duration_ms()?;
-            }
-            parser.grace_ms()
-        })?;
-        Ok(clause.map(|clause| clause.span))
+    /// `d` or `(before, after)`, and then perhaps a grace.
+    fn within(&mut self) -> Result<Within> {
+        let is_pair = self.eat("(");
+        let before_ms = self.duration_ms()?;
+        let mut after_ms = before_ms;
+        if is_pair {
+            self.expect(",")?;
+            after_ms = self.duration_ms()?;
+            self.expect(")")?;
+        }
+        Ok(Within {
+            before_ms,
+            after_ms,
+            grace_ms: self.grace_ms()?,
+        })
     }
 
     fn grace_ms(&mut self) -> Result<Option<i64>> {
@@ -240,6 +244,12 @@ impl Parser<'_> {
     /// `BY a, b` or `BY (a, b)`.
     fn keys(&mut self) -> Result<Vec<Expr>> {
         self.expect("BY")?;
+        if self.at("(") && self.ahead(1, ")") {
+            return Err(SqlError::mistake(
+                "this list needs at least one expression",
+                self.span(),
+            ));
+        }
         if self.at_parenthesised_list() {
             self.parenthesised(Self::expr)
         } else {

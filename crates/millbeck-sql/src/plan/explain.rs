@@ -1,0 +1,208 @@
+//! A plan as text: a tree that says where rows are shuffled, what is stored, and for how long.
+
+use super::QueryPlan;
+use super::steps::{Aggregation, Join, JoinMethod, KeyOrigin, Node, Scan, Step, Window};
+use crate::syntax::ast::{JoinKind, SourceKind, TimeUnit, WindowShape};
+use crate::syntax::quote_name;
+
+const UNTIL_DELETED: &str = "until it is deleted";
+
+impl QueryPlan {
+    /// The steps as a tree, with the last at the top.
+    pub fn explain(&self) -> String {
+        let mut text = String::new();
+        let is_aggregate = |node: &&Node| matches!(node.step, Step::Aggregate(_));
+        let keeps_result =
+            self.kind == SourceKind::Table && !self.root.nodes().iter().any(is_aggregate);
+        let note = keeps_result.then(|| format!("stores each row of the result, {UNTIL_DELETED}"));
+        write_tree(&mut text, &self.root, note, "", "");
+        text
+    }
+}
+
+/// `first` goes before the node's own line, and `rest` before all that follow.
+fn write_tree(text: &mut String, node: &Node, extra: Option<String>, first: &str, rest: &str) {
+    let (title, notes) = describe(node);
+    *text += &format!("{first}{title}\n");
+    let stem = if node.inputs.is_empty() { ' ' } else { '│' };
+    for note in notes.into_iter().chain(extra) {
+        *text += &format!("{rest}{stem}   {note}\n");
+    }
+    for (index, input) in node.inputs.iter().enumerate() {
+        let (branch, stem) = if index + 1 == node.inputs.len() {
+            ('└', ' ')
+        } else {
+            ('├', '│')
+        };
+        write_tree(
+            text,
+            input,
+            None,
+            &format!("{rest}{branch}─ "),
+            &format!("{rest}{stem}  "),
+        );
+    }
+}
+
+/// A step's line, and the notes under it.
+fn describe(node: &Node) -> (String, Vec<String>) {
+    let text = &node.text;
+    match &node.step {
+        Step::Scan(scan) => describe_scan(scan),
+        Step::Shuffle(_) => {
+            let note = match node.key.origin {
+                KeyOrigin::Topic { partitions } => {
+                    let topic = crate::counted(partitions.into(), "partition");
+                    format!("shuffles, into {topic} with {} keys", node.key.part.format)
+                }
+                _ => "shuffles".to_owned(),
+            };
+            (format!("Repartition by {text}"), vec![note])
+        }
+        Step::Join(join) => describe_join(join, text),
+        Step::ReadKey => (format!("Read the key as {text}"), Vec::new()),
+        Step::Filter(_) => (format!("Filter {text}"), Vec::new()),
+        Step::PartitionBy(_) => (format!("Partition by {text}"), Vec::new()),
+        Step::Explode(_) => (format!("Expand {text}"), Vec::new()),
+        Step::Aggregate(step) => describe_aggregate(step, node),
+        Step::Project(_) => (format!("Select {text}"), Vec::new()),
+    }
+}
+
+fn describe_scan(Scan { source, columns }: &Scan) -> (String, Vec<String>) {
+    let names: Vec<String> = columns
+        .iter()
+        .map(|column| quote_name(source.name_of(*column)))
+        .collect();
+    let title = format!(
+        "Read {} {} ({})",
+        source.kind,
+        quote_name(&source.name),
+        names.join(", ")
+    );
+    let partitions = crate::counted(source.partitions.into(), "partition");
+    let mut note = format!("topic {}, {partitions}", source.topic);
+    if let Some(time) = &source.time_column {
+        note += &format!(", timed by {}", quote_name(source.name_of(time.column)));
+    }
+    (title, vec![note])
+}
+
+fn describe_join(join: &Join, condition: &str) -> (String, Vec<String>) {
+    let kind = match join.kind {
+        JoinKind::Inner => "Join",
+        JoinKind::Left => "Left join",
+        JoinKind::Right => "Right join",
+        JoinKind::Full => "Full join",
+    };
+    let both_tables = format!("stores each row of both sides, {UNTIL_DELETED}");
+    let (what, notes) = match join.method {
+        JoinMethod::Lookup => (
+            "stream to table",
+            vec![format!("stores each row of the table, {UNTIL_DELETED}")],
+        ),
+        JoinMethod::PrimaryKey => ("tables", vec![both_tables]),
+        JoinMethod::ForeignKey(_) => {
+            let exchange = "shuffles requests to the right side, and its answers back".to_owned();
+            ("tables by foreign key", vec![exchange, both_tables])
+        }
+        JoinMethod::Within(window) => {
+            let [before, after, grace] = [window.before_ms, window.after_ms, window.grace_ms];
+            let kept = length(before.saturating_add(after).saturating_add(grace));
+            let mut notes = vec![
+                format!(
+                    "within {} before and {} after, with a grace of {}",
+                    length(before),
+                    length(after),
+                    length(grace)
+                ),
+                format!("stores the rows of both sides for {kept}"),
+            ];
+            let when = if window.is_eager {
+                "at once"
+            } else {
+                "when its window closes"
+            };
+            notes.extend(
+                (join.kind != JoinKind::Inner)
+                    .then(|| format!("emits a row with no partner {when}")),
+            );
+            ("streams", notes)
+        }
+    };
+    (format!("{kind} {what} on {condition}"), notes)
+}
+
+fn describe_aggregate(step: &Aggregation, node: &Node) -> (String, Vec<String>) {
+    let mut notes = Vec::new();
+    if node.input().kind == SourceKind::Table
+        && node
+            .input()
+            .nodes()
+            .iter()
+            .all(|above| above.inputs.len() < 2)
+    {
+        notes.push(format!("stores each row of its input, {UNTIL_DELETED}"));
+    }
+    notes.extend(step.shuffles.then(|| format!("shuffles by {}", node.text)));
+    match step.window {
+        Some(window) => notes.extend(describe_window(window)),
+        None => notes.push("stores a row for each group, for good".to_owned()),
+    }
+    (
+        format!("Aggregate {} by {}", step.calls_text(), node.text),
+        notes,
+    )
+}
+
+fn describe_window(window: Window) -> [String; 2] {
+    let shape = match window.shape {
+        WindowShape::Tumbling { size_ms } => format!("windows of {}", length(size_ms)),
+        WindowShape::Hopping {
+            size_ms,
+            advance_ms,
+        } => {
+            format!(
+                "windows of {} every {}",
+                length(size_ms),
+                length(advance_ms)
+            )
+        }
+        WindowShape::Session { gap_ms } => format!("sessions with a gap of {}", length(gap_ms)),
+    };
+    let emission = if window.emit_final {
+        ", emitted when they close"
+    } else {
+        ""
+    };
+    let kept = window.retention_ms.map_or("good".to_owned(), length);
+    [
+        format!(
+            "in {shape}, with a grace of {}{emission}",
+            length(window.grace_ms)
+        ),
+        format!("stores a row for each group and window, for {kept}"),
+    ]
+}
+
+/// Such as "23 hours 50 minutes".
+fn length(length_ms: i64) -> String {
+    let units = [
+        (TimeUnit::Day, "day"),
+        (TimeUnit::Hour, "hour"),
+        (TimeUnit::Minute, "minute"),
+        (TimeUnit::Second, "second"),
+        (TimeUnit::Millisecond, "millisecond"),
+    ];
+    let (mut rest_ms, mut parts) = (length_ms, Vec::new());
+    for (unit, name) in units {
+        let count = rest_ms / unit.length_ms();
+        rest_ms %= unit.length_ms();
+        parts.extend((count > 0).then(|| crate::counted(count.unsigned_abs(), name)));
+    }
+    if parts.is_empty() {
+        "0".to_owned()
+    } else {
+        parts.join(" ")
+    }
+}

@@ -1,0 +1,174 @@
+//! The sources that a query reads, and references to their columns.
+
+use std::sync::Arc;
+
+use millbeck_formats::Field;
+
+use super::ties::Tie;
+use super::{Checked, gather};
+use crate::SqlError;
+use crate::catalog::{Catalog, Column, Source};
+use crate::syntax::ast::{Expr, ExprKind, Ident, Query};
+use crate::syntax::{Span, quote_name};
+
+/// The sources that a query reads.
+pub(super) struct Inputs {
+    /// From the left.
+    pub list: Vec<Input>,
+    /// How each but the first is joined to those before it.
+    pub ties: Vec<Tie>,
+    /// The column that stands for the key of the joins, if no input's column can.
+    pub synthetic_key: Option<Field>,
+}
+
+pub(super) struct Input {
+    pub alias: String,
+    pub source: Arc<Source>,
+}
+
+/// A column of one of a query's inputs.
+pub(super) type Place = (usize, Column);
+
+impl Inputs {
+    pub(super) fn new(query: &Query, catalog: &Catalog) -> Checked<Self> {
+        let mut aliases = Vec::new();
+        let relations =
+            std::iter::once(&query.from).chain(query.joins.iter().map(|join| &join.right));
+        let inputs = gather(relations.map(|relation| {
+            let source = Arc::clone(catalog.require(&relation.name)?);
+            let alias = relation.alias.as_ref().unwrap_or(&relation.name);
+            if aliases.contains(&alias) {
+                return Err(SqlError::mistake(
+                    format!("this query has two sources called {alias}"),
+                    alias.span,
+                )
+                .with_help("a source can be read only once, and each needs its own alias"));
+            }
+            aliases.push(alias);
+            Ok(Input {
+                alias: alias.name.clone(),
+                source,
+            })
+        }))?;
+        Ok(Self {
+            list: inputs,
+            ties: Vec::new(),
+            synthetic_key: None,
+        })
+    }
+
+    pub(super) fn leftmost(&self) -> &Arc<Source> {
+        &self.list[0].source
+    }
+
+    pub(super) fn is_join(&self) -> bool {
+        self.list.len() > 1
+    }
+
+    /// The position of the input that `alias` names.
+    pub(super) fn named(&self, alias: &Ident) -> Result<usize, SqlError> {
+        self.list
+            .iter()
+            .position(|input| input.alias == alias.name)
+            .ok_or_else(|| {
+                let error = SqlError::mistake(
+                    format!("this query has no source called {alias}"),
+                    alias.span,
+                );
+                if let Some(input) = self
+                    .list
+                    .iter()
+                    .find(|input| input.source.name == alias.name)
+                {
+                    return error
+                        .with_label(format!("its alias here is {}", quote_name(&input.alias)));
+                }
+                if self.having(&alias.name).next().is_some() {
+                    return error
+                        .with_help(format!("a field of a struct is written {alias}->field"));
+                }
+                error.suggest(
+                    &alias.name,
+                    self.list.iter().map(|input| quote_name(&input.alias)),
+                )
+            })
+    }
+
+    /// The inputs that have a column of this name.
+    pub(super) fn having(&self, name: &str) -> impl Iterator<Item = &Input> {
+        self.list
+            .iter()
+            .filter(move |input| input.source.column(name).is_some())
+    }
+
+    /// The column that a resolved expression is, if it is no more than that.
+    pub(super) fn place(&self, expr: &Expr) -> Option<Place> {
+        let ExprKind::Column {
+            source: Some(alias),
+            name,
+        } = &expr.kind
+        else {
+            return None;
+        };
+        let index = self
+            .list
+            .iter()
+            .position(|input| input.alias == alias.name)?;
+        Some((index, self.list[index].source.column(&name.name)?))
+    }
+
+    /// The columns that a resolved expression reads.
+    pub(super) fn places(&self, expr: &Expr) -> Vec<Place> {
+        let inner = expr
+            .operands()
+            .into_iter()
+            .flat_map(|inner| self.places(inner));
+        self.place(expr).into_iter().chain(inner).collect()
+    }
+
+    /// The synthetic key's column, if a resolved expression is no more than that.
+    pub(super) fn as_synthetic_key(&self, expr: &Expr) -> Option<&Field> {
+        let is_named = |key: &&Field| matches!(&expr.kind, ExprKind::Column { source: None, name } if name.name == key.name);
+        self.synthetic_key.as_ref().filter(is_named)
+    }
+
+    /// A resolved reference to the synthetic key, as if it were written at `span`.
+    pub(super) fn synthetic_reference(&self, span: Span) -> Option<Expr> {
+        let name = self.synthetic_key.as_ref()?.name.clone();
+        let (source, name) = (None, Ident { name, span });
+        let kind = ExprKind::Column { source, name };
+        Some(Expr { kind, span })
+    }
+
+    /// Resolved expressions as SQL. Columns show their source only in a join.
+    pub(super) fn text<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> String {
+        fn unqualify(expr: &mut Expr) {
+            if let ExprKind::Column { source, .. } = &mut expr.kind {
+                *source = None;
+            }
+            expr.operands_mut().into_iter().for_each(unqualify);
+        }
+        let text = |expr: &Expr| {
+            let mut expr = expr.clone();
+            if !self.is_join() {
+                unqualify(&mut expr);
+            }
+            expr.to_string()
+        };
+        exprs.into_iter().map(text).collect::<Vec<_>>().join(", ")
+    }
+
+    /// A resolved reference to a column, as if it were written at `span`.
+    pub(super) fn reference(&self, (index, column): Place, span: Span) -> Expr {
+        let Input { alias, source } = &self.list[index];
+        let ident = |name: &str| Ident {
+            name: name.to_owned(),
+            span,
+        };
+        let kind = ExprKind::Column {
+            source: Some(ident(alias)),
+            name: ident(source.name_of(column)),
+        };
+        Expr { kind, span }
+    }
+}
