@@ -7,7 +7,6 @@ use super::query::Analysis;
 use super::resolve::window_bound;
 use crate::SqlError;
 use crate::syntax::ast::{Expr, ExprKind, SourceKind};
-use crate::syntax::quote_name;
 
 impl Planner<'_> {
     pub(super) fn check_clauses(&self, analysis: &Analysis) -> Result<(), SqlError> {
@@ -94,19 +93,5 @@ fn check_ksqldb_limits(
         )
         .with_help("keep the join in a stream of its own, and window that"));
     }
-    let first = inputs.leftmost();
-    let is_key = |keys: &[Expr]| {
-        let place = keys.first().and_then(|key| inputs.place(key));
-        keys.len() == 1 && first.key_columns().eq(place.map(|(_, column)| column))
-    };
-    match &query.partition_by {
-        Some(keys) if first.window.is_some() && !is_key(&keys.value) => {
-            let message = format!(
-                "{} has windows in its keys, so it cannot be given a new key",
-                quote_name(&first.name)
-            );
-            Err(SqlError::mistake(message, keys.span).with_help("group it with GROUP BY instead"))
-        }
-        _ => Ok(()),
-    }
+    Ok(())
 }

@@ -61,7 +61,9 @@ impl Planner<'_> {
         );
         // The first pass finds the key. The second leaves it out of the row, so it can stay bytes.
         let (whole, _) = both(self.steps(&analysis, items), names)?;
-        let positions = whole.key.selected(items, query.select.span)?;
+        let positions = whole
+            .key
+            .selected(items, &analysis.inputs, query.select.span)?;
         let keys = positions
             .iter()
             .map(|position| whole.fields[*position].clone())
@@ -79,7 +81,9 @@ impl Planner<'_> {
             .with_help("AS_VALUE(...) copies a key column into the value")
             .into());
         }
-        let steps = self.steps(&analysis, &values)?;
+        let mut steps = self.steps(&analysis, &values)?;
+        // The key is selected too, though no step computes it.
+        steps.plan.root.text = whole.plan.root.text;
         Ok(Divided {
             analysis,
             keys,

@@ -140,7 +140,12 @@ impl Key {
     }
 
     /// For each key column, the position of the select item that a sink's key takes.
-    pub(super) fn selected(&self, items: &[Item], select: Span) -> Checked<Vec<usize>> {
+    pub(super) fn selected(
+        &self,
+        items: &[Item],
+        inputs: &Inputs,
+        select: Span,
+    ) -> Checked<Vec<usize>> {
         gather(self.columns.iter().map(|equals| {
             let positions = |expr: &Expr| -> Vec<(usize, &Item)> {
                 items
@@ -157,7 +162,7 @@ impl Key {
                     again.expr.span,
                 )
                 .with_help("AS_VALUE(...) makes a copy of it in the value")),
-                _ => Err(missing_key(equals, select)),
+                _ => Err(missing_key(equals, inputs, select)),
             }
         }))
     }
@@ -168,35 +173,18 @@ fn is_null(exprs: &[Expr]) -> bool {
     matches!(exprs, [only] if only.kind == ExprKind::Literal(Literal::Null))
 }
 
-fn missing_key(equals: &[Expr], select: Span) -> SqlError {
-    let names: Vec<String> = equals
-        .iter()
-        .filter_map(|expr| match &expr.kind {
-            ExprKind::Column {
-                source: Some(alias),
-                name,
-            } if equals.len() > 1 => Some(format!("{alias}.{name}")),
-            ExprKind::Column { name, .. } => Some(name.to_string()),
-            _ => None,
-        })
-        .collect();
-    let error = match equals.first() {
-        Some(expr) if names.is_empty() => SqlError::mistake(
-            "this expression is a key of the result, so it must be selected",
-            expr.span,
-        ),
-        _ => SqlError::mistake(
-            format!(
-                "{} is a key of the result, so it must be selected",
-                names.join(" or ")
-            ),
-            select,
-        ),
-    };
+fn missing_key(equals: &[Expr], inputs: &Inputs, select: Span) -> SqlError {
+    let names: Vec<String> = equals.iter().map(|expr| inputs.text([expr])).collect();
+    let message = format!(
+        "{} is a key of the result, so it must be selected",
+        names.join(" or ")
+    );
+    let error =
+        SqlError::mistake(message, select).with_help("add it to SELECT, where AS can name it");
     match equals {
-        [Expr { kind: ExprKind::Column { source: None, .. }, .. }] => error.with_help(
-            "it holds the value that the join matched on, since no column always does; add it to SELECT, where AS can name it",
+        [only] if inputs.as_synthetic_key(only).is_some() => error.with_label(
+            "it is the value that the join matches on, which no source's column always holds",
         ),
-        _ => error.with_help("add it to SELECT, where AS can name it"),
+        _ => error,
     }
 }

@@ -31,6 +31,7 @@ pub(super) fn resolve(
             .zip(&query.joins)
             .map(|(index, join)| Tie::new(join, index, &inputs)),
     )?;
+    ties::check_topics(&written.joins, &inputs)?;
     inputs.synthetic_key = synthetic_key(&inputs, functions)?;
 
     let items = query.select.value.iter_mut().filter_map(|item| match item {

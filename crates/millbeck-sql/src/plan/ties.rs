@@ -61,23 +61,6 @@ impl Tie {
 pub(super) fn check_kinds(joins: &[Join], inputs: &Inputs) -> Result<(), SqlError> {
     for (index, join) in (1..).zip(joins) {
         let (added, span) = (&inputs.list[index].source, join.kind.span);
-        let mut earlier = inputs.list[..index].iter().map(|input| &input.source);
-        if let Some(twin) = earlier.find(|source| source.topic == added.topic) {
-            let name = &join.right.name;
-            let message = match twin.name == added.name {
-                true => format!("this query already reads {name}, and cannot join it to itself"),
-                false => format!(
-                    "{name} has the topic of {}, which this query already reads",
-                    quote_name(&twin.name)
-                ),
-            };
-            let copy = format!(
-                "CREATE {} ... AS SELECT * FROM {name}",
-                added.kind.keyword()
-            );
-            return Err(SqlError::mistake(message, name.span)
-                .with_help(format!("join a copy, made with {copy}")));
-        }
         match (inputs.leftmost().kind, added.kind, join.kind.value) {
             (SourceKind::Table, SourceKind::Stream, _) => {
                 return Err(
@@ -92,6 +75,31 @@ pub(super) fn check_kinds(joins: &[Join], inputs: &Inputs) -> Result<(), SqlErro
             }
             _ => {}
         }
+    }
+    Ok(())
+}
+
+/// A query reads each topic once.
+pub(super) fn check_topics(joins: &[Join], inputs: &Inputs) -> Result<(), SqlError> {
+    for (index, join) in (1..).zip(joins) {
+        let (added, name) = (&inputs.list[index].source, &join.right.name);
+        let mut earlier = inputs.list[..index].iter().map(|input| &input.source);
+        let message = match earlier.find(|source| source.topic == added.topic) {
+            None => continue,
+            Some(twin) if twin.name == added.name => {
+                format!("this query already reads {name}, and cannot join it to itself")
+            }
+            Some(twin) => format!(
+                "{name} has the topic of {}, which this query already reads",
+                quote_name(&twin.name)
+            ),
+        };
+        let copy = format!(
+            "CREATE {} ... AS SELECT * FROM {name}",
+            added.kind.keyword()
+        );
+        return Err(SqlError::mistake(message, name.span)
+            .with_help(format!("join a copy, made with {copy}")));
     }
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 mod expressions;
 mod functions;
+mod joins;
 mod planner;
+mod plans;
 mod queries;
 mod session;
 mod syntax;

@@ -16,13 +16,13 @@ type Bytes = Option<Vec<u8>>;
 
 const PUSH_TOPIC: &str = "pushed";
 
-struct Case {
+pub(crate) struct Case {
     session: Session,
     plan: Plan,
     built: Built,
     driver: TestDriver,
     /// What has been written and not yet matched, each with its time.
-    written: VecDeque<(String, i64)>,
+    pub(crate) written: VecDeque<(String, i64)>,
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn run_all(crashes: bool) {
 }
 
 impl Case {
-    fn start(script: &str) -> Self {
+    pub(crate) fn start(script: &str) -> Self {
         let mut session = Session::new();
         session.settings.keeps_windows = true;
         let plan = session.last(script);
@@ -97,7 +97,7 @@ impl Case {
         }
     }
 
-    fn send(&mut self, line: &str, crashes: bool) {
+    pub(crate) fn send(&mut self, line: &str, crashes: bool) {
         let parts: Vec<&str> = line.split(" | ").collect();
         let source = Arc::clone(
             self.session
@@ -149,7 +149,7 @@ impl Case {
         }
     }
 
-    fn pull(&mut self, text: &str) -> Vec<String> {
+    pub(crate) fn pull(&mut self, text: &str) -> Vec<String> {
         let Plan::Pull(query) = self.session.last(text) else {
             panic!("{text} is not a pull query");
         };

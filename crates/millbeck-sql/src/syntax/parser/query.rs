@@ -134,6 +134,13 @@ impl Parser<'_> {
     fn relation(&mut self) -> Result<Relation> {
         self.refuse("(", "a subquery")?;
         let name = self.name("a stream or table")?;
+        if self.at("(") {
+            return Err(SqlError::mistake(
+                "a query reads a stream or table, and not a function",
+                name.span,
+            )
+            .with_help("a table function goes in SELECT"));
+        }
         let alias = self.alias(&AFTER_SOURCE)?;
         Ok(Relation { name, alias })
     }
