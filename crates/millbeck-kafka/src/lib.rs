@@ -3,8 +3,6 @@
 //! [`KafkaLog::connect`] gives a log to hand to the runtime. The client is built for that one use:
 //! it moves whole record batches, and does all its I/O on one thread of its own.
 
-#![allow(dead_code, unused_imports)]
-
 mod admin;
 mod cluster;
 mod commit;
@@ -12,6 +10,7 @@ mod compression;
 mod config;
 mod coordinator;
 mod fault;
+mod fetch;
 mod group;
 mod io;
 mod log;
@@ -23,3 +22,7 @@ mod security;
 pub use config::{ConfigError, KafkaConfig};
 pub use log::KafkaLog;
 pub use security::TlsMaterial;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kafka-client.md")]
+struct Manual;

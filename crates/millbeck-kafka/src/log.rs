@@ -89,11 +89,12 @@ impl Log for KafkaLog {
         )
     }
 
-    fn reader(&self, partition: &TopicPartition, _from: Offset) -> Result<Box<dyn Reader>> {
-        Err(millbeck_log::Error::Refused {
-            action: format!("read {partition}"),
-            reason: "this client cannot fetch".to_owned(),
-        })
+    fn reader(&self, partition: &TopicPartition, from: Offset) -> Result<Box<dyn Reader>> {
+        Ok(self.client.fetcher.reader(&self.io, partition, from))
+    }
+
+    fn limit_buffers(&self, max_bytes: usize) {
+        self.client.fetcher.limit_buffers(max_bytes);
     }
 
     fn writer(&self, group: Option<&str>) -> Result<Box<dyn Writer>> {

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::trimmer::Trimmer;
 use crate::admin::positions;
 use crate::cluster::Cluster;
+use crate::fetch::Fetcher;
 use crate::io::lock;
 use crate::produce::Positions;
 
@@ -20,6 +21,7 @@ const MARKERS_LIMIT: Duration = Duration::from_secs(30);
 /// The cluster, and what this process has lately done to it.
 pub(crate) struct Client {
     pub(crate) cluster: Arc<Cluster>,
+    pub(crate) fetcher: Fetcher,
     pub(crate) trimmer: Arc<Trimmer>,
     /// When each group's positions were last committed from here.
     moved: Mutex<HashMap<String, HashMap<TopicPartition, Instant>>>,
@@ -28,6 +30,7 @@ pub(crate) struct Client {
 impl Client {
     pub(crate) fn new(cluster: Arc<Cluster>) -> Self {
         Self {
+            fetcher: Fetcher::new(cluster.clone()),
             trimmer: Arc::new(Trimmer::new(cluster.clone())),
             cluster,
             moved: Mutex::default(),

@@ -87,6 +87,9 @@ impl Queue {
             let work = self.merge()?;
             let moved = work.positions.keys().cloned().collect();
             let ends = producer.commit(work).await?;
+            for (partition, &end) in &ends {
+                self.client.fetcher.note_committed(partition, end);
+            }
             if let Some(group) = &self.group {
                 self.client.note_moved(group, moved);
             }
