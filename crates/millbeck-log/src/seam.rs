@@ -151,7 +151,7 @@ pub trait PendingCommit: Send {
 }
 
 /// Everything that lands together, or not at all. To abort one, drop it.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Transaction {
     /// Batches to append. Those of one partition keep their order.
     pub batches: Vec<(TopicPartition, Batch)>,

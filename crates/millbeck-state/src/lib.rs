@@ -23,6 +23,6 @@ pub use layout::{Layout, MAX_KEY_BYTES, Window, WindowOrder};
 pub use rocksdb;
 pub use store::{
     ChangeRef, ChangelogRecord, Direction, Durable, KeyRange, Stamped, Store, StoreConfig,
-    StoreStats, ValueCodec, Version, remove_store,
+    StoreStats, ValueCodec, Version, checkpoint_offset, remove_store,
 };
 pub use versioned::{PastVersion, Placement, VersionedStore};

@@ -106,6 +106,14 @@ pub enum Error {
         /// What stopped it.
         cause: Box<Error>,
     },
+    /// A query needs a partition of a store that this instance does not have.
+    #[error("partition {} of `{store}` is not in this instance; {}", location.partition, location.advice())]
+    Elsewhere {
+        /// The store's name.
+        store: String,
+        /// Who has the partition.
+        location: Box<crate::Location>,
+    },
     /// A [wait](crate::Wait) ended before its outcome was known.
     #[error("there was no answer within {0:?}")]
     TimedOut(std::time::Duration),
@@ -143,6 +151,11 @@ impl Error {
                 cause: Box::new(self),
             },
         }
+    }
+
+    /// Whether a commit failed because the instance has lost its place in its group.
+    pub(crate) fn is_lost_tenure(&self) -> bool {
+        matches!(self, Self::Log(error) if matches!(**error, millbeck_log::Error::Lost { .. }))
     }
 
     /// Whether it is the fault of one record, and has yet to meet a policy.

@@ -92,11 +92,11 @@ pub use processor::{
 };
 pub use producer::Producer;
 pub use properties::{Properties, UnknownKey};
-pub use query::{Queryable, Scan, StoreReader, StoreRef};
+pub use query::{Queryable, Reach, Scan, StoreReader, StoreRef};
 pub use record::{Record, Windowed};
 pub use runtime::{
-    Admin, Application, Emission, Guarantee, InputProgress, Runtime, RuntimeOptions, Settings,
-    State,
+    Admin, Application, Emission, Guarantee, Holder, InputProgress, Location, Runtime,
+    RuntimeOptions, Settings, State,
 };
 pub use sender::{Sender, Sent};
 pub use stores::{
@@ -135,6 +135,9 @@ mod guide {
 
     #[doc = include_str!("../../../docs/running.md")]
     struct Running;
+
+    #[doc = include_str!("../../../docs/scaling.md")]
+    struct Scaling;
 
     #[doc = include_str!("../../../docs/settings.md")]
     struct Settings;

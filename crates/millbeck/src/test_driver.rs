@@ -10,7 +10,7 @@ use millbeck_log::{Log, ManualClock, MemoryLog, Offset, TaskId, TopicPartition, 
 use millbeck_state::{Disk, MemoryDisk, Stamped};
 
 use crate::query::{Host, Queryable, position, seed};
-use crate::runtime::{Command, Environment, Event, Instance, Job, Worker};
+use crate::runtime::{Command, Environment, Instance, Job, Worker};
 use crate::time::millis;
 use crate::{
     Consumer, CustomRef, CustomStore, Data, Emission, Error, Metrics, Producer, Record, Result,
@@ -130,18 +130,9 @@ impl TestOptions {
             clock.clone(),
             self.memory_bytes,
         ));
-        let instance = Arc::new(Instance::join(
-            &environment,
-            self.topology.clone(),
-            self.settings.clone(),
-        )?);
-        let mut worker = Worker::new(environment.clone());
-        worker.obey(Command::Start(
-            instance.clone(),
-            instance.tasks(),
-            mpsc::channel().0,
-        ));
-        instance.lifecycle.note(Event::Started);
+        let instance = Instance::join(&environment, self.topology.clone(), self.settings.clone())?;
+        let mut worker = Worker::new(environment.clone(), 0);
+        worker.obey(Command::Start(instance.clone(), mpsc::channel().0));
         instance.check().map(|()| (environment, instance, worker))
     }
 }
@@ -189,7 +180,7 @@ impl TestDriver {
     pub fn run(&mut self) -> Result<()> {
         self.commit_input()?;
         let worker = self.worker.get_mut();
-        worker.obey(Command::Settle(mpsc::channel().0));
+        worker.obey(Command::Settle(Arc::default(), mpsc::channel().0));
         while worker.step() {}
         self.instance.check()
     }
@@ -238,7 +229,7 @@ impl TestDriver {
 
     /// Queries one of the topology's tables or stores.
     pub fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
-        StoreReader::new(self, store)
+        StoreReader::new(self, store, crate::Reach::default())
     }
 
     /// Sets a row of a table or store, or with `None` deletes it, and then [runs](Self::run). The row
@@ -296,13 +287,18 @@ impl TestDriver {
 
     /// Closes the application in good order, which checkpoints its stores, and starts it again.
     pub fn close_and_reopen(&mut self) -> Result<()> {
-        let close = Command::Close(self.instance.clone(), mpsc::channel().0);
-        self.worker.get_mut().obey(close);
+        let worker = self.worker.get_mut();
+        self.instance.roster.close();
+        worker.obey(Command::Commit(self.instance.clone(), mpsc::channel().0));
+        while worker.is_awaited() && worker.step() {}
+        worker.obey(Command::Close(self.instance.clone(), mpsc::channel().0));
         self.instance.check()?;
         self.crash_and_recover()
     }
 
     fn restart(&mut self, disk: Arc<dyn Disk>) -> Result<()> {
+        // In place of its session timing out.
+        self.instance.leave();
         let (environment, instance, worker) =
             self.options
                 .launch(self.environment.log.clone(), disk, &self.clock)?;
@@ -321,7 +317,7 @@ impl Host for TestDriver {
     fn visit(&self, task: TaskId, job: Job) -> Result<()> {
         let mut worker = self.worker.borrow_mut();
         worker.obey(Command::Visit(self.instance.clone(), task, job));
-        while worker.has_visits() && worker.step() {}
+        while worker.is_awaited() && worker.step() {}
         Ok(())
     }
 }

@@ -34,6 +34,17 @@ pub fn remove_store(disk: &dyn Disk, name: &str) -> Result<()> {
     trees.try_for_each(|tree| disk.remove_tree(&tree))
 }
 
+/// The changelog offset of the checkpoint of a store which is not open, or 0 if it has none to read.
+pub fn checkpoint_offset(disk: &dyn Disk, name: &str) -> Result<i64> {
+    let note = disk.note(name)?.unwrap_or_default();
+    Ok(match note.as_chunks().0 {
+        [version, offset, ..] if *version == NOTE_VERSION.to_be_bytes() => {
+            i64::from_be_bytes(*offset)
+        }
+        _ => 0,
+    })
+}
+
 impl<V: Clone> Store<V> {
     /// A note is big-endian numbers: its version, the offset, the clock, and then each segment's id,
     /// first offset and count of rows.

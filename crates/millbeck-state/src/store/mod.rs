@@ -15,7 +15,7 @@ mod warming;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use checkpoint::remove_store;
+pub use checkpoint::{checkpoint_offset, remove_store};
 pub use durable::{ChangelogRecord, Durable};
 pub use scan::{Direction, KeyRange};
 use segment::Segment;

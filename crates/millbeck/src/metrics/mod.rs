@@ -1,6 +1,7 @@
 //! What an application has done so far. Only committed work is counted.
 
 mod figures;
+mod group;
 mod monitor;
 mod store_meter;
 
@@ -103,6 +104,12 @@ pub struct Metrics {
     pub end_to_end_latency: Latency,
     /// By the store's name and partition.
     pub stores: BTreeMap<(String, u32), StoreMetrics>,
+    /// How many assignments it has been given, the first included.
+    pub rebalances: u64,
+    /// How often it has lost its place in its group, and with it what it had not committed.
+    pub rejoins: u64,
+    /// For each standby and warm-up here, the changelog offsets that it has yet to apply.
+    pub standby_lag: BTreeMap<TaskId, u64>,
     /// Likely mistakes that do not stop the application. Each is logged too.
     pub warnings: Vec<Warning>,
 }

@@ -13,7 +13,7 @@ use crate::runtime::Callback;
 use crate::{Settings, State};
 
 pub(crate) struct Monitor {
-    application: Arc<str>,
+    pub(crate) application: Arc<str>,
     metrics: Mutex<Metrics>,
     /// The last position reported in each input.
     positions: Mutex<BTreeMap<TopicPartition, Offset>>,

@@ -3,6 +3,7 @@
 //! Both go through a [`StoreReader`], which turns keys into bytes and ranges into pages. Only the
 //! [`Rows`] behind it differ: a processor's are its task's own, and a query's are a message away.
 
+mod reach;
 mod remote;
 mod scan;
 mod seed;
@@ -15,6 +16,8 @@ use std::sync::Arc;
 
 use millbeck_log::partition_for_key;
 use millbeck_state::{KeyRange, Layout, Stamped};
+pub use reach::Reach;
+pub(crate) use reach::{locate, locate_all};
 pub(crate) use remote::{Host, ask_each, position};
 pub(crate) use scan::Page;
 pub use scan::Scan;
@@ -23,7 +26,7 @@ pub(crate) use seed::seed;
 use crate::codec::encode_key;
 use crate::dsl::TableKeys;
 use crate::topology::NodeId;
-use crate::{Data, Result};
+use crate::{Data, Error, Result};
 
 /// A store's rows, by their stored keys.
 pub(crate) trait Rows<V> {
@@ -123,8 +126,9 @@ impl<'a, K, V> StoreReader<'a, K, V> {
 }
 
 impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
-    pub(crate) fn new(host: &'a dyn Host, store: &StoreRef<K, V>) -> Self {
+    pub(crate) fn new(host: &'a dyn Host, store: &StoreRef<K, V>, reach: Reach) -> Self {
         let rows = remote::Remote {
+            reach,
             host,
             node: store.node,
             unemitted: match store.keys.layout {
@@ -141,6 +145,7 @@ impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
     /// The row of a key, with its timestamp. A null key has none.
     ///
     /// A query looks in every partition until it finds one, beginning for a table with the key's own.
+    /// If that one is here, it does not miss those that other instances have.
     pub fn get(&self, key: &K) -> Result<Option<Stamped<V>>> {
         self.find(key, |partition, stored| self.rows.get(partition, stored))
     }
@@ -162,16 +167,22 @@ impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
         get: impl Fn(u32, &[u8]) -> Result<Option<Stamped<V>>>,
     ) -> Result<Option<Stamped<V>>> {
         let count = self.rows.partitions()?;
-        let first = self.likely_partition(key, count)?.unwrap_or(0);
+        let likely = self.likely_partition(key, count)?;
         let mut buffer = self.buffer.borrow_mut();
         let Some(stored) = encode_key(&*self.keys.in_stores, key, &mut buffer)? else {
             return Ok(None);
         };
-        (first..count)
-            .chain(0..first)
-            .find_map(|partition| get(partition, stored).transpose())
-            .transpose()
-            .inspect_err(|error| self.rows.note_failure(error))
+        let (first, mut missed) = (likely.unwrap_or(0), None);
+        for partition in (first..count).chain(0..first) {
+            match get(partition, stored) {
+                Ok(None) => {}
+                Err(error @ Error::Elsewhere { .. }) => {
+                    missed = missed.or(likely.is_none_or(|it| it == partition).then_some(error));
+                }
+                found => return found.inspect_err(|error| self.rows.note_failure(error)),
+            }
+        }
+        missed.map_or(Ok(None), Err)
     }
 
     /// The value of a key.

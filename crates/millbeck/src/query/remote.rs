@@ -6,11 +6,12 @@ use std::sync::mpsc;
 use millbeck_log::{Offset, TaskId, TopicPartition};
 use millbeck_state::{KeyRange, Stamped, Store, Version, WindowOrder};
 
-use super::{Page, Rows, not_versioned};
+use super::reach::unanswered;
+use super::{Page, Reach, Rows, not_versioned};
 use crate::operators::{CLOSING_STORE, is_queued};
-use crate::runtime::{Instance, Job};
-use crate::stores::{HISTORY_STORE, SharedRows, Versions};
-use crate::task::Task;
+use crate::runtime::{Instance, Job, Needs};
+use crate::stores::{Backing, HISTORY_STORE, SharedRows, Versions};
+use crate::task::Replica;
 use crate::topology::NodeId;
 use crate::{Data, Error, Result};
 
@@ -24,8 +25,34 @@ pub(crate) trait Host {
 pub(super) struct Remote<'a> {
     pub(super) host: &'a dyn Host,
     pub(super) node: NodeId,
+    pub(super) reach: Reach,
     /// Set, to the order of its windows, if those that have yet to be emitted are left out.
     pub(super) unemitted: Option<WindowOrder>,
+}
+
+impl Remote<'_> {
+    fn ask<T: Default + Send + 'static>(
+        &self,
+        partition: u32,
+        read: impl FnOnce(Replica<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if self.reach.leaves_out(partition) {
+            return Ok(T::default());
+        }
+        let node = self
+            .host
+            .instance()
+            .deployment
+            .topology
+            .0
+            .nodes
+            .get(self.node);
+        let needs = match node.ok_or_else(foreign)?.store_settings.backing {
+            Backing::Changelog if self.reach.standbys => Needs::AnyCopy,
+            _ => Needs::Task,
+        };
+        send_job(self.host, (self.node, partition), needs, read)
+    }
 }
 
 impl<V: Data> Rows<V> for Remote<'_> {
@@ -35,7 +62,7 @@ impl<V: Data> Rows<V> for Remote<'_> {
 
     fn get(&self, partition: u32, key: &[u8]) -> Result<Option<Stamped<V>>> {
         let (node, order, key) = (self.node, self.unemitted, key.to_vec());
-        ask(self.host, node, partition, move |task| {
+        self.ask(partition, move |task| {
             let row = with_store(task, node, |store| Ok(store.get_committed(&key)?.cloned()))?;
             Ok(if is_unemitted(task, node, order, &key)? {
                 None
@@ -47,7 +74,7 @@ impl<V: Data> Rows<V> for Remote<'_> {
 
     fn get_as_of(&self, partition: u32, key: &[u8], time: i64) -> Result<Option<Stamped<V>>> {
         let (node, key) = (self.node, key.to_vec());
-        ask(self.host, node, partition, move |task| {
+        self.ask(partition, move |task| {
             let stores = task.store(node, 0).zip(task.store(node, HISTORY_STORE));
             let (latest, history) = stores.ok_or_else(not_versioned)?;
             Versions { latest, history }
@@ -57,7 +84,7 @@ impl<V: Data> Rows<V> for Remote<'_> {
 
     fn count(&self, partition: u32) -> Result<u64> {
         let node = self.node;
-        ask(self.host, node, partition, move |task| {
+        self.ask(partition, move |task| {
             with_store::<V, _>(task, node, |store| {
                 Ok(store.approximate_count(Version::Committed))
             })
@@ -66,7 +93,7 @@ impl<V: Data> Rows<V> for Remote<'_> {
 
     fn page(&self, partition: u32, range: KeyRange, limit: usize) -> Result<Page<V>> {
         let (node, order) = (self.node, self.unemitted);
-        ask(self.host, node, partition, move |task| {
+        self.ask(partition, move |task| {
             let mut page = with_store(task, node, |store| {
                 Page::read(store, &range, Version::Committed, limit)
             })?;
@@ -81,7 +108,7 @@ impl<V: Data> Rows<V> for Remote<'_> {
 }
 
 fn with_store<V: Data, T>(
-    task: &Task,
+    task: Replica<'_>,
     node: NodeId,
     read: impl FnOnce(&mut Store<V>) -> Result<T>,
 ) -> Result<T> {
@@ -94,7 +121,7 @@ fn with_store<V: Data, T>(
     }
 }
 
-fn subtopology(host: &dyn Host, node: NodeId) -> Result<usize> {
+pub(super) fn subtopology(host: &dyn Host, node: NodeId) -> Result<usize> {
     let graph = &host.instance().deployment.topology.0;
     graph.subtopology_of.get(node).copied().ok_or_else(foreign)
 }
@@ -107,16 +134,16 @@ pub(super) fn ask<T: Send + 'static>(
     host: &dyn Host,
     node: NodeId,
     partition: u32,
-    read: impl FnOnce(&Task) -> Result<T> + Send + 'static,
+    read: impl FnOnce(Replica<'_>) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    send_job(host, (node, partition), false, read)
+    send_job(host, (node, partition), Needs::Task, read)
 }
 
 fn send_job<T: Send + 'static>(
     host: &dyn Host,
     (node, partition): (NodeId, u32),
-    commits_first: bool,
-    read: impl FnOnce(&Task) -> Result<T> + Send + 'static,
+    needs: Needs,
+    read: impl FnOnce(Replica<'_>) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (reply, answer) = mpsc::channel();
     let task = TaskId {
@@ -124,11 +151,11 @@ fn send_job<T: Send + 'static>(
         partition,
     };
     // The asker waits for the reply, so sending it cannot fail.
-    let run = Box::new(move |task: &Task| drop(reply.send(read(task))));
-    host.visit(task, Job { commits_first, run })?;
+    let run = Box::new(move |task: Replica<'_>| drop(reply.send(read(task))));
+    host.visit(task, Job { needs, run })?;
     answer
         .recv()
-        .unwrap_or_else(|_| host.instance().check().and(Err(Error::Closed)))
+        .unwrap_or_else(|_| Err(unanswered(host, node, partition)))
 }
 
 /// Shows each partition of a node's first store, whose type is `S`, to a function.
@@ -139,7 +166,7 @@ pub(crate) fn ask_each<S: 'static, T: Send + 'static>(
 ) -> Result<Vec<T>> {
     let ask_one = |partition| {
         let read = read.clone();
-        send_job(host, (node, partition), true, move |task| {
+        send_job(host, (node, partition), Needs::TaskAtRest, move |task| {
             Ok(read(&*task.typed_store(node, 0).ok_or_else(foreign)?))
         })
     };
@@ -163,7 +190,7 @@ pub(super) fn foreign() -> Error {
 
 /// A table of final results does not have a window until it has emitted it.
 fn is_unemitted(
-    task: &Task,
+    task: Replica<'_>,
     node: NodeId,
     order: Option<WindowOrder>,
     stored: &[u8],

@@ -28,6 +28,15 @@ pub(crate) struct Page<V> {
     more_after: Option<Vec<u8>>,
 }
 
+impl<V> Default for Page<V> {
+    fn default() -> Self {
+        Self {
+            rows: Vec::new(),
+            more_after: None,
+        }
+    }
+}
+
 impl<V: Clone> Page<V> {
     pub(crate) fn read(
         store: &mut Store<V>,

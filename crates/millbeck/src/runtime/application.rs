@@ -7,21 +7,25 @@ use std::time::Duration;
 use millbeck_log::{Offset, TaskId, TopicPartition};
 
 use super::{Command, Event, Instance, Job, Shared, State};
-use crate::query::{Host, Queryable, position};
-use crate::{CustomRef, CustomStore, Data, Error, Metrics, Result, StoreReader, StoreRef};
+use crate::query::{Host, Queryable, locate, locate_all, position};
+use crate::{
+    CustomRef, CustomStore, Data, Error, Location, Metrics, Reach, Result, StoreReader, StoreRef,
+};
 
 /// A topology that is running in a [`Runtime`](crate::Runtime), exactly once. Dropping it closes it.
 ///
 /// On a worker, as in a listener or an operator, a call that would wait fails with
 /// [`Error::OnWorker`]. Closing or dropping it there closes it in the background.
 pub struct Application {
-    pub(super) runtime: Arc<Shared>,
-    pub(super) instance: Arc<Instance>,
-    /// The worker of each task. It is empty once the application is closed.
-    pub(super) workers: BTreeMap<TaskId, usize>,
+    runtime: Arc<Shared>,
+    instance: Arc<Instance>,
 }
 
 impl Application {
+    pub(super) fn new(runtime: Arc<Shared>, instance: Arc<Instance>) -> Self {
+        Self { runtime, instance }
+    }
+
     /// The id that it was started under.
     pub fn id(&self) -> &str {
         self.instance.id()
@@ -38,8 +42,7 @@ impl Application {
     pub fn pause(&self) -> Result<()> {
         self.runtime.pool.refuse_worker()?;
         self.instance.lifecycle.note(Event::Paused);
-        self.runtime
-            .ask(&self.instance, &self.workers, Command::Commit);
+        self.runtime.ask(&self.instance, Command::Commit);
         self.check()
     }
 
@@ -59,9 +62,29 @@ impl Application {
         self.instance.metrics().clone()
     }
 
-    /// Queries one of its tables or stores.
+    /// Queries one of its tables or stores. A query that needs a partition which another instance has
+    /// fails with [`Error::Elsewhere`].
     pub fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
-        StoreReader::new(self, store)
+        self.store_with(store, Reach::default())
+    }
+
+    /// As [`store`](Self::store), for some partitions only, or with standbys.
+    pub fn store_with<K: 'static, V: Data>(
+        &self,
+        store: &StoreRef<K, V>,
+        reach: Reach,
+    ) -> StoreReader<'_, K, V> {
+        StoreReader::new(self, store, reach)
+    }
+
+    /// Which instances hold the partition in which murmur2 puts a key. A window's bounds play no part.
+    pub fn locate<K: 'static, V>(&self, store: &StoreRef<K, V>, key: &K) -> Result<Location> {
+        locate(self, store, key)
+    }
+
+    /// Which instances hold each partition of a store. A global store has one, and every instance has it.
+    pub fn locate_all(&self, store: &impl Queryable) -> Result<Vec<Location>> {
+        locate_all(self, store.node())
     }
 
     /// The offset of the next record to read, in each partition that a store's tasks read, as committed.
@@ -83,10 +106,11 @@ impl Application {
     }
 
     /// Commits what has been processed, and stops. Returns the final figures.
-    pub fn close(mut self) -> Result<Metrics> {
+    ///
+    /// Other instances take its tasks over at once, unless it is [static](crate::Settings::instance_id).
+    pub fn close(self) -> Result<Metrics> {
         self.runtime.pool.refuse_worker()?;
-        self.runtime
-            .stop(&self.instance, &std::mem::take(&mut self.workers));
+        self.runtime.stop(&self.instance);
         self.check().map(|()| self.metrics())
     }
 
@@ -115,9 +139,11 @@ fn no_closing_thread(error: std::io::Error) -> Error {
 
 impl Drop for Application {
     fn drop(&mut self) {
+        if self.instance.roster.is_closing() {
+            return;
+        }
         let (runtime, instance) = (self.runtime.clone(), self.instance.clone());
-        let workers = std::mem::take(&mut self.workers);
-        let stop = move || runtime.stop(&instance, &workers);
+        let stop = move || runtime.stop(&instance);
         if self.runtime.pool.refuse_worker().is_ok() {
             stop();
         } else if let Err(error) = std::thread::Builder::new().spawn(stop) {
@@ -134,7 +160,7 @@ impl Host for Application {
 
     fn visit(&self, task: TaskId, job: Job) -> Result<()> {
         self.runtime.pool.refuse_worker()?;
-        if let Some(&worker) = self.workers.get(&task) {
+        if let Some(worker) = self.instance.roster.worker_of(task) {
             self.runtime
                 .pool
                 .send(worker, Command::Visit(self.instance.clone(), task, job));

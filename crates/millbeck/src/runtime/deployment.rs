@@ -172,7 +172,7 @@ impl Deployment {
         }
     }
 
-    fn marks_time(&self, node: NodeId) -> bool {
+    pub(super) fn marks_time(&self, node: NodeId) -> bool {
         let graph = &self.topology.0;
         match graph.nodes[node].role {
             Role::Sink { marks_time, .. } => marks_time,

@@ -1,6 +1,6 @@
 //! The world as workers see it. A test gives them another log, disk and clock, and runs the same code.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 
@@ -23,6 +23,8 @@ pub(crate) struct Environment {
     pub(crate) keeps_state: bool,
     /// How many commits have landed. Nothing can have changed while this stands still.
     pub(crate) commits: AtomicU64,
+    /// How many tasks its applications have had, by which each begins at another worker.
+    pub(crate) tasks_dealt: AtomicUsize,
     pub(crate) workers: OnceLock<Vec<Thread>>,
 }
 
@@ -43,6 +45,7 @@ impl Environment {
             transaction_bytes: (budget_bytes / 32).clamp(64 << 10, 8 << 20),
             keeps_state: true,
             commits: AtomicU64::new(0),
+            tasks_dealt: AtomicUsize::new(0),
             workers: OnceLock::new(),
         }
     }

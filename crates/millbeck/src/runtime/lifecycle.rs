@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::group::Roster;
 use super::{Callback, Settings};
 use crate::metrics::Monitor;
 
@@ -14,12 +15,15 @@ pub(crate) type StateListener = dyn Fn(State, State) + Send + Sync;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum State {
-    /// Its tasks are being opened.
+    /// It is joining its group, and opening the tasks that it is given.
     #[default]
     Starting,
     /// Some task is bringing its stores up to date. The others run.
     Restoring,
-    /// Every task runs.
+    /// Tasks are coming or going, and the others run. Or it has lost its place in its group, and with
+    /// it all its tasks, and is joining again.
+    Rebalancing,
+    /// Every task that it has runs.
     Running,
     /// It processes nothing until it is resumed.
     Paused,
@@ -36,6 +40,7 @@ impl fmt::Display for State {
         formatter.write_str(match self {
             Self::Starting => "starting",
             Self::Restoring => "restoring",
+            Self::Rebalancing => "rebalancing",
             Self::Running => "running",
             Self::Paused => "paused",
             Self::Closing => "closing",
@@ -47,11 +52,11 @@ impl fmt::Display for State {
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Event {
-    /// A worker has tasks that are restoring.
+    /// A crew has tasks that are restoring.
     RestoreBegan,
     RestoreEnded,
-    /// Every task has been opened.
-    Started,
+    /// A worker has read its duties, or opened or closed tasks.
+    TasksMoved,
     Paused,
     Resumed,
     Closing,
@@ -65,28 +70,30 @@ pub(crate) struct Lifecycle {
     facts: Mutex<Facts>,
     listener: Option<Callback<StateListener>>,
     monitor: Arc<Monitor>,
+    roster: Arc<Roster>,
 }
 
 #[derive(Default)]
 struct Facts {
     state: State,
     has_started: bool,
-    workers_restoring: usize,
+    crews_restoring: usize,
     unannounced: VecDeque<(State, State)>,
     is_announcing: bool,
 }
 
 impl Lifecycle {
-    pub(super) fn new(settings: &Settings, monitor: Arc<Monitor>) -> Self {
+    pub(super) fn new(settings: &Settings, monitor: Arc<Monitor>, roster: Arc<Roster>) -> Self {
         Self {
             is_paused: AtomicBool::new(false),
             facts: Mutex::default(),
             listener: settings.state_listener.clone(),
             monitor,
+            roster,
         }
     }
 
-    pub(super) fn state(&self) -> State {
+    pub(crate) fn state(&self) -> State {
         self.facts().state
     }
 
@@ -97,13 +104,14 @@ impl Lifecycle {
     pub(crate) fn note(&self, event: Event) {
         let mut facts = self.facts();
         match event {
-            Event::RestoreBegan => facts.workers_restoring += 1,
-            Event::RestoreEnded => facts.workers_restoring -= 1,
-            Event::Started => facts.has_started = true,
+            Event::RestoreBegan => facts.crews_restoring += 1,
+            Event::RestoreEnded => facts.crews_restoring -= 1,
             Event::Paused => self.is_paused.store(true, SeqCst),
             Event::Resumed => self.is_paused.store(false, SeqCst),
-            Event::Closing | Event::Closed | Event::Failed => {}
+            Event::TasksMoved | Event::Closing | Event::Closed | Event::Failed => {}
         }
+        let is_in_place = self.roster.is_in_place();
+        facts.has_started |= is_in_place;
         let old = facts.state;
         facts.state = match (old, event) {
             (State::Closed | State::Failed, _) => old,
@@ -111,8 +119,9 @@ impl Lifecycle {
             (_, Event::Closed) => State::Closed,
             (State::Closing, _) | (_, Event::Closing) => State::Closing,
             _ if self.is_paused() => State::Paused,
-            _ if facts.workers_restoring > 0 => State::Restoring,
-            _ if facts.has_started => State::Running,
+            _ if facts.crews_restoring > 0 => State::Restoring,
+            _ if is_in_place => State::Running,
+            _ if facts.has_started => State::Rebalancing,
             _ => old,
         };
         let new = facts.state;

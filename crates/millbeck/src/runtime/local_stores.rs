@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use millbeck_state::{Disk, remove_store};
+use millbeck_log::TaskId;
+use millbeck_state::{Disk, checkpoint_offset, remove_store};
 
-use super::FoundTopic;
+use super::{Deployment, FoundTopic};
 use crate::Result;
 use crate::stable_hash::stable_hash;
 
@@ -13,6 +14,26 @@ impl FoundTopic {
     /// once had the same name.
     pub(crate) fn store_name(&self, partition: u32) -> String {
         logged_store_name(self.id, partition)
+    }
+}
+
+impl Deployment {
+    /// The sum of the changelog offsets at which the disk has a task's stores.
+    pub(super) fn checkpointed(&self, disk: &dyn Disk, task: TaskId) -> Result<u64> {
+        let offset = |place| checkpoint_offset(disk, &self.name_on_disk(place, task.partition));
+        let offsets = self.logged_stores_of(task).map(offset);
+        offsets.map(|offset| Ok(offset?.unsigned_abs())).sum()
+    }
+
+    /// Deletes the stores of a task that is not open.
+    pub(super) fn delete_stores_of(&self, disk: &dyn Disk, task: TaskId) -> Result<()> {
+        let graph = &self.topology.0;
+        for &node in &graph.subtopologies[task.subtopology as usize] {
+            for index in 0..graph.nodes[node].stores.len() {
+                remove(disk, &self.name_on_disk((node, index), task.partition))?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ mod environment;
 mod errand;
 mod files;
 mod foreign;
+mod group;
 mod instance;
 mod internal_topics;
 mod last_run;
@@ -21,14 +22,14 @@ mod partition_counts;
 mod pool;
 mod positions;
 mod preparation;
+mod running;
 mod settings;
 mod sources;
+mod station;
+mod survey;
 mod worker;
 
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use admin::{Admin, InputProgress};
@@ -38,19 +39,22 @@ pub(crate) use deployment::Deployment;
 pub(crate) use environment::Environment;
 pub(crate) use errand::Errand;
 pub(crate) use files::Files;
+pub use group::{Holder, Location};
 pub(crate) use instance::Instance;
 pub(crate) use internal_topics::FoundTopic;
 pub(crate) use lifecycle::Event;
 pub use lifecycle::State;
 pub(crate) use local_stores::{freshness_note, positions_note};
-use millbeck_log::{Clock, EmbeddedLog, EmbeddedOptions, Log, SystemClock, TaskId};
+use millbeck_log::{Clock, EmbeddedLog, EmbeddedOptions, Log, SystemClock};
 pub use options::RuntimeOptions;
 use pool::Pool;
 pub use settings::{Emission, Guarantee, Settings};
+pub(crate) use station::{Job, Needs};
+pub(crate) use survey::{Ends, Survey};
 use tempfile::TempDir;
-pub(crate) use worker::{Command, Job, Worker};
+pub(crate) use worker::{Command, Worker};
 
-use crate::{Error, Result, Topology};
+use crate::{Error, Result};
 
 /// The workers, log and stores that all applications of a process share.
 ///
@@ -63,7 +67,6 @@ struct Shared {
     pool: Pool,
     running: Mutex<Vec<Arc<Instance>>>,
     environment: Arc<Environment>,
-    next_worker: AtomicUsize,
     _tenancy: Option<Tenancy>,
 }
 
@@ -74,26 +77,6 @@ enum Tenancy {
 }
 
 impl Shared {
-    /// Sends a command to each worker that has some of an application's tasks, and waits for them.
-    fn ask(
-        &self,
-        instance: &Arc<Instance>,
-        workers: &BTreeMap<TaskId, usize>,
-        command: fn(Arc<Instance>, Sender<()>) -> Command,
-    ) {
-        self.pool.ask_all(|worker, reply| {
-            let is_involved = workers.values().any(|&owner| owner == worker);
-            is_involved.then(|| command(instance.clone(), reply))
-        });
-    }
-
-    fn stop(&self, instance: &Arc<Instance>, workers: &BTreeMap<TaskId, usize>) {
-        instance.lifecycle.note(Event::Closing);
-        self.ask(instance, workers, Command::Close);
-        self.running().retain(|other| !Arc::ptr_eq(other, instance));
-        instance.lifecycle.note(Event::Closed);
-    }
-
     fn running(&self) -> MutexGuard<'_, Vec<Arc<Instance>>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -157,7 +140,6 @@ impl Runtime {
             pool: Pool::start(&environment, std::num::NonZero::<usize>::MIN)?,
             running: Mutex::default(),
             environment,
-            next_worker: AtomicUsize::new(0),
             _tenancy: None,
         })))
     }
@@ -188,7 +170,6 @@ impl Runtime {
             pool: Pool::start(&environment, options.threads)?,
             running: Mutex::default(),
             environment,
-            next_worker: AtomicUsize::new(0),
             _tenancy: Some(tenancy),
         })))
     }
@@ -196,74 +177,6 @@ impl Runtime {
     /// The log, in which to make topics.
     pub fn log(&self) -> &Arc<dyn Log> {
         &self.0.environment.log
-    }
-
-    /// Starts a topology, from where its application last committed. Stores are restored as it runs.
-    ///
-    /// # Errors
-    ///
-    /// If a source or sink topic is missing, joined topics have unequal partition counts, the id is
-    /// already running, or the topology would abandon or misread the state of the one that ran before.
-    pub fn start(&self, topology: &Topology, settings: impl Into<Settings>) -> Result<Application> {
-        self.0.pool.refuse_worker()?;
-        let settings = settings.into();
-        let instance = {
-            let mut running = self.0.running();
-            refuse_if_running(&running, &settings.application_id)?;
-            let instance = Arc::new(Instance::join(
-                &self.0.environment,
-                topology.clone(),
-                settings,
-            )?);
-            running.push(instance.clone());
-            instance
-        };
-        let deal = |task| {
-            (
-                task,
-                self.0.next_worker.fetch_add(1, SeqCst) % self.0.pool.len(),
-            )
-        };
-        let workers: BTreeMap<_, _> = instance.tasks().into_iter().map(deal).collect();
-        self.0.pool.ask_all(|worker, reply| {
-            let tasks: Vec<_> = workers
-                .iter()
-                .filter(|(_, owner)| **owner == worker)
-                .map(|(task, _)| *task)
-                .collect();
-            (!tasks.is_empty()).then(|| Command::Start(instance.clone(), tasks, reply))
-        });
-        instance.lifecycle.note(Event::Started);
-        let application = Application {
-            runtime: self.0.clone(),
-            instance,
-            workers,
-        };
-        application.check().map(|()| application)
-    }
-
-    /// Waits until every application has processed and committed all that there is to read, one
-    /// another's output included. While producers keep writing, or a punctuation falls due more often
-    /// than a commit can land, that may be never. Paused applications leave their input unread.
-    ///
-    /// # Errors
-    ///
-    /// If an application has stopped.
-    pub fn settle(&self) -> Result<()> {
-        self.0.pool.refuse_worker()?;
-        let commits = &self.0.environment.commits;
-        loop {
-            let before = commits.load(SeqCst);
-            self.0.pool.ask_all(|_, reply| Some(Command::Settle(reply)));
-            self.0
-                .running()
-                .iter()
-                .try_for_each(|instance| instance.check())?;
-            // A commit on one worker may have given work to another that had already replied.
-            if commits.load(SeqCst) == before {
-                return Ok(());
-            }
-        }
     }
 
     /// Deletes what the disk has of an application that is not running. Its next start rebuilds the

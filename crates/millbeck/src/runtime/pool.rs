@@ -23,7 +23,7 @@ impl Pool {
         for index in 0..threads.get() {
             let ((mailbox, commands), environment) = (mpsc::channel(), environment.clone());
             let thread = thread::Builder::new().name(format!("millbeck-worker-{index}"));
-            let thread = thread.spawn(move || work(&environment, &commands));
+            let thread = thread.spawn(move || work(&environment, index, &commands));
             pool.threads.push(thread.map_err(|error| {
                 Error::Setup(format!("cannot start {threads} threads: {error}"))
             })?);
@@ -36,10 +36,6 @@ impl Pool {
                 .collect()
         });
         Ok(pool)
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.threads.len()
     }
 
     /// Whoever is about to wait for a reply asks this first.
@@ -59,12 +55,10 @@ impl Pool {
     }
 
     /// Sends each worker a command, and waits for all replies.
-    pub(super) fn ask_all(&self, mut command: impl FnMut(usize, Sender<()>) -> Option<Command>) {
+    pub(super) fn ask_all(&self, command: impl Fn(Sender<()>) -> Command) {
         let (reply, replies) = mpsc::channel();
-        for worker in 0..self.len() {
-            if let Some(command) = command(worker, reply.clone()) {
-                self.send(worker, command);
-            }
+        for worker in 0..self.threads.len() {
+            self.send(worker, command(reply.clone()));
         }
         drop(reply);
         replies.iter().for_each(drop);
@@ -83,8 +77,8 @@ impl Drop for Pool {
     }
 }
 
-fn work(environment: &Arc<Environment>, commands: &Receiver<Command>) {
-    let mut worker = Worker::new(environment.clone());
+fn work(environment: &Arc<Environment>, index: usize, commands: &Receiver<Command>) {
+    let mut worker = Worker::new(environment.clone(), index);
     loop {
         let obeyed = match commands.try_recv() {
             Ok(command) => {

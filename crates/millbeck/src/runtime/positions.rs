@@ -11,7 +11,7 @@ use std::ops::ControlFlow;
 
 use millbeck_log::{Log, Offset, Position, TopicPartition};
 
-use super::{Deployment, Environment, FoundTopic};
+use super::{Deployment, FoundTopic};
 use crate::cursor::read_through;
 use crate::task::Aside;
 use crate::time::marks_topic;
@@ -65,13 +65,13 @@ impl Deployment {
     }
 
     /// Where a task begins in a partition in which the group has no position.
-    pub(crate) fn first_position(
+    pub(super) fn first_position(
         &self,
-        environment: &Environment,
+        log: &dyn Log,
         node: NodeId,
         partition: &TopicPartition,
+        now_ms: i64,
     ) -> Result<Position> {
-        let (log, now_ms) = (&*environment.log, environment.clock.now_ms());
         // The start of a partition moves on while its task waits for an owner.
         match (self.start_at(node), self.opening.get(partition)) {
             (StartAt::Latest | StartAt::Ago(_), Some(position)) => Ok(position.clone()),
@@ -120,7 +120,12 @@ impl Deployment {
         Ok(())
     }
 
-    fn unpark(&self, log: &dyn Log, partition: &TopicPartition, offset: Offset) -> Result<Offset> {
+    pub(super) fn unpark(
+        &self,
+        log: &dyn Log,
+        partition: &TopicPartition,
+        offset: Offset,
+    ) -> Result<Offset> {
         let kept = log.offsets(partition)?;
         if kept.end > offset {
             let partition = partition.clone();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::group::GroupSettings;
 use super::lifecycle::StateListener;
 use super::{Callback, State};
 use crate::failure::Policies;
@@ -48,6 +49,7 @@ pub struct Settings {
     pub(crate) skips_lost_input: bool,
     pub(crate) state_listener: Option<Callback<StateListener>>,
     pub(crate) restore_listener: Option<Callback<RestoreListener>>,
+    pub(super) group: GroupSettings,
     pub(crate) policies: Policies,
     pub(crate) time_policy: TimePolicy,
     /// The `bootstrap.servers` of a properties file, which a start on another log warns of.
@@ -83,6 +85,7 @@ impl Settings {
             skips_lost_input: false,
             state_listener: None,
             restore_listener: None,
+            group: GroupSettings::default(),
             policies: Policies::default(),
             time_policy: TimePolicy::Fail,
             ignored_servers: None,

@@ -63,10 +63,17 @@ impl Freshness {
 
     /// Whether the checkpoint must not be used, given where its topic ends now.
     pub(super) fn is_stale(&self, end: Offset) -> bool {
+        self.noted.is_none_or(|noted| self.is_too_old(noted, end))
+    }
+
+    /// The same of the committed rows, for a standby that has been out of touch.
+    pub(super) fn has_lapsed(&self, end: Offset) -> bool {
+        self.is_too_old(self.current, end)
+    }
+
+    fn is_too_old(&self, sighting: Sighting, end: Offset) -> bool {
         // A tenth is left for clocks that differ, and for the replay itself.
-        let limit_ms = self.retention_ms - self.retention_ms / 10;
-        self.noted
-            .is_none_or(|noted| end > noted.end && self.age_ms(noted) >= limit_ms)
+        end > sighting.end && self.age_ms(sighting) >= self.retention_ms - self.retention_ms / 10
     }
 
     fn age_ms(&self, sighting: Sighting) -> i64 {

@@ -20,7 +20,7 @@ use super::open::Positions;
 use crate::Result;
 use crate::metrics::RestoreStage;
 use crate::operators::Context;
-use crate::runtime::{Deployment, Environment, positions_note};
+use crate::runtime::{Deployment, Environment, Survey, positions_note};
 use crate::stores::Globals;
 use crate::topology::NodeId;
 
@@ -54,17 +54,15 @@ impl GlobalStore {
         environment: &Arc<Environment>,
         deployment: &Deployment,
         (node, kept): (NodeId, Kept),
-        positions: &Positions,
+        survey: &Survey,
     ) -> Result<Self> {
         let topics = deployment.topics_of(deployment.topology.0.nodes[node].parents[0]);
         let partitions: Vec<_> = topics
             .iter()
             .flat_map(|topic| topic.all_partitions())
             .collect();
-        let offsets = partitions
-            .iter()
-            .map(|partition| environment.log.offsets(partition));
-        let kept_offsets = offsets.collect::<Result<Vec<_>, _>>()?;
+        let kept_offsets: Vec<_> = partitions.iter().map(|it| survey.offsets(it)).collect();
+        let positions = &survey.positions;
         let held = |partition| positions.get(partition).map_or(0, |held| held.offset);
         let held: Vec<Offset> = partitions.iter().map(held).collect();
 

@@ -1,16 +1,19 @@
 //! A task's stores, whatever each of them is rebuilt from.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 use std::task::Waker;
 
-use millbeck_log::{Receipt, Transaction};
+use millbeck_log::{Offset, Receipt, Transaction};
 use millbeck_state::Durable;
 
 use super::inputs::Inputs;
 use crate::Result;
 use crate::metrics::StoreMeter;
 use crate::operators::Context;
+use crate::runtime::Deployment;
+use crate::topology::{ErasedStore, NodeId};
 
 /// A shorter tail is replayed faster than a checkpoint is written.
 const CHECKPOINT_TAIL_RECORDS: i64 = 1000;
@@ -26,6 +29,20 @@ pub(super) struct Kept {
 }
 
 impl Kept {
+    pub(super) fn new(
+        deployment: &Deployment,
+        place: (NodeId, usize),
+        partition: u32,
+        store: &ErasedStore,
+    ) -> Self {
+        let graph = &deployment.topology.0;
+        Self {
+            store: store.durable.clone(),
+            meter: StoreMeter::new(&deployment.monitor, graph.store_name(place), partition),
+            in_memory: graph.nodes[place.0].store_settings.in_memory,
+        }
+    }
+
     /// Whether so much has been committed since the last checkpoint that another is worth writing.
     pub(super) fn has_long_tail(&self, checkpoint_is_due: bool) -> bool {
         let store = self.store.borrow();
@@ -57,6 +74,11 @@ pub(super) trait KeptStore {
 
     fn is_restoring(&self) -> bool {
         false
+    }
+
+    /// The offsets of its changelog that are yet to be applied, which begin where it stands.
+    fn unapplied(&self) -> Range<Offset> {
+        0..0
     }
 
     /// Whether it is a global store that has yet to commit all that its topic had at the start.

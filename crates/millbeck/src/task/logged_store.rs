@@ -1,35 +1,33 @@
 //! A store together with its partition of a changelog.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
 
 use millbeck_log::{Offset, Position, Receipt, TopicPartition, Transaction};
-use millbeck_state::ChangelogRecord;
 
 use super::freshness::Freshness;
 use super::inputs::Inputs;
 use super::kept::{Kept, KeptStore};
-use super::open::Positions;
-use crate::cursor::Cursor;
-use crate::metrics::RestoreStage;
+use super::replay::Replay;
 use crate::operators::Context;
 use crate::output::TopicWriter;
-use crate::runtime::{Environment, FoundTopic};
+use crate::runtime::{Environment, FoundTopic, Survey};
 use crate::{Guarantee, Result};
 
 pub(super) struct LoggedStore {
-    environment: Arc<Environment>,
-    kept: Kept,
-    changelog: TopicPartition,
+    pub(super) environment: Arc<Environment>,
+    pub(super) kept: Kept,
+    pub(super) changelog: TopicPartition,
     writer: TopicWriter,
-    restoring: Option<Replay>,
+    pub(super) replay: Option<Replay>,
     /// The group's position in the changelog, on a log that heeds one. It follows the checkpoint, so
     /// that the log keeps every tombstone which the disk has yet to see.
-    held: Option<Offset>,
+    pub(super) held: Option<Offset>,
     /// What it follows instead for a store with no checkpoint, or nothing would ever be compacted.
-    settled: Offset,
+    pub(super) settled: Offset,
     /// What guards the tombstones on a remote log.
-    freshness: Option<Freshness>,
+    pub(super) freshness: Option<Freshness>,
     /// The committed rows lack no record before this. It may be past a transaction's marker.
     complete_to: Offset,
     /// How many offsets a remote log adds after a commit's records.
@@ -38,74 +36,56 @@ pub(super) struct LoggedStore {
     trim: Option<Offset>,
 }
 
-struct Replay {
-    cursor: Cursor,
-    /// The changelog's end when it began. What a fetch knows can be less, since another writer's open
-    /// transaction hides the committed records behind it.
-    end: Offset,
-    began_ms: i64,
-}
-
 impl LoggedStore {
     pub(super) fn open(
         environment: &Arc<Environment>,
         kept: Kept,
         (topic, partition): (&FoundTopic, u32),
-        positions: &Positions,
-        guarantee: Guarantee,
+        survey: &Survey,
+        held: Offset,
     ) -> Result<Self> {
         let changelog = TopicPartition::new(topic.name.clone(), partition);
-        let held = positions.get(&changelog).map_or(0, |held| held.offset);
         let name = topic.store_name(partition);
         let mut store = Self {
             environment: environment.clone(),
             kept,
             writer: TopicWriter::new(topic.name.clone(), partition + 1),
             changelog,
-            restoring: None,
+            replay: None,
             held: (!environment.log.is_remote()).then_some(held),
             settled: 0,
             freshness: Freshness::open(environment, &name, topic.delete_retention_ms)?,
             complete_to: 0,
-            marker_offsets: (guarantee == Guarantee::ExactlyOnce).into(),
+            marker_offsets: 0,
             sealed_ms: i64::MIN,
             trim: None,
         };
-        store.begin_replay(false)?;
+        store.begin_replay(survey.offsets(&store.changelog), false)?;
         Ok(store)
     }
 
-    /// Starts from the checkpoint, if the changelog can bring that up to date, and else from nothing.
-    fn begin_replay(&mut self, must_rebuild: bool) -> Result<()> {
-        let (log, began_ms) = (&*self.environment.log, self.environment.clock.now_ms());
-        let (offsets, mut store) = (log.offsets(&self.changelog)?, self.kept.store.borrow_mut());
-        let checkpoint = store.checkpoint_offset();
-        let least = offsets.start.max(self.held.unwrap_or(0));
-        let is_stale = |freshness: &Freshness| freshness.is_stale(offsets.end);
-        let is_useless = !(least..=offsets.end).contains(&checkpoint)
-            || self.freshness.as_ref().is_some_and(is_stale);
-        if must_rebuild || checkpoint > 0 && is_useless {
-            tracing::info!(changelog = %self.changelog, checkpoint, "rebuilding a store that its changelog cannot bring up to date");
-            store.wipe()?;
+    /// Makes it its task's, with the group's position in the changelog and the task's guarantee.
+    pub(super) fn activate(
+        &mut self,
+        survey: &Survey,
+        held: Offset,
+        guarantee: Guarantee,
+    ) -> Result<()> {
+        self.held = self.held.and(Some(held));
+        self.marker_offsets = (guarantee == Guarantee::ExactlyOnce).into();
+        self.take_over(survey.offsets(&self.changelog))
+    }
+
+    /// Writes a checkpoint if enough has changed, or the last is getting old.
+    pub(super) fn save_if_due(&mut self, checkpoint_is_due: bool) -> Result<()> {
+        let is_ageing = (self.freshness.as_ref()).is_some_and(Freshness::wants_checkpoint);
+        if self.kept.has_long_tail(checkpoint_is_due) || checkpoint_is_due && is_ageing {
+            self.save(false)?;
         }
-        if store.checkpoint_offset() == 0 {
-            self.freshness
-                .iter_mut()
-                .try_for_each(Freshness::start_over)?;
-        }
-        let from = store.checkpoint_offset().max(offsets.start);
-        self.kept
-            .meter
-            .restoring(RestoreStage::Start, 0, from..offsets.end);
-        self.restoring = Some(Replay {
-            cursor: Cursor::open(log, self.changelog.clone(), from)?,
-            end: offsets.end,
-            began_ms,
-        });
         Ok(())
     }
 
-    fn note_complete(&mut self, at_ms: i64, end: Offset) {
+    pub(super) fn note_complete(&mut self, at_ms: i64, end: Offset) {
         self.complete_to = self.complete_to.max(end);
         if let Some(freshness) = &mut self.freshness {
             freshness.saw(at_ms, self.complete_to);
@@ -128,7 +108,7 @@ impl KeptStore for LoggedStore {
     }
 
     fn is_restoring(&self) -> bool {
-        self.restoring.is_some()
+        self.replay.is_some()
     }
 
     fn restore_some(
@@ -137,51 +117,12 @@ impl KeptStore for LoggedStore {
         max_bytes: usize,
         waker: &Waker,
     ) -> Result<Option<u64>> {
-        let Some(Replay {
-            cursor,
-            end,
-            began_ms,
-        }) = &mut self.restoring
-        else {
-            return Ok(None);
-        };
-        let (end, began_ms) = (*end, *began_ms);
-        let fetched = match cursor.position() < end {
-            true => cursor.fetch(max_bytes, waker),
-            false => Ok(false),
-        };
-        let fetched = match fetched {
-            // The last owner's trim may reach a broker late.
-            Err(error) if error.as_out_of_range().is_some() => {
-                return self.begin_replay(true).map(|()| Some(0));
-            }
-            fetched => fetched?,
-        };
-        let (mut store, mut count) = (self.kept.store.borrow_mut(), 0);
-        while let Some(applied) = cursor.next(|raw| {
-            let record = ChangelogRecord {
-                key: raw.key.unwrap_or_default(),
-                value: raw.value,
-                timestamp: raw.timestamp,
-            };
-            store
-                .restore(raw.offset, record)
-                .map_err(|error| crate::Error::from(error).at(&self.changelog, raw.offset))
-        })? {
-            applied?;
-            count += 1;
-        }
-        let position = cursor.position();
-        let (remaining, finished) = (position..end.max(position), position >= end);
-        let meter = &mut self.kept.meter;
-        meter.replayed(&mut *store, fetched.then_some(count), remaining, finished);
-        let restored_to = store.committed_offset();
-        drop(store);
-        if finished {
-            (self.restoring, self.settled) = (None, restored_to);
-            self.note_complete(began_ms, position);
-        }
-        Ok((fetched || finished).then_some(count))
+        self.restore(max_bytes, waker)
+    }
+
+    fn unapplied(&self) -> Range<Offset> {
+        let committed = self.kept.store.borrow().committed_offset();
+        self.replay_remaining().unwrap_or(committed..committed)
     }
 
     fn has_changes(&self) -> bool {
@@ -228,14 +169,7 @@ impl KeptStore for LoggedStore {
         if checkpoint_is_due {
             self.settled = end;
         }
-        let is_ageing = self
-            .freshness
-            .as_ref()
-            .is_some_and(Freshness::wants_checkpoint);
-        if self.kept.has_long_tail(checkpoint_is_due) || checkpoint_is_due && is_ageing {
-            self.save(false)?;
-        }
-        Ok(())
+        self.save_if_due(checkpoint_is_due)
     }
 
     fn save(&mut self, evict: bool) -> Result<()> {

@@ -5,13 +5,24 @@ use super::kept::Kept;
 use crate::Result;
 
 /// Evicting less than this is not worth a checkpoint.
-const MIN_EVICTION_BYTES: usize = 64 << 10;
+pub(super) const MIN_EVICTION_BYTES: usize = 64 << 10;
 
 fn evictable_bytes(kept: &Kept) -> usize {
     match kept.in_memory {
         true => 0,
         false => kept.store.borrow().memory_bytes(),
     }
+}
+
+/// The memory of some stores: that which can be evicted, and that which cannot.
+pub(super) fn of_stores<'a>(stores: impl Iterator<Item = &'a Kept>) -> (usize, usize) {
+    stores.fold((0, 0), |(evictable, pinned), kept| {
+        let bytes = kept.store.borrow().memory_bytes();
+        match kept.in_memory {
+            true => (evictable, pinned + bytes),
+            false => (evictable + bytes, pinned),
+        }
+    })
 }
 
 impl Task {
@@ -31,9 +42,8 @@ impl Task {
     }
 
     pub(super) fn report_memory(&mut self) {
-        self.evictable_bytes = self.kept().map(evictable_bytes).sum();
-        let pinned = self.kept().filter(|kept| kept.in_memory);
-        let pinned_bytes: usize = pinned.map(|kept| kept.store.borrow().memory_bytes()).sum();
+        let (evictable_bytes, pinned_bytes) = of_stores(self.kept());
+        self.evictable_bytes = evictable_bytes;
         let buffer_bytes = self.inputs.buffered_bytes() + self.output_bytes();
         self.share.set(self.evictable_bytes + buffer_bytes);
         self.share.pin(pinned_bytes);

@@ -16,7 +16,9 @@ mod open;
 mod open_stores;
 mod patience;
 mod processors;
+mod replay;
 mod report;
+mod standby;
 mod unlogged_store;
 
 use std::any::Any;
@@ -34,15 +36,16 @@ pub(crate) use metadata::Aside;
 use millbeck_log::{Position, Receipt, TaskId, TopicPartition, Transaction};
 use millbeck_state::Share;
 use processors::Processors;
+pub(crate) use standby::{Replica, Standby};
 
 use crate::Result;
 use crate::failure::GuardedHooks;
 use crate::metrics::{Monitor, Tally};
 use crate::operators::{Cells, Context};
-use crate::runtime::{Environment, Errand};
+use crate::runtime::{Ends, Environment, Errand};
 use crate::stores::Globals;
 use crate::time::{Announcer, Holdback, Progress, Reached};
-use crate::topology::{NodeId, SharedStore};
+use crate::topology::NodeId;
 
 const CHECKPOINT_INTERVAL_MS: u64 = 30_000;
 
@@ -144,6 +147,14 @@ impl Task {
             && self.inputs.is_drained()
     }
 
+    /// Whether it has read up to those of these ends that concern it.
+    pub(crate) fn has_reached(&self, ends: &Ends) -> bool {
+        let inputs = self.inputs.0.iter();
+        let inputs = inputs.map(|input| (&input.cursor.partition, input.position()));
+        (inputs.chain(self.holdback.positions()))
+            .all(|(partition, offset)| ends.get(partition).is_none_or(|&end| offset >= end))
+    }
+
     pub(crate) fn has_changes(&self) -> bool {
         self.has_changes
     }
@@ -161,15 +172,6 @@ impl Task {
             true => i64::MIN,
             false => self.inputs.time(),
         }
-    }
-
-    pub(crate) fn store<V: 'static>(&self, node: NodeId, index: usize) -> Option<SharedStore<V>> {
-        self.typed_store(node, index)
-    }
-
-    pub(crate) fn typed_store<S: 'static>(&self, node: NodeId, index: usize) -> Option<Rc<S>> {
-        let store = self.typed_stores.get(&(node, index))?;
-        store.clone().downcast().ok()
     }
 
     /// Does a bounded amount of work.

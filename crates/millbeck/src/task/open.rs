@@ -13,9 +13,10 @@ use super::lost_input::LostInput;
 use super::open_stores::OpeningStores;
 use super::patience::Patience;
 use super::processors::Processors;
-use super::{Signal, Task, metadata};
+use super::standby::Followers;
+use super::{Signal, Standby, Task, metadata};
 use crate::failure::InputSource;
-use crate::runtime::{Deployment, Environment, FoundTopic};
+use crate::runtime::{Deployment, Environment, Survey};
 use crate::time::{Announcer, Holdback, Reached, millis};
 use crate::topology::{Parts, Role, Wiring};
 use crate::{Error, Result};
@@ -27,26 +28,32 @@ impl Task {
         environment: &Arc<Environment>,
         deployment: &Deployment,
         id: TaskId,
-        positions: &Positions,
+        survey: &Survey,
+        standby: Option<Standby>,
     ) -> Result<Self> {
-        let log = &*environment.log;
-        let mut parts = Wiring::build(deployment, &environment.disk, id)?;
+        let (mut parts, followers) = match standby {
+            Some(standby) => standby.promote(),
+            None => (
+                Wiring::build(deployment, &environment.disk, id)?,
+                Followers::new(),
+            ),
+        };
         let mut holdback = Holdback::new(millis(deployment.settings.idle_writer_delay));
         parts.context.environment = Some(environment.clone());
         let mut stores =
-            OpeningStores::before_inputs(environment, deployment, &mut parts, positions)?;
+            OpeningStores::before_inputs(environment, deployment, &mut parts, followers, survey)?;
         check_cells(id, &parts)?;
         let global_start = stores.global_start.take();
-        let positions = global_start.as_ref().unwrap_or(positions);
+        let start = (global_start.as_ref().unwrap_or(&survey.positions), survey);
         let inputs = open_inputs(
             environment,
             deployment,
             id,
             &mut parts,
             &mut holdback,
-            positions,
+            start,
         )?;
-        let stores = stores.finish(environment, deployment, &mut parts, &inputs)?;
+        let stores = stores.finish(environment, deployment, &mut parts, &inputs, survey)?;
         let typed_stores = parts.stores.into_iter();
         let typed_stores = typed_stores.map(|(place, store)| (place, store.typed));
 
@@ -54,12 +61,8 @@ impl Task {
         for writer in &parts.context.writers {
             if let Some(place) = deployment.place_among_writers(&writer.name, id) {
                 let topic = (writer.name.clone(), writer.partitions());
-                announcers.push(Announcer::open(
-                    log,
-                    topic,
-                    &deployment.settings.application_id,
-                    place,
-                )?);
+                let application = &deployment.settings.application_id;
+                announcers.push(Announcer::open(survey, topic, application, place));
             }
         }
 
@@ -118,7 +121,7 @@ fn open_inputs(
     task: TaskId,
     parts: &mut Parts,
     holdback: &mut Holdback,
-    positions: &Positions,
+    (positions, survey): (&Positions, &Survey),
 ) -> Result<Inputs> {
     let nodes = &deployment.topology.0.nodes;
     let is_table =
@@ -132,14 +135,10 @@ fn open_inputs(
     let max_task_idle = deployment.settings.max_task_idle.filter(|_| !is_global);
     let mut sources = Vec::new();
     for (node, source) in std::mem::take(&mut parts.sources) {
-        // A task may have a higher number than one of its topics has partitions.
-        let partitions = deployment
-            .topics_of(node)
-            .iter()
-            .flat_map(FoundTopic::all_partitions);
-        let partitions: Vec<_> = partitions
-            .filter(|partition| is_global || partition.partition == task.partition)
-            .collect();
+        let own = deployment
+            .inputs_of(task)
+            .filter(|(reader, _)| *reader == node);
+        let partitions: Vec<_> = own.map(|(_, partition)| partition).collect();
         let shared = source.share(partitions.len()).into_iter().zip(partitions);
         sources.extend(shared.map(|(source, partition)| (node, partition, source)));
     }
@@ -149,16 +148,21 @@ fn open_inputs(
     for (node, partition, source) in sources {
         parts.context.inputs.push(partition.clone());
         let committed = positions.get(&partition);
-        let position = match committed {
-            Some(position) => position.clone(),
-            None => deployment.first_position(environment, node, &partition)?,
-        };
+        let position = committed.unwrap_or_else(|| &survey.first_positions[&partition]);
+        let end = survey.offsets(&partition).end;
+        deployment.monitor.set_lag(&partition, position.offset, end);
         let lost = LostInput::new(&environment.log, deployment);
         let (time, cells) = metadata::decode(&position.metadata)?;
         parts.context.cells.restore(&cells);
         let writers = deployment.followed_writers(node);
         if !writers.is_empty() {
-            holdback.follow(&*environment.log, inputs.len(), &partition, &writers)?;
+            holdback.follow(
+                &*environment.log,
+                survey,
+                inputs.len(),
+                &partition,
+                &writers,
+            )?;
         }
         inputs.push(Input {
             index: inputs.len(),
@@ -166,7 +170,7 @@ fn open_inputs(
             on_failure: Rc::new(InputSource {
                 partition: partition.clone(),
                 policies: deployment.policies_of(node),
-                lettered_before: metadata::lettered_before(&position),
+                lettered_before: metadata::lettered_before(position),
             }),
             cursor: lost.open(partition, position.offset)?,
             lost,

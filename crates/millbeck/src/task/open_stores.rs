@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use millbeck_log::TopicPartition;
+
 use super::global_store::GlobalStore;
 use super::inputs::Inputs;
 use super::kept::{Kept, KeptStore};
 use super::logged_store::LoggedStore;
 use super::open::Positions;
+use super::standby::Followers;
 use super::unlogged_store::{SourceStore, UnloggedStore};
-use crate::metrics::StoreMeter;
 use crate::operators::CellId;
-use crate::runtime::{Deployment, Environment};
+use crate::runtime::{Deployment, Environment, Survey};
 use crate::stores::Backing;
 use crate::topology::{NodeId, Parts};
 use crate::{Error, Result};
@@ -31,34 +33,35 @@ impl OpeningStores {
         environment: &Arc<Environment>,
         deployment: &Deployment,
         parts: &mut Parts,
-        positions: &Positions,
+        mut followers: Followers,
+        survey: &Survey,
     ) -> Result<Self> {
         let (graph, partition) = (&deployment.topology.0, parts.context.partition);
         let mut stores = Self::default();
         for (&(node, index), store) in &parts.stores {
-            let name = graph.store_name((node, index));
-            let settings = &graph.nodes[node].store_settings;
-            let kept = Kept {
-                store: store.durable.clone(),
-                meter: StoreMeter::new(&deployment.monitor, name.clone(), partition),
-                in_memory: settings.in_memory,
-            };
-            match settings.backing {
+            let kept = Kept::new(deployment, (node, index), partition, store);
+            match graph.nodes[node].store_settings.backing {
                 Backing::Changelog => {
-                    let changelog = (&deployment.changelogs[&(node, index)], partition);
-                    let guarantee = deployment.settings.guarantee;
-                    let store =
-                        LoggedStore::open(environment, kept, changelog, positions, guarantee)?;
+                    let topic = &deployment.changelogs[&(node, index)];
+                    let changelog = TopicPartition::new(topic.name.clone(), partition);
+                    let held = survey.positions.get(&changelog).map_or(0, |it| it.offset);
+                    let mut store = match followers.remove(&(node, index)) {
+                        Some(follower) => follower,
+                        None => {
+                            LoggedStore::open(environment, kept, (topic, partition), survey, held)?
+                        }
+                    };
+                    store.activate(survey, held, deployment.settings.guarantee)?;
                     stores.open.push(Box::new(store));
                 }
                 Backing::Nothing => {
+                    let name = graph.store_name((node, index));
                     let commits = parts.context.cells.add(&format!("{name}/commits"));
                     stores.unlogged.push((node, kept, commits));
                 }
                 Backing::Source => stores.from_source.push((node, kept)),
                 Backing::Global => {
-                    let store =
-                        GlobalStore::open(environment, deployment, (node, kept), positions)?;
+                    let store = GlobalStore::open(environment, deployment, (node, kept), survey)?;
                     stores.global_start = Some(store.start());
                     stores.open.push(Box::new(store));
                 }
@@ -73,6 +76,7 @@ impl OpeningStores {
         deployment: &Deployment,
         parts: &mut Parts,
         inputs: &Inputs,
+        survey: &Survey,
     ) -> Result<Vec<Box<dyn KeptStore>>> {
         // The stores of one node refer to one another's rows, so they are kept or lost together.
         let stale = self.unlogged.iter();
@@ -100,7 +104,8 @@ impl OpeningStores {
                 .position(|name| *name == topic.name)
                 .zip(replays.remove(&node))
             {
-                let store = SourceStore::open(&*environment.log, kept, (inputs, input), replay)?;
+                let store =
+                    SourceStore::open(&*environment.log, survey, kept, (inputs, input), replay)?;
                 self.open.push(Box::new(store));
             }
         }

@@ -30,6 +30,12 @@ impl Task {
             .collect()
     }
 
+    /// The sum of the changelog offsets that its stores have reached, and of those left to restore.
+    pub(crate) fn changelog_progress(&self) -> (u64, Option<u64>) {
+        let (offset, lag) = super::replay::sum_progress(self.stores.iter().map(|store| &**store));
+        (offset, Some(lag))
+    }
+
     pub(crate) fn report_stores(&mut self) {
         for kept in self.kept() {
             kept.meter.measure(&mut *kept.store.borrow_mut());

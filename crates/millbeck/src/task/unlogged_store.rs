@@ -13,6 +13,7 @@ use crate::Result;
 use crate::cursor::Cursor;
 use crate::metrics::RestoreStage;
 use crate::operators::{CellId, Context, SourceOperator, Staged};
+use crate::runtime::Survey;
 
 /// In place of an offset it has a count of the commits that changed it, which is kept in a cell.
 pub(super) struct UnloggedStore {
@@ -81,6 +82,7 @@ struct Replay {
 impl SourceStore {
     pub(super) fn open(
         log: &dyn Log,
+        survey: &Survey,
         mut kept: Kept,
         (inputs, input): (&Inputs, usize),
         source: Box<dyn SourceOperator>,
@@ -90,7 +92,7 @@ impl SourceStore {
         let mut from = position;
         if kept.store.borrow().checkpoint_offset() != position {
             kept.store.borrow_mut().wipe()?;
-            from = log.offsets(&partition)?.start;
+            from = survey.offsets(&partition).start;
         }
         kept.meter.restoring(RestoreStage::Start, 0, from..position);
         let restoring = Some(Replay {

@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
-use millbeck_log::{Log, Offset, Receipt, TopicPartition, Transaction};
+use millbeck_log::{Offset, Receipt, TopicPartition, Transaction};
 
 use super::mark::{self, Mark};
 use super::{Progress, marks_topic};
 use crate::Result;
 use crate::output::TopicWriter;
+use crate::runtime::Survey;
 
 pub(crate) struct Announcer {
     pub(crate) topic: Arc<str>,
@@ -28,25 +29,25 @@ pub(crate) struct Announcer {
 impl Announcer {
     /// `writer` is this task's number among the `writers` tasks of its application that write the topic.
     pub(crate) fn open(
-        log: &dyn Log,
+        survey: &Survey,
         (topic, partitions): (Arc<str>, u32),
         application: &str,
         (writer, writers): (u32, u32),
-    ) -> Result<Self> {
+    ) -> Self {
         let end = |partition| {
-            Ok(log
-                .offsets(&TopicPartition::new(topic.clone(), partition))?
-                .end)
+            survey
+                .offsets(&TopicPartition::new(topic.clone(), partition))
+                .end
         };
-        Ok(Self {
-            written: (0..partitions).map(end).collect::<Result<_>>()?,
+        Self {
+            written: (0..partitions).map(end).collect(),
             marks: TopicWriter::new(marks_topic(&topic).into(), partitions),
             topic,
             key: mark::encode_key(application, writer),
             writers,
             sealed_frontier: i64::MIN,
             announced: None,
-        })
+        }
     }
 
     pub(crate) fn has_news(&self, progress: &Progress) -> bool {

@@ -14,7 +14,7 @@ use super::mark::{self, Mark};
 use super::{Origin, Progress, marks_topic};
 use crate::Result;
 use crate::cursor::Cursor;
-use crate::runtime::{Environment, Errand};
+use crate::runtime::{Environment, Errand, Survey};
 
 const FETCH_BYTES: usize = 32 << 10;
 
@@ -89,12 +89,13 @@ impl Holdback {
     pub(crate) fn follow(
         &mut self,
         log: &dyn Log,
+        survey: &Survey,
         input: usize,
         data: &TopicPartition,
         applications: &[Arc<str>],
     ) -> Result<()> {
         let partition = TopicPartition::new(marks_topic(&data.topic), data.partition);
-        let start = log.offsets(&partition)?.start;
+        let start = survey.offsets(&partition).start;
         let writers = |application: &Arc<str>| Writers {
             application: application.clone(),
             count: None,

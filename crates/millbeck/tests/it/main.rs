@@ -9,6 +9,7 @@ mod custom_disk;
 mod editing;
 mod failures;
 mod global;
+mod instances;
 mod keys;
 mod lifecycle;
 mod local_state;

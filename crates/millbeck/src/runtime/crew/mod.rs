@@ -3,16 +3,18 @@
 //! Work goes on while a commit is in flight, but only one is. If it fails, the tasks are dropped with
 //! all that they have done since.
 
+mod hands;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Poll, Waker};
 
-use millbeck_log::{PendingCommit, Receipt, TaskId, Transaction};
+use millbeck_log::{PendingCommit, Receipt, Transaction, Writer};
 use millbeck_state::Share;
 
-use super::{Environment, Event, Instance};
+use self::hands::{Hand, Rest};
+use super::{Ends, Environment, Event, Instance};
 use crate::Result;
-use crate::failure::catching;
 use crate::metrics::Tally;
 use crate::task::Task;
 use crate::time::millis;
@@ -26,51 +28,51 @@ const PAUSED_LAG_INTERVAL_MS: i64 = 1000;
 
 struct InFlight {
     pending: Box<dyn PendingCommit>,
-    /// The tasks that sealed, by index.
-    tallies: Vec<(usize, Tally)>,
+    /// Of the tasks that sealed, in their order. None of them leaves before it lands.
+    tallies: Vec<Tally>,
     _buffers: Share,
 }
 
 pub(super) struct Crew {
     environment: Arc<Environment>,
-    pub(super) instance: Arc<Instance>,
-    tasks: Vec<Task>,
-    turns_missed: Vec<u32>,
+    instance: Arc<Instance>,
+    writer: Arc<dyn Writer>,
+    hands: Vec<Hand>,
     in_flight: Option<InFlight>,
     sealed_ms: i64,
     is_restoring: bool,
-    /// Its part of the limit on changes that wait to be emitted.
+    /// Each task's part of the limit on changes that wait to be emitted.
     max_coalesced_bytes: Option<usize>,
     lag_measured_ms: i64,
 }
 
 impl Crew {
-    pub(super) fn open(
+    pub(super) fn new(
         environment: &Arc<Environment>,
-        instance: Arc<Instance>,
-        tasks: &[TaskId],
-    ) -> Result<Self> {
-        let open = |&id| Task::open(environment, &instance.deployment, id, &instance.positions);
+        instance: &Arc<Instance>,
+        writer: Arc<dyn Writer>,
+    ) -> Self {
         let deployment = &instance.deployment;
-        let share = |bytes: usize| bytes / deployment.tasks().len() * tasks.len();
-        let mut crew = Self {
+        let share = |bytes: usize| bytes / deployment.tasks().len().max(1);
+        Self {
             max_coalesced_bytes: deployment.settings.max_coalesced_bytes.map(share),
             is_restoring: false,
             lag_measured_ms: i64::MIN,
             environment: environment.clone(),
-            tasks: tasks.iter().map(open).collect::<Result<_>>()?,
-            instance,
-            turns_missed: vec![0; tasks.len()],
+            instance: instance.clone(),
+            writer,
+            hands: Vec::new(),
             in_flight: None,
             sealed_ms: environment.clock.now_ms(),
-        };
-        crew.tasks.iter().try_for_each(Task::measure_lag)?;
-        crew.note_restoring();
-        Ok(crew)
+        }
+    }
+
+    fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.hands.iter().map(|hand| &hand.task)
     }
 
     fn note_restoring(&mut self) {
-        let is_restoring = self.tasks.iter().any(Task::is_restoring);
+        let is_restoring = self.tasks().any(Task::is_restoring);
         match (
             std::mem::replace(&mut self.is_restoring, is_restoring),
             is_restoring,
@@ -85,19 +87,17 @@ impl Crew {
         self.instance.lifecycle.is_paused()
     }
 
-    pub(super) fn task(&mut self, id: TaskId) -> Option<&mut Task> {
-        self.tasks.iter_mut().find(|task| task.id == id)
-    }
-
     pub(super) fn nudge(&self) {
-        self.tasks.iter().for_each(Task::nudge);
+        self.tasks().for_each(Task::nudge);
     }
 
-    pub(super) fn is_quiet(&self) -> bool {
+    pub(super) fn is_quiet(&self, ends: &Ends) -> bool {
         self.in_flight.is_none()
             && match self.is_paused() {
                 true => !self.is_restoring && !self.has_changes(),
-                false => self.tasks.iter().all(Task::is_quiet),
+                false => self
+                    .tasks()
+                    .all(|task| task.is_quiet() && task.has_reached(ends)),
             }
     }
 
@@ -105,16 +105,15 @@ impl Crew {
     pub(super) fn deadline_ms(&self) -> Option<i64> {
         let commit = (self.in_flight.is_none() && self.has_changes())
             .then_some(self.sealed_ms + DRAINED_COMMIT_MS);
-        let lag = self
-            .is_paused()
+        let lag = (self.is_paused() && !self.hands.is_empty())
             .then_some(self.lag_measured_ms.saturating_add(PAUSED_LAG_INTERVAL_MS));
         let may_run = !self.is_full() && lag.is_none();
         // A task that has to shrink is woken by the commit in flight. With none, nothing would wake
         // it: another worker may have tipped the budget after this one's last look.
         let is_blocked = |task: &Task| self.in_flight.is_some() && task.must_shrink();
-        let running = self
-            .tasks
-            .iter()
+        let running = (self.hands.iter())
+            .filter(|hand| hand.rest == Rest::Working)
+            .map(|hand| &hand.task)
             .filter(|task| may_run && !is_blocked(task));
         running
             .filter_map(|task| {
@@ -142,20 +141,22 @@ impl Crew {
             worked = true;
         }
         if self.in_flight.is_none() {
-            for task in self.tasks.iter_mut().filter(|task| task.must_shrink()) {
-                worked |= task.try_shrink()?;
+            for hand in self.hands.iter_mut().filter(|it| it.task.must_shrink()) {
+                worked |= hand.task.try_shrink()?;
             }
         }
         if self.is_paused()
             && now_ms.abs_diff(self.lag_measured_ms) >= PAUSED_LAG_INTERVAL_MS.unsigned_abs()
         {
             self.lag_measured_ms = now_ms;
-            self.tasks.iter().try_for_each(Task::measure_lag)?;
+            self.tasks().try_for_each(Task::measure_lag)?;
         }
         let turn = self.next_turn(now_ms);
         if let Some(index) = turn {
-            self.tasks[index].run(now_ms)?;
+            let task = &mut self.hands[index].task;
+            task.run(now_ms)?;
             if self.is_restoring {
+                (self.instance).note_progress(task.id, task.changelog_progress());
                 self.note_restoring();
             }
             worked = true;
@@ -180,7 +181,9 @@ impl Crew {
             return None;
         }
         let (mut next, is_paused) = (None, self.is_paused());
-        for (index, (task, missed)) in self.tasks.iter().zip(&mut self.turns_missed).enumerate() {
+        let hands = self.hands.iter_mut().enumerate();
+        for (index, hand) in hands.filter(|(_, hand)| hand.rest == Rest::Working) {
+            let (task, missed) = (&hand.task, &mut hand.turns_missed);
             let may_run = !task.must_shrink() && (!is_paused || task.is_restoring());
             if may_run && task.is_runnable(now_ms) {
                 *missed = missed.saturating_add(1);
@@ -190,16 +193,15 @@ impl Crew {
             }
         }
         next.map(|(_, _, index)| index)
-            .inspect(|&index| self.turns_missed[index] = 0)
+            .inspect(|&index| self.hands[index].turns_missed = 0)
     }
 
     fn has_changes(&self) -> bool {
-        self.tasks.iter().any(Task::has_changes)
+        self.hands.iter().any(Hand::has_changes)
     }
 
     fn is_full(&self) -> bool {
-        self.tasks.iter().map(Task::output_bytes).sum::<usize>()
-            >= self.environment.transaction_bytes
+        self.tasks().map(Task::output_bytes).sum::<usize>() >= self.environment.transaction_bytes
     }
 
     fn commit_is_due(&self, now_ms: i64, is_drained: bool, hurry: bool) -> bool {
@@ -208,33 +210,28 @@ impl Crew {
         waited_ms >= millis(self.instance.deployment.settings.commit_interval)
             || is_drained && (hurry || waited_ms >= DRAINED_COMMIT_MS)
             || self.is_full()
-            || self.tasks.iter().any(Task::must_shrink)
-            || self.tasks.iter().any(Task::wants_commit)
+            || (self.hands.iter()).any(|hand| hand.rest == Rest::Asked && hand.has_changes())
+            || self.tasks().any(Task::must_shrink)
+            || self.tasks().any(Task::wants_commit)
             || self.max_coalesced_bytes.is_some_and(|limit| {
-                self.tasks.iter().map(Task::unsealed_bytes).sum::<usize>() > limit
+                self.tasks().map(Task::unsealed_bytes).sum::<usize>() > limit * self.hands.len()
             })
     }
 
     fn seal(&mut self, now_ms: i64) -> Result<()> {
         let (mut transaction, mut tallies) = (Transaction::default(), Vec::new());
-        for (index, task) in self
-            .tasks
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, task)| task.has_changes())
-        {
-            tallies.push((index, task.seal(&mut transaction)?));
+        for hand in self.hands.iter_mut().filter(|hand| hand.has_changes()) {
+            tallies.push(hand.task.seal(&mut transaction)?);
+            hand.is_in_flight = true;
+            if hand.rest == Rest::Asked {
+                hand.rest = Rest::Sealed;
+            }
         }
         let mut buffers = self.environment.budget.share();
-        buffers.set(
-            transaction
-                .batches
-                .iter()
-                .map(|(_, batch)| batch.len_bytes())
-                .sum(),
-        );
+        let batches = transaction.batches.iter();
+        buffers.set(batches.map(|(_, batch)| batch.len_bytes()).sum());
         self.in_flight = Some(InFlight {
-            pending: self.instance.member.commit(transaction),
+            pending: self.writer.commit(transaction),
             tallies,
             _buffers: buffers,
         });
@@ -245,10 +242,12 @@ impl Crew {
     fn land(&mut self, receipt: &Receipt, now_ms: i64) -> Result<()> {
         let tallies = self.in_flight.take().map(|in_flight| in_flight.tallies);
         self.environment.commits.fetch_add(1, SeqCst);
-        for (index, tally) in tallies.into_iter().flatten() {
-            let task = &mut self.tasks[index];
-            task.committed(receipt, now_ms)?;
-            task.report(tally, now_ms);
+        let sealed = self.hands.iter_mut().filter(|hand| hand.is_in_flight);
+        for (hand, tally) in sealed.zip(tallies.into_iter().flatten()) {
+            hand.is_in_flight = false;
+            hand.task.committed(receipt, now_ms)?;
+            hand.task.report(tally, now_ms);
+            (self.instance).note_progress(hand.task.id, hand.task.changelog_progress());
         }
         self.instance
             .deployment
@@ -259,51 +258,5 @@ impl Crew {
             self.note_restoring();
         }
         Ok(())
-    }
-
-    /// Commits what has been processed, and waits for that.
-    pub(super) fn commit_all(&mut self) -> Result<()> {
-        self.await_commit()?;
-        if self.has_changes() {
-            self.seal(self.environment.clock.now_ms())?;
-            self.await_commit()?;
-        }
-        Ok(())
-    }
-
-    /// Commits, and checkpoints so that the next start replays nothing.
-    pub(super) fn close(&mut self) -> Result<()> {
-        self.commit_all()?;
-        if self.environment.keeps_state {
-            self.tasks.iter_mut().try_for_each(Task::checkpoint)?;
-        }
-        self.tasks.iter_mut().for_each(Task::report_stores);
-        self.tasks.iter_mut().try_for_each(Task::close)
-    }
-
-    fn await_commit(&mut self) -> Result<()> {
-        match self
-            .in_flight
-            .as_mut()
-            .map(|in_flight| in_flight.pending.wait())
-        {
-            Some(receipt) => self.land(&receipt?, self.environment.clock.now_ms()),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Drop for Crew {
-    /// A processor or a custom store may panic as it is dropped, and the worker has other applications.
-    fn drop(&mut self) {
-        for task in self.tasks.drain(..) {
-            let dropped = catching(|| {
-                drop(task);
-                Ok(())
-            });
-            if let Err(cause) = dropped {
-                self.instance.fail(cause);
-            }
-        }
     }
 }

@@ -1,0 +1,126 @@
+//! Starting applications, waiting for them, and stopping them.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use millbeck_log::Log;
+
+use super::group::Duty;
+use super::{Application, Command, Ends, Event, Instance, Runtime, Shared, refuse_if_running};
+use crate::{Result, Settings, Topology};
+
+/// How often the log is asked how far other instances have come.
+const SETTLE_POLL: Duration = Duration::from_millis(20);
+
+impl Shared {
+    /// Sends each worker a command about an application, and waits for them.
+    pub(super) fn ask(
+        &self,
+        instance: &Arc<Instance>,
+        command: fn(Arc<Instance>, Sender<()>) -> Command,
+    ) {
+        self.pool.ask_all(|reply| command(instance.clone(), reply));
+    }
+
+    pub(super) fn stop(&self, instance: &Arc<Instance>) {
+        instance.lifecycle.note(Event::Closing);
+        instance.roster.close();
+        self.ask(instance, Command::Commit);
+        // Its successors need not wait for the checkpoints.
+        instance.leave();
+        self.ask(instance, Command::Close);
+        instance.roster.retire();
+        self.running().retain(|other| !Arc::ptr_eq(other, instance));
+        instance.lifecycle.note(Event::Closed);
+    }
+}
+
+impl Runtime {
+    /// Starts a topology, from where its application last committed. Stores are restored as it runs.
+    ///
+    /// On a log that other processes share, this one joins those that run the same id, and is given its
+    /// part of the tasks a little later. Until then it is [starting](crate::State::Starting).
+    ///
+    /// # Errors
+    ///
+    /// If a source or sink topic is missing, joined topics have unequal partition counts, the id is
+    /// already running here, or the topology would abandon or misread the state of the one that ran before.
+    pub fn start(&self, topology: &Topology, settings: impl Into<Settings>) -> Result<Application> {
+        self.0.pool.refuse_worker()?;
+        let settings = settings.into();
+        let instance = {
+            let mut running = self.0.running();
+            refuse_if_running(&running, &settings.application_id)?;
+            let instance = Instance::join(&self.0.environment, topology.clone(), settings)?;
+            running.push(instance.clone());
+            instance
+        };
+        self.0.ask(&instance, Command::Start);
+        let application = Application::new(self.0.clone(), instance);
+        application.check().map(|()| application)
+    }
+
+    /// Waits until every application has processed and committed all that there is to read, one
+    /// another's output included, and its standbys have caught up. While producers keep writing, or a
+    /// punctuation falls due more often than a commit can land, that may be never. Paused applications
+    /// leave their input unread.
+    ///
+    /// It also waits for the applications' other instances to commit all their input. They may yet
+    /// close windows that were [waiting for time](Settings::idle_writer_delay) alone.
+    ///
+    /// # Errors
+    ///
+    /// If an application has stopped.
+    pub fn settle(&self) -> Result<()> {
+        self.0.pool.refuse_worker()?;
+        let (commits, mut ends) = (&self.0.environment.commits, Arc::new(Ends::new()));
+        loop {
+            let before = commits.load(SeqCst);
+            (self.0.pool).ask_all(|reply| Command::Settle(ends.clone(), reply));
+            let (mut ends_now, mut all_is_read) = (Ends::new(), true);
+            let running = self.0.running().clone();
+            for instance in running {
+                instance.check()?;
+                all_is_read &= instance.is_read_up(&**self.log(), &mut ends_now)?;
+            }
+            // A commit on one worker may have given work to another that had already replied.
+            let is_still = commits.load(SeqCst) == before && ends_now == *ends;
+            match (is_still, all_is_read) {
+                (true, true) => return Ok(()),
+                (true, false) => std::thread::sleep(SETTLE_POLL),
+                (false, _) => ends = Arc::new(ends_now),
+            }
+        }
+    }
+}
+
+impl Instance {
+    /// Whether the tasks of other instances have committed all their input. It adds the ends of all that
+    /// is read, which tasks here must be told: on a remote log their last fetch may be out of date.
+    fn is_read_up(&self, log: &dyn Log, ends: &mut Ends) -> Result<bool> {
+        if self.lifecycle.is_paused() || !log.is_remote() && self.roster.is_alone() {
+            return Ok(true);
+        }
+        let (deployment, own) = (&self.deployment, self.roster.tasks(Duty::Run));
+        // Before the ends, or an upstream commit between the two would go unseen.
+        let positions = log.positions(self.id())?;
+        let mut is_read_up = true;
+        for task in deployment.tasks() {
+            for (_, input) in deployment.inputs_of(task) {
+                let kept = log.offsets(&input)?;
+                let position = positions.get(&input).map_or(kept.start, |it| it.offset);
+                is_read_up &= own.contains(&task) || position >= kept.end;
+                ends.insert(input, kept.end);
+            }
+        }
+        let marks = own.iter().flat_map(|&task| deployment.marks_read_by(task));
+        let standbys = self.roster.tasks(Duty::Follow).into_iter();
+        for partition in marks.chain(standbys.flat_map(|task| deployment.changelogs_of(task))) {
+            let end = log.offsets(&partition)?.end;
+            ends.insert(partition, end);
+        }
+        Ok(is_read_up)
+    }
+}
