@@ -20,6 +20,8 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Run a SQL script, and print its queries' results
     Run(RunArguments),
+    /// Run the tests in SQL files
+    Test(crate::test::TestArguments),
 }
 
 #[derive(Args)]
@@ -73,7 +75,7 @@ pub(crate) enum Format {
     Json,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub(crate) fn pair(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().into(), value.into())),
         _ => Err("expected a name, = and a value"),

@@ -16,6 +16,7 @@ mod logging;
 mod report;
 mod run;
 mod table;
+mod test;
 
 use std::process::ExitCode;
 
@@ -28,5 +29,6 @@ use crate::arguments::{Arguments, Command};
 pub fn main(functions: functions::Registry) -> ExitCode {
     match Arguments::parse().command {
         Command::Run(arguments) => run::run(&arguments, functions),
+        Command::Test(arguments) => test::run(&arguments, functions),
     }
 }

@@ -72,16 +72,26 @@ fn script(arguments: &RunArguments) -> Result<Script, SqlError> {
 }
 
 fn options(arguments: &RunArguments, functions: Registry) -> Result<EngineOptions, SqlError> {
-    let mut options = EngineOptions::default();
+    let mut options = session_options(functions, &arguments.define, &arguments.set)?;
     options.data_directory.clone_from(&arguments.data_dir);
-    options.functions = functions;
     options.threads = arguments.threads;
     options.memory_bytes = arguments.memory;
     options.follows = arguments.follow;
-    for (name, value) in &arguments.define {
+    Ok(options)
+}
+
+/// Options with these functions, variables and settings.
+pub(crate) fn session_options(
+    functions: Registry,
+    variables: &[(String, String)],
+    settings: &[(String, String)],
+) -> Result<EngineOptions, SqlError> {
+    let mut options = EngineOptions::default();
+    options.functions = functions;
+    for (name, value) in variables {
         options.variables.define(name, value);
     }
-    for (name, value) in &arguments.set {
+    for (name, value) in settings {
         options.set(name, value)?;
     }
     Ok(options)

@@ -47,6 +47,11 @@ impl SqlError {
         Self::new(ErrorKind::Mistake, message.into()).or_at(span)
     }
 
+    /// A mistake in the SQL, to which [`SqlError::or_at`] gives a place.
+    pub(crate) fn unplaced_mistake(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Mistake, message.into())
+    }
+
     /// The error "`feature` is not supported yet".
     pub fn unsupported(feature: impl fmt::Display, span: Span) -> Self {
         let message = format!("{feature} is not supported yet");

@@ -15,7 +15,8 @@ pub mod plan;
 pub mod syntax;
 
 pub use engine::{
-    Engine, EngineOptions, Listener, LoadProgress, Notice, Outcome, QueryReport, RowSink, Script,
-    counted, grouped,
+    Answer, AnswerTable, Engine, EngineOptions, Listener, LoadProgress, Notice, Outcome,
+    QueryDescription, QueryReport, QueryState, RowSink, Script, SourceDescription,
+    TopicDescription, counted, grouped, testing,
 };
 pub use error::{ErrorKind, SqlError};

@@ -20,9 +20,18 @@ pub struct Producer {
 impl Producer {
     /// A producer that commits as `group`, which fences any earlier one of that name.
     pub fn new(log: &Arc<dyn Log>, group: &str) -> Result<Self> {
+        Self::open(log, Some(group))
+    }
+
+    /// A producer that fences nobody, so that many can run at once. It cannot commit positions.
+    pub fn anonymous(log: &Arc<dyn Log>) -> Result<Self> {
+        Self::open(log, None)
+    }
+
+    fn open(log: &Arc<dyn Log>, group: Option<&str>) -> Result<Self> {
         Ok(Self {
             log: log.clone(),
-            member: log.writer(Some(group))?,
+            member: log.writer(group)?,
             writers: Vec::new(),
             in_flight: None,
             turn: 0,

@@ -77,7 +77,10 @@ fn a_killed_push_query_is_cleared_away_at_the_next_start() {
     drop(live);
     assert!(folder.topics().len() > 2);
     folder.kept("SELECT n FROM s;").prints("N\n7\n");
-    assert_eq!(folder.topics(), ["S", "_millbeck-catalog"]);
+    assert_eq!(
+        folder.topics(),
+        ["S", "_millbeck-catalog", "_millbeck-processing-log"]
+    );
 }
 
 #[test]

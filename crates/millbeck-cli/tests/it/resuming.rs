@@ -53,8 +53,8 @@ fn a_changed_statement_stops_the_script_before_anything_runs() {
         .kept(&format!("{SELECT} {}", SET_UP.replace("SUM", "MAX")))
         .fails()
         .says("has changed")
-        .says("SUM ( N )")
-        .says("MAX ( N )");
+        .says("SUM(N)")
+        .says("MAX(N)");
     folder
         .kept(&SET_UP.replace("a.csv", "b.csv"))
         .fails()
@@ -121,7 +121,10 @@ fn drops_and_transient_queries_leave_nothing() {
          CREATE TABLE s (k STRING PRIMARY KEY, n INT); COPY s FROM 'a.csv'; SELECT * FROM s;"
     );
     folder.kept(&sql).prints("TOTAL\n13\nK,N\na,1\nK,N\na,2\n");
-    assert_eq!(folder.topics(), ["S", "_millbeck-catalog"]);
+    assert_eq!(
+        folder.topics(),
+        ["S", "_millbeck-catalog", "_millbeck-processing-log"]
+    );
     folder
         .kept(&sql)
         .prints("K,N\na,2\n")

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use millbeck_formats::Field;
-use millbeck_sql::catalog::{Catalog, KeyWindow, Source};
+use millbeck_sql::catalog::{Catalog, DeclaredColumn, KeyWindow, Source};
 use millbeck_sql::syntax::ast::{ColumnRole, Create, CreateBody, StatementKind};
 use millbeck_sql::syntax::{self, Variables};
 
@@ -136,15 +136,19 @@ fn same_word(what: &str, actual: &str, expected: &Json) -> Result<()> {
     )
 }
 
-/// The key columns and then the others, as text.
 fn columns_of(source: &Source) -> Vec<String> {
-    let keys = source
-        .key
-        .columns
-        .iter()
-        .map(|field| format!("{field} KEY"));
-    keys.chain(source.value.columns.iter().map(Field::to_string))
-        .collect()
+    comparable(source.declared_columns())
+}
+
+/// The key columns and then the others, as text in which `KEY` and `PRIMARY KEY` are the same.
+fn comparable(mut columns: Vec<DeclaredColumn>) -> Vec<String> {
+    for column in &mut columns {
+        if column.role == ColumnRole::PrimaryKey {
+            column.role = ColumnRole::Key;
+        }
+    }
+    columns.sort_by_key(|it| (it.role != ColumnRole::Key, it.role != ColumnRole::Value));
+    columns.iter().map(DeclaredColumn::to_string).collect()
 }
 
 fn parse_columns(list: &str) -> Result<Vec<String>> {
@@ -153,19 +157,15 @@ fn parse_columns(list: &str) -> Result<Vec<String>> {
         &mut Variables::default(),
     );
     let Some(StatementKind::Create(Create {
-        body: CreateBody::Columns(mut columns),
+        body: CreateBody::Columns(columns),
         ..
     })) = parsed.statements.pop().map(|statement| statement.kind)
     else {
         return Err(format!("cannot parse the expected schema: {:?}", parsed.errors).into());
     };
-    columns.sort_by_key(|column| column.role == ColumnRole::Value);
-    let text = columns.into_iter().map(|column| {
-        let field = Field::new(column.name.name, column.sql_type);
-        match column.role {
-            ColumnRole::Value => field.to_string(),
-            _ => format!("{field} KEY"),
-        }
+    let columns = columns.into_iter().map(|column| DeclaredColumn {
+        field: Field::new(column.name.name, column.sql_type),
+        role: column.role,
     });
-    Ok(text.collect())
+    Ok(comparable(columns.collect()))
 }

@@ -54,9 +54,13 @@ impl<'a> Topics<'a> {
                     return Ok(Err(error));
                 }
             }
-            let records = driver.read(&Topic::new(&query.sink.topic))?;
-            let written = self.written.entry(&query.sink.topic).or_default();
-            written.extend(records);
+            if query.writes() {
+                let records = driver.read(&Topic::new(&query.sink.topic))?;
+                self.written
+                    .entry(&query.sink.topic)
+                    .or_default()
+                    .extend(records);
+            }
         }
         Ok(Ok(()))
     }

@@ -9,11 +9,14 @@ use millbeck_formats::{Row, Value};
 use crate::expr::{Compiled, ErrorSink, EvalError};
 
 /// The expressions that have failed in one query, since it was started in this process.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct ExpressionErrors {
     count: AtomicU64,
     first: OnceLock<String>,
+    watcher: OnceLock<Box<Watcher>>,
 }
+
+type Watcher = dyn Fn(&dyn Display) + Send + Sync;
 
 impl ExpressionErrors {
     /// How many evaluations have failed. A table's row may be evaluated more than once.
@@ -26,10 +29,18 @@ impl ExpressionErrors {
         self.first.get().map(String::as_str)
     }
 
+    /// Shows the cause of each later failure to `watcher`, unless there already is one.
+    pub(crate) fn watch(&self, watcher: impl Fn(&dyn Display) + Send + Sync + 'static) {
+        self.watcher.get_or_init(|| Box::new(watcher));
+    }
+
     #[cold]
     fn note(&self, cause: &dyn Display) {
         self.first.get_or_init(|| cause.to_string());
         self.count.fetch_add(1, Ordering::Relaxed);
+        if let Some(watcher) = self.watcher.get() {
+            watcher(cause);
+        }
     }
 
     #[inline]

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use millbeck::{
-    Builder, DataCodec, DropReason, Forward, OnError, Record, Source, StartAt, Stream, Table,
-    Windowed,
+    Builder, DataCodec, DropReason, Forward, Record, Source, StartAt, Stream, Table, Windowed,
 };
 use millbeck_formats::Row;
 
@@ -163,7 +162,6 @@ impl Flow<'_> {
                 headers: record.headers.into(),
             })
         });
-        let source = source.on_error(OnError::Skip);
         // A table is always read whole, and its times close no window.
         if !is_stream {
             return Ok(source);

@@ -17,6 +17,7 @@ mod pull;
 mod rekey;
 mod row_steps;
 mod scan;
+mod source_reader;
 
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ use millbeck::{Builder, StartAt, Topology};
 pub use output::PushedRow;
 pub use pull::{PullReader, StoreHost, StoredTable};
 pub(crate) use scan::time_of;
+pub(crate) use source_reader::SourceReader;
 
 use self::flow::Flow;
 use self::output::Output;
@@ -48,7 +50,7 @@ pub struct Built {
 /// Builds a persistent query, whose streams are first read from `start_at`.
 ///
 /// It must run with the query's id as its application id, since that is how later queries find
-/// its time marks.
+/// its time marks. What becomes of a record that cannot be decoded is for its settings to say.
 pub fn persistent(query: &PersistentQuery, catalog: &Catalog, start_at: StartAt) -> Result<Built> {
     build(&query.plan, Output::Sink(&query.sink), catalog, start_at)
 }

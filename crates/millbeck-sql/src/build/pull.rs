@@ -169,6 +169,7 @@ impl<'a> PullReader<'a> {
             Column::Key(index) => keys[index].clone(),
             // A row that was stored before the query was replaced lacks the columns added since.
             Column::Value(index) => values.get(index).cloned().unwrap_or_default(),
+            Column::Header(index) => values[scan.source.value.columns.len() + index].clone(),
             bound => window_bound(bound, window),
         };
         let column = |column: &Column| match (*column, &scan.source.time_column) {

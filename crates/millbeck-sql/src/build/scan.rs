@@ -8,7 +8,7 @@ use super::Result;
 use super::data::Key;
 use super::keys::{KeyFormat, windowed};
 use crate::SqlError;
-use crate::catalog::{Column, TimeColumn};
+use crate::catalog::{Column, HeaderColumn, TimeColumn};
 use crate::plan::steps::Scan;
 use crate::syntax::ast::SourceKind;
 
@@ -40,6 +40,7 @@ pub(super) struct Scanner {
     wanted_keys: Vec<usize>,
     values: Decoder,
     value_count: usize,
+    headers: Vec<HeaderColumn>,
     pseudocolumns: Vec<Column>,
     /// The time column, and its place in the row.
     time: Option<(TimeColumn, usize)>,
@@ -53,10 +54,12 @@ impl Scanner {
         let source = &scan.source;
         let (mut wanted_keys, mut wanted_values, mut pseudocolumns) =
             (Vec::new(), Vec::new(), Vec::new());
+        let mut headers = Vec::new();
         for column in &scan.columns {
             match *column {
                 Column::Key(index) => wanted_keys.push(index),
                 Column::Value(index) => wanted_values.push(index),
+                Column::Header(index) => headers.push(source.headers[index].clone()),
                 other => pseudocolumns.push(other),
             }
         }
@@ -82,6 +85,7 @@ impl Scanner {
             values: Decoder::new(value.format, &value.columns, value.wrapped, &wanted_values)
                 .map_err(SqlError::runtime)?,
             value_count: wanted_values.len(),
+            headers,
             pseudocolumns,
             time: source.time_column.clone().and_then(|time| {
                 Some((time.clone(), scan.columns.binary_search(&time.column).ok()?))
@@ -93,6 +97,20 @@ impl Scanner {
 
     #[inline]
     pub(super) fn read(
+        &self,
+        partition: u32,
+        record: &RecordRef<'_>,
+    ) -> std::result::Result<Scanned, Rejection> {
+        let mut scanned = self.read_with_nulls(partition, record)?;
+        if record.value.is_none() {
+            scanned.row = None;
+        }
+        Ok(scanned)
+    }
+
+    /// Gives even a record whose value is null a row.
+    #[inline]
+    pub(super) fn read_with_nulls(
         &self,
         partition: u32,
         record: &RecordRef<'_>,
@@ -126,6 +144,9 @@ impl Scanner {
             }
             None => record.timestamp,
         };
+        for column in &self.headers {
+            row.push(column.read(record.headers));
+        }
         for column in &self.pseudocolumns {
             row.push(match column {
                 Column::RowPartition => Value::Int(partition.cast_signed()),
@@ -137,7 +158,7 @@ impl Scanner {
         Ok(Scanned {
             key,
             window,
-            row: record.value.map(|_| row),
+            row: Some(row),
             time_ms,
         })
     }

@@ -1,16 +1,20 @@
-//! The streams and tables that exist, and the queries that write them.
+//! The streams, tables and types that exist, and the queries that write them.
 
+mod definition;
+mod header;
 mod source;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use definition::DeclaredColumn;
+pub use header::HeaderColumn;
 pub use source::{Column, KeyWindow, RecordPart, Source, TimeColumn};
 
 use crate::SqlError;
-use crate::plan::{PersistentQuery, Plan};
-use crate::syntax::ast::Ident;
-use crate::syntax::quote_name;
+use crate::plan::{PersistentQuery, Plan, QueryPlan};
+use crate::syntax::ast::{ControlAction, Ident};
+use crate::syntax::{Aliases, quote_name};
 
 /// What the statements so far have made. A clone shares the sources and queries, so a script can
 /// be checked against a scratch copy.
@@ -18,6 +22,11 @@ use crate::syntax::quote_name;
 pub struct Catalog {
     sources: BTreeMap<String, Arc<Source>>,
     queries: Vec<Arc<PersistentQuery>>,
+    aliases: Aliases,
+    paused: BTreeSet<String>,
+    /// The statements that made each source, by its name, and each query, by its id.
+    source_texts: BTreeMap<String, Arc<str>>,
+    query_texts: BTreeMap<String, Arc<str>>,
     /// Counts dropped queries too, so that no id is used twice.
     queries_started: u64,
 }
@@ -38,37 +47,124 @@ impl Catalog {
         &self.queries
     }
 
+    /// The persistent query of exactly this id.
+    pub fn query(&self, id: &str) -> Option<&Arc<PersistentQuery>> {
+        self.queries.iter().find(|query| query.id == id)
+    }
+
+    /// Whether `PAUSE` has stopped this query.
+    pub fn is_paused(&self, id: &str) -> bool {
+        self.paused.contains(id)
+    }
+
+    /// The types that `CREATE TYPE` has named.
+    pub fn aliases(&self) -> &Aliases {
+        &self.aliases
+    }
+
+    /// The statement that made a source, followed by any that have altered it.
+    pub fn source_text(&self, name: &str) -> &str {
+        self.source_texts.get(name).map_or("", |text| text)
+    }
+
+    /// The statement that started a query.
+    pub fn query_text(&self, id: &str) -> &str {
+        self.query_texts.get(id).map_or("", |text| text)
+    }
+
     /// The queries that write to a topic, oldest first.
     pub fn writers<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = &'a Arc<PersistentQuery>> {
-        self.queries
-            .iter()
-            .filter(move |query| query.sink.topic == topic)
+        let queries = self.queries.iter();
+        queries.filter(move |query| query.sink.topic == topic && query.writes())
+    }
+
+    /// The queries that read a source, oldest first.
+    pub fn readers<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Arc<PersistentQuery>> {
+        let reads = move |plan: &QueryPlan| plan.sources().any(|source| source.name == name);
+        self.queries.iter().filter(move |query| reads(&query.plan))
     }
 
     /// The query whose `CREATE ... AS SELECT` made this source.
     pub fn creator(&self, source: &str) -> Option<&Arc<PersistentQuery>> {
-        self.queries
-            .iter()
-            .find(|query| query.creates_sink && query.sink.name == source)
+        self.owner(source).filter(|query| query.writes())
     }
 
-    /// Makes the change that a plan stands for. The plan must have been made from this catalogue
-    /// as it now is.
-    pub fn apply(&mut self, plan: &Plan) {
+    /// The query that lasts as long as this source: its creator, or that of a `SOURCE TABLE`.
+    pub fn owner(&self, source: &str) -> Option<&Arc<PersistentQuery>> {
+        let mut queries = self.queries.iter();
+        queries.find(|query| query.creates_sink && query.sink.name == source)
+    }
+
+    /// Whether the records of a topic find their way to a plan's inputs.
+    pub(crate) fn feeds(&self, topic: &str, plan: &QueryPlan) -> bool {
+        let mut seen = BTreeSet::new();
+        let mut waiting: Vec<&Arc<Source>> = plan.sources().collect();
+        while let Some(source) = waiting.pop() {
+            if seen.insert(source.topic.as_str()) {
+                let writers = self.writers(&source.topic);
+                waiting.extend(writers.flat_map(|writer| writer.plan.sources()));
+            }
+        }
+        seen.contains(topic)
+    }
+
+    /// Makes the change that a plan stands for. The plan must have been made from `statement`, and
+    /// from this catalogue as it now is.
+    pub fn apply(&mut self, plan: &Plan, statement: &str) {
         if let Some(source) = plan.new_source() {
             self.sources.insert(source.name.clone(), Arc::clone(source));
+            self.source_texts
+                .insert(source.name.clone(), statement.into());
         }
         match plan {
-            Plan::Start(query) => {
-                self.queries.push(Arc::clone(query));
-                self.queries_started += 1;
+            Plan::Alter(source) => {
+                let text = format!("{};\n{statement}", self.source_text(&source.name));
+                self.sources.insert(source.name.clone(), Arc::clone(source));
+                self.source_texts.insert(source.name.clone(), text.into());
             }
-            Plan::Drop { source, .. } => {
-                self.sources.remove(&source.name);
-                self.queries.retain(|query| query.sink.name != source.name);
+            Plan::Start(query) => self.start(query, statement),
+            Plan::Drop { source, .. } => self.forget(&source.name),
+            Plan::NameType { name, sql_type } => match sql_type {
+                Some(sql_type) => drop(self.aliases.insert(name.clone(), sql_type.clone())),
+                None => drop(self.aliases.remove(name)),
+            },
+            Plan::Control { action, queries } => {
+                for id in queries.iter().map(|query| &query.id) {
+                    match action {
+                        ControlAction::Terminate => self.end(id),
+                        ControlAction::Pause => drop(self.paused.insert(id.clone())),
+                        ControlAction::Resume => drop(self.paused.remove(id)),
+                    }
+                }
             }
             _ => {}
         }
+    }
+
+    fn start(&mut self, query: &Arc<PersistentQuery>, statement: &str) {
+        self.query_texts.insert(query.id.clone(), statement.into());
+        match self.queries.iter_mut().find(|old| old.id == query.id) {
+            Some(old) => *old = Arc::clone(query),
+            None => {
+                self.queries.push(Arc::clone(query));
+                self.queries_started += 1;
+            }
+        }
+    }
+
+    fn end(&mut self, id: &str) {
+        self.queries.retain(|query| query.id != id);
+        self.query_texts.remove(id);
+        self.paused.remove(id);
+    }
+
+    /// Removes a source, and the query that lasts as long as it does.
+    pub(crate) fn forget(&mut self, name: &str) {
+        if let Some(query) = self.owner(name).cloned() {
+            self.end(&query.id);
+        }
+        self.sources.remove(name);
+        self.source_texts.remove(name);
     }
 
     pub(crate) fn next_query_number(&self) -> u64 {
@@ -82,6 +178,20 @@ impl Catalog {
                 &name.name,
                 self.sources.keys().map(|known| quote_name(known)),
             )
+        })
+    }
+
+    /// The query that a statement names, in any case, or an error that points at the name.
+    pub(crate) fn require_query(&self, id: &Ident) -> Result<&Arc<PersistentQuery>, SqlError> {
+        self.query(&id.name.to_uppercase()).ok_or_else(|| {
+            let error = SqlError::mistake(format!("there is no query {id}"), id.span);
+            let ids = self.queries.iter().map(|query| quote_name(&query.id));
+            match self.owner(&id.name) {
+                Some(query) => error.with_label(format!("did you mean {}?", quote_name(&query.id))),
+                None => error
+                    .suggest(&id.name, ids)
+                    .with_help("SHOW QUERIES lists their ids"),
+            }
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use millbeck_formats::{DatePattern, Decoder, Encoder, Field, Format, FormatError, SqlType};
 
+use super::HeaderColumn;
 use crate::syntax::ast::SourceKind;
 
 /// A stream or a table.
@@ -16,6 +17,8 @@ pub struct Source {
     pub key: RecordPart,
     /// The columns in a record's value.
     pub value: RecordPart,
+    /// The columns that are read from a record's headers.
+    pub headers: Vec<HeaderColumn>,
     /// The window that follows each key, if any.
     pub window: Option<KeyWindow>,
     /// The column that gives `ROWTIME`, in place of the record's own timestamp.
@@ -24,6 +27,8 @@ pub struct Source {
     pub topic: String,
     /// How many partitions the topic has, or is to have.
     pub partitions: u32,
+    /// `REPLICAS`, if it was given.
+    pub replicas: Option<u16>,
     /// The `retention.ms` of a new topic, if the SQL settles it. -1 is no limit.
     pub retention_ms: Option<i64>,
     /// Whether it was declared with `SOURCE`.
@@ -65,6 +70,8 @@ pub struct TimeColumn {
     pub column: Column,
     /// How to read it, if it is text.
     pub pattern: Option<DatePattern>,
+    /// That pattern as it was written.
+    pub format: Option<String>,
 }
 
 /// A column of a source. The order is that of a decoded row.
@@ -74,6 +81,8 @@ pub enum Column {
     Key(usize),
     /// The value column at this position.
     Value(usize),
+    /// The header column at this position.
+    Header(usize),
     /// `WINDOWSTART`.
     WindowStart,
     /// `WINDOWEND`.
@@ -127,8 +136,12 @@ impl Source {
         (0..self.key.columns.len()).map(Column::Key)
     }
 
+    /// The columns that a query treats as values: the value's, and then the headers'.
     pub(crate) fn value_columns(&self) -> impl Iterator<Item = Column> + use<> {
-        (0..self.value.columns.len()).map(Column::Value)
+        let headers = (0..self.headers.len()).map(Column::Header);
+        (0..self.value.columns.len())
+            .map(Column::Value)
+            .chain(headers)
     }
 
     /// Every column that a query can name.
@@ -155,6 +168,7 @@ impl Source {
         match column {
             Column::Key(index) => &self.key.columns[index].name,
             Column::Value(index) => &self.value.columns[index].name,
+            Column::Header(index) => &self.headers[index].field.name,
             _ => PSEUDOCOLUMNS
                 .iter()
                 .find(|(_, known)| *known == column)
@@ -166,6 +180,7 @@ impl Source {
         match column {
             Column::Key(index) => &self.key.columns[index].sql_type,
             Column::Value(index) => &self.value.columns[index].sql_type,
+            Column::Header(index) => &self.headers[index].field.sql_type,
             Column::RowPartition => &SqlType::Int,
             _ => &SqlType::BigInt,
         }

@@ -7,21 +7,21 @@ use millbeck::log::{Log, MemoryLog, TopicSpec};
 use millbeck_formats::files::{self, FileOptions, Inferred};
 
 use super::journal::{Entry, Journal};
-use super::queries::Prepared;
-use super::records::{Records, RowEncoder};
+use super::records::RowEncoder;
 use super::resume::{self, Action, START_AFRESH, Step};
 use super::run::in_background;
 use super::session::{self, Session};
 use super::{Listener, Notice, Place, Result, Script, Stop, topics};
 use crate::plan::Plan;
 use crate::syntax::ast::{Clause, Statement, StatementKind};
-use crate::{SqlError, build, syntax};
+use crate::{SqlError, syntax};
 
 pub(super) struct Checker<'a> {
     session: Session,
     script: &'a Script,
     interrupt: &'a AtomicBool,
     journal: Option<&'a Journal>,
+    resumes: bool,
     log: MemoryLog,
     /// Sources whose columns are not known, so that statements which name them cannot be checked.
     unknown: Vec<String>,
@@ -37,6 +37,7 @@ impl<'a> Checker<'a> {
             script,
             interrupt,
             journal: None,
+            resumes: false,
             log: MemoryLog::new(),
             unknown: Vec::new(),
             written: Vec::new(),
@@ -45,7 +46,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks against the topics and the journal of an open engine.
-    pub(super) fn on_top_of(self, log: &dyn Log, journal: &'a Journal) -> millbeck::Result<Self> {
+    pub(super) fn on_top_of(
+        self,
+        log: &dyn Log,
+        journal: &'a Journal,
+        resumes: bool,
+    ) -> millbeck::Result<Self> {
         for name in log.topic_names()? {
             if let Some(info) = log.topic(&name)? {
                 self.log
@@ -54,6 +60,7 @@ impl<'a> Checker<'a> {
         }
         Ok(Self {
             journal: Some(journal),
+            resumes,
             ..self
         })
     }
@@ -131,39 +138,23 @@ impl<'a> Checker<'a> {
                 .0;
         }
         self.rehearse(&plan, listener)?;
-        self.session.catalog.apply(&plan);
+        self.session.apply(&plan, &statement.normalised);
         Ok(())
     }
 
     /// Does as much as can be done without data.
     fn rehearse(&mut self, plan: &Plan, listener: &mut dyn Listener) -> Result<()> {
-        let Session {
-            catalog, settings, ..
-        } = &mut self.session;
-        if let Some(source) = plan.new_source() {
-            topics::ensure(&self.log, source, settings)?;
-        }
+        topics::ensure(&self.log, plan, &self.session)?;
+        let preparer = self.session.preparer(&self.session.settings);
         match plan {
             Plan::Set { name, value } => {
-                if let Some(warning) = settings.set(name, value.as_ref())? {
+                if let Some(warning) = self.session.settings.set(name, value.as_ref())? {
                     listener.notice(Notice::Warning(warning));
                 }
             }
-            Plan::Start(query) => drop(Prepared::persistent(query, catalog, settings)?),
-            Plan::Push(query) => drop(build::push(
-                query,
-                "rehearsal",
-                catalog,
-                settings.start_at(),
-            )?),
-            Plan::Insert { target, rows } => {
-                let encoder = RowEncoder::new(target)?;
-                for row in rows {
-                    encoder
-                        .encode(&row.values, row.time_ms, &mut Records::default())
-                        .map_err(SqlError::runtime)?;
-                }
-            }
+            Plan::Start(query) => drop(preparer.persistent(query)?),
+            Plan::Push(query) => drop(preparer.push(query, "rehearsal", String::new())?),
+            Plan::Insert { target, rows } => drop(RowEncoder::new(target)?.encode_inserted(rows)?),
             Plan::Load(transfer) => drop(self.readable(&transfer.path)?),
             Plan::Export { path, options, .. } => self.writable(path, options)?,
             Plan::Drop {
@@ -239,7 +230,7 @@ impl<'a> Checker<'a> {
     /// A name that the data directory already has is most likely an edited statement's.
     fn explain_clash(&self, statement: &Statement, errors: Vec<SqlError>) -> Vec<SqlError> {
         let name_of = |statement: &Statement| match &statement.kind {
-            StatementKind::Create(create) => Some(create.name.name.clone()),
+            StatementKind::Create(create) if !create.or_replace => Some(create.name.name.clone()),
             _ => None,
         };
         let Some(name) =
@@ -248,13 +239,12 @@ impl<'a> Checker<'a> {
             return errors;
         };
         let creates_it = |entry: &&Entry| {
-            session::parse_stored(&entry.text)
+            session::parse_stored(&entry.text, self.session.catalog.aliases())
                 .is_ok_and(|applied| name_of(&applied).as_ref() == Some(&name))
         };
-        match self
-            .journal
-            .and_then(|journal| journal.entries().rfind(creates_it))
-        {
+        // Statements that are not resumed were never meant to be those of an earlier run.
+        let journal = self.journal.filter(|_| self.resumes);
+        match journal.and_then(|journal| journal.entries().rfind(creates_it)) {
             Some(entry) if entry.text != statement.normalised => {
                 resume::changed(statement, entry).into()
             }

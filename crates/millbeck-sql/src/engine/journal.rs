@@ -11,6 +11,7 @@ use millbeck::{Consumer, Producer, Record, Topic};
 use serde::{Deserialize, Serialize};
 
 use super::settings::Given;
+use super::topics;
 use crate::SqlError;
 
 const TOPIC: &str = "_millbeck-catalog";
@@ -73,12 +74,10 @@ pub(super) struct Journal {
 
 impl Journal {
     pub(super) fn open(log: &Arc<dyn Log>) -> Result<Self, SqlError> {
-        if log.topic(TOPIC).map_err(SqlError::runtime)?.is_none() {
-            let spec = TopicSpec::new(1)
-                .set("cleanup.policy", "compact")
-                .set("segment.bytes", 4 << 20);
-            log.create_topic(TOPIC, &spec).map_err(SqlError::runtime)?;
-        }
+        let spec = TopicSpec::new(1)
+            .set("cleanup.policy", "compact")
+            .set("segment.bytes", 4 << 20);
+        topics::create_if_missing(&**log, TOPIC, &spec)?;
         let mut consumer = Consumer::new(&**log, topic()).map_err(SqlError::runtime)?;
         let mut entries = BTreeMap::new();
         while let Some(record) = consumer.poll().map_err(SqlError::runtime)? {

@@ -4,6 +4,8 @@ use std::io::{self, Read, Write};
 
 use millbeck_formats::{Field, Value};
 
+use super::Answer;
+
 /// Receives a script's results and remarks. The defaults, which `()` has, discard them.
 ///
 /// When writing a result fails with [`BrokenPipe`](io::ErrorKind::BrokenPipe), the script produces
@@ -13,6 +15,16 @@ pub trait Listener {
     /// may be open at once.
     fn open_result(&mut self, _columns: &[Field]) -> io::Result<Box<dyn RowSink>> {
         Ok(Box::new(()))
+    }
+
+    /// What a `SHOW`, `DESCRIBE` or `EXPLAIN` has found. By default its tables become results.
+    fn answer(&mut self, answer: &Answer) -> io::Result<()> {
+        for table in answer.tables() {
+            let mut sink = self.open_result(&table.columns)?;
+            table.rows.iter().try_for_each(|row| sink.row(row))?;
+            sink.finish()?;
+        }
+        Ok(())
     }
 
     /// Something that the user should be told.

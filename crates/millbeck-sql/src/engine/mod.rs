@@ -1,7 +1,7 @@
 //! Runs statements: the catalogue, its queries, and the files that go in and out.
 //!
 //! A script is matched with what the `journal` says was applied (`resume`), planned on a scratch
-//! copy of the catalogue (`check`), and only then run, a statement at a time (`statements`). Results and
+//! copy of the catalogue (`check`), and only then run, a statement at a time (`statements`, `effects`). Results and
 //! remarks go to a [`Listener`]; nothing here prints.
 //!
 //! Every effect survives a crash exactly once. Rows land in one transaction with the journal's
@@ -9,11 +9,15 @@
 
 mod apply;
 mod check;
+mod effects;
 mod feed;
+mod inspect;
 mod journal;
 mod listener;
 mod load;
 mod options;
+mod prepared;
+mod processing_log;
 mod pull;
 mod push;
 mod queries;
@@ -24,12 +28,17 @@ mod run;
 mod session;
 mod settings;
 mod statements;
+pub mod testing;
 mod topics;
+mod watch;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub use inspect::{
+    Answer, AnswerTable, QueryDescription, QueryState, SourceDescription, TopicDescription,
+};
 pub use listener::{Listener, LoadProgress, Notice, RowSink};
 use millbeck::{Runtime, TestDriver};
 use millbeck_formats::files::SortSpace;
@@ -39,7 +48,8 @@ pub use run::Outcome;
 
 use self::check::Checker;
 use self::journal::Journal;
-use self::queries::{Prepared, Queries};
+use self::prepared::Preparer;
+use self::queries::Queries;
 use self::resume::{Matched, Step};
 use self::run::Run;
 use self::session::Session;
@@ -81,21 +91,18 @@ impl Engine {
     pub fn open(options: &EngineOptions) -> Result<Self, SqlError> {
         let runtime = options.open_runtime().map_err(SqlError::runtime)?;
         topics::remove_leftovers(&runtime).map_err(SqlError::runtime)?;
-        let mut journal = Journal::open(runtime.log())?;
-        let mut session = Session::new(options);
-        let mut queries = Queries::new(runtime.clone(), options.starts_queries);
-        apply::replay(&mut journal, &mut session, &mut queries, &runtime)?;
-        Ok(Self {
-            queries,
-            journal,
-            session,
+        let mut engine = Self {
+            queries: Queries::new(runtime.clone(), options.starts_queries)?,
+            journal: Journal::open(runtime.log())?,
+            session: Session::new(options),
             variables: options.variables.clone(),
             runtime,
             sort_space: options.sort_space(),
             keeps_data: options.data_directory.is_some() || options.runtime.is_some(),
             follows: options.follows,
             interrupt: Arc::clone(&options.interrupt),
-        })
+        };
+        engine.replay().map(|()| engine)
     }
 
     /// Every problem that a script would meet, as far as that can be told without running it.
@@ -106,11 +113,15 @@ impl Engine {
         options: &EngineOptions,
         listener: &mut dyn Listener,
     ) -> Result<Outcome, Vec<SqlError>> {
-        let parsed = syntax::parse(&script.text, &mut options.variables.clone());
+        let parse = |aliases: &syntax::Aliases| {
+            syntax::parse_with(&script.text, &mut options.variables.clone(), aliases)
+        };
         if options.has_data() {
             let engine = Self::open(options)?;
+            let parsed = parse(engine.session.catalog.aliases());
             return run::conclude(engine.rehearse(script, &parsed, true, listener).map(drop));
         }
+        let parsed = parse(&syntax::Aliases::new());
         let mut steps = Step::all_new(&parsed.statements);
         let checker = Checker::new(Session::new(options), script, &options.interrupt);
         let checked = checker.check(&parsed, &mut steps, listener);
@@ -159,7 +170,7 @@ impl Engine {
             }
         };
         Checker::new(self.session.clone(), script, &self.interrupt)
-            .on_top_of(&**self.runtime.log(), &self.journal)?
+            .on_top_of(&**self.runtime.log(), &self.journal, resumes)?
             .check(parsed, &mut matched.steps, listener)?;
         Ok(matched)
     }
@@ -176,8 +187,12 @@ impl Engine {
 
     /// Starts a copy of a persistent query on a test driver, where each topic has one partition and
     /// no other query exists.
-    pub fn isolate(&self, query: &PersistentQuery) -> Result<TestDriver, SqlError> {
-        Prepared::persistent(query, &Catalog::default(), &self.session.settings)?.test_driver()
+    pub fn isolate(&self, query: &Arc<PersistentQuery>) -> Result<TestDriver, SqlError> {
+        let preparer = Preparer {
+            catalog: &Catalog::default(),
+            ..self.session.preparer(self.session.settings_of(&query.id))
+        };
+        preparer.persistent(query)?.test_driver()
     }
 
     /// What each query has done since this engine was opened, in the order of their starts.
@@ -188,7 +203,7 @@ impl Engine {
     /// Commits and stops every query, so that the [reports](Self::reports) are final. Another
     /// statement would start them again.
     pub fn stop(&mut self) -> Result<(), SqlError> {
-        self.queries.suspend_all()
+        self.queries.stop_all()
     }
 }
 

@@ -116,10 +116,10 @@ impl EngineOptions {
 }
 
 /// Statements, and the file that they came from.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Script {
     pub(super) text: String,
-    path: Option<PathBuf>,
+    pub(super) path: Option<PathBuf>,
 }
 
 impl Script {

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::sync::atomic::Ordering;
 
-use millbeck::log::{RawHeaders, RecordRef};
+use millbeck::log::RecordRef;
 use millbeck::{Consumer, DataCodec, Metrics, Record, Source};
 use millbeck_formats::files::{FileOptions, RowWriter};
 use millbeck_formats::{Row, Value};
@@ -87,7 +87,7 @@ impl Run<'_> {
                 let id = self
                     .engine
                     .queries
-                    .materialise(query.source(), &self.engine.session.settings)?;
+                    .materialise(query.source(), &self.engine.session)?;
                 self.settle()?;
                 Some(id)
             }
@@ -145,18 +145,17 @@ impl Run<'_> {
         let topic = &query.source().topic;
         let source = Source::decoded_by(topic, DataCodec::default(), |partition, raw| {
             let value = (partition, raw.offset, raw.value.map(<[u8]>::to_vec));
-            Ok(Record::new(
-                raw.key.map(<[u8]>::to_vec),
-                value,
-                raw.timestamp,
-            ))
+            Ok(Record {
+                headers: raw.headers.into(),
+                ..Record::new(raw.key.map(<[u8]>::to_vec), value, raw.timestamp)
+            })
         });
         let mut consumer = Consumer::new(&**self.engine.runtime.log(), source)?;
         while let Some(Record {
             key,
             value: (partition, offset, value),
             timestamp,
-            ..
+            headers,
         }) = consumer.poll()?
         {
             let raw = RecordRef {
@@ -164,7 +163,7 @@ impl Run<'_> {
                 timestamp,
                 key: key.as_deref(),
                 value: value.as_deref(),
-                headers: RawHeaders::NONE,
+                headers: headers.as_raw(),
             };
             metrics.records_in += 1;
             let row = reader

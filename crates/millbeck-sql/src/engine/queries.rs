@@ -1,67 +1,25 @@
 //! The applications that an engine runs.
+//!
+//! The catalogue says which persistent queries should be running. After it changes,
+//! [`Queries::stop_stale`] and [`Queries::start_missing`] make that so.
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use millbeck::{Application, Emission, Runtime, TestDriver};
+use millbeck::{Application, Runtime};
 
+use super::prepared::{Prepared, Preparer, Role};
+use super::processing_log::ProcessingLog;
 use super::report::{self, QueryReport};
+use super::session::Session;
 use super::settings::Settings;
 use super::topics;
 use crate::SqlError;
-use crate::build::{self, Built, StoredTable};
+use crate::build::StoredTable;
 use crate::catalog::{Catalog, Source};
-use crate::plan::{PersistentQuery, PushQuery, UntimedWindow};
-use crate::syntax::quote_name;
+use crate::plan::{PersistentQuery, PushQuery};
 
 type Result<T> = std::result::Result<T, SqlError>;
-
-#[derive(PartialEq)]
-enum Role {
-    Persistent,
-    Push,
-    /// Keeps the declared table of this name in a store, for pull queries.
-    Materialises(String),
-}
-
-/// A query that has been built, and is not running.
-pub(super) struct Prepared {
-    id: String,
-    role: Role,
-    built: Built,
-    settings: millbeck::Settings,
-    report: QueryReport,
-    /// Taken when the user has been warned of it.
-    untimed: Option<UntimedWindow>,
-}
-
-impl Prepared {
-    pub(super) fn persistent(
-        query: &PersistentQuery,
-        catalog: &Catalog,
-        settings: &Settings,
-    ) -> Result<Self> {
-        let sink = quote_name(&query.sink.name);
-        let name = if query.creates_sink {
-            sink
-        } else {
-            format!("{} into {sink}", query.id)
-        };
-        Ok(Self {
-            id: query.id.clone(),
-            role: Role::Persistent,
-            built: build::persistent(query, catalog, settings.start_at())?,
-            settings: settings.application(&query.id, Emission::Coalesced),
-            report: QueryReport::new(name, &query.plan, catalog),
-            untimed: query.plan.untimed_window.clone(),
-        })
-    }
-
-    pub(super) fn test_driver(self) -> Result<TestDriver> {
-        let options = TestDriver::options(&self.built.topology).settings(self.settings);
-        options.start().map_err(SqlError::runtime)
-    }
-}
 
 struct Running {
     query: Prepared,
@@ -70,47 +28,71 @@ struct Running {
     turn: usize,
 }
 
+impl Running {
+    fn report(&self) -> QueryReport {
+        let Prepared { report, built, .. } = &self.query;
+        report.with_figures(self.application.metrics(), &built.errors)
+    }
+}
+
 pub(super) struct Queries {
     running: Vec<Running>,
-    /// Persistent queries that start again before the next statement.
-    waiting: Vec<Prepared>,
     ended: Vec<(usize, QueryReport)>,
     turns: usize,
     /// Threads that wait for the runtime to settle, and keep it open until it has.
     settlers: Vec<JoinHandle<()>>,
+    pub processing_log: Arc<ProcessingLog>,
     runtime: Runtime,
     starts_persistent: bool,
 }
 
 impl Queries {
-    pub(super) fn new(runtime: Runtime, starts_persistent: bool) -> Self {
-        Self {
+    pub(super) fn new(runtime: Runtime, starts_persistent: bool) -> Result<Self> {
+        Ok(Self {
             running: Vec::new(),
-            waiting: Vec::new(),
             ended: Vec::new(),
             turns: 0,
             settlers: Vec::new(),
+            processing_log: ProcessingLog::open(runtime.log())?,
             runtime,
             starts_persistent,
-        }
+        })
     }
 
-    pub(super) fn start_later(&mut self, query: Prepared) {
-        self.waiting.push(query);
+    /// Starts each persistent query that should be running and is not.
+    pub(super) fn start_missing(&mut self, session: &Session) -> Result<()> {
+        let mut queries = session.catalog.queries().iter();
+        queries.try_for_each(|query| self.start_if_missing(query, session))
     }
 
-    pub(super) fn start_waiting(&mut self) -> Result<()> {
-        while !self.waiting.is_empty() {
-            let query = self.waiting.remove(0);
-            self.start(query)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn start(&mut self, query: Prepared) -> Result<()> {
-        if query.role == Role::Persistent && !self.starts_persistent {
+    pub(super) fn start_if_missing(
+        &mut self,
+        query: &Arc<PersistentQuery>,
+        session: &Session,
+    ) -> Result<()> {
+        let is_wanted = self.starts_persistent && !session.catalog.is_paused(&query.id);
+        if !is_wanted || self.find(&query.id).is_some() {
             return Ok(());
         }
+        let preparer = self.preparer(session, session.settings_of(&query.id));
+        self.start(preparer.persistent(query)?)
+    }
+
+    /// Stops each query that the catalogue no longer calls for, or not as it was built. Gives the
+    /// errors of those that had failed.
+    pub(super) fn stop_stale(&mut self, catalog: &Catalog) -> Vec<SqlError> {
+        let stale = self.ids(|running| !running.query.role.is_current(catalog));
+        stale.iter().filter_map(|id| self.stop(id).err()).collect()
+    }
+
+    fn preparer<'a>(&'a self, session: &'a Session, settings: &'a Settings) -> Preparer<'a> {
+        Preparer {
+            processing_log: Some(&self.processing_log),
+            ..session.preparer(settings)
+        }
+    }
+
+    fn start(&mut self, query: Prepared) -> Result<()> {
         let started = self
             .runtime
             .start(&query.built.topology, query.settings.clone());
@@ -129,88 +111,64 @@ impl Queries {
         &mut self,
         query: &PushQuery,
         name: String,
-        catalog: &Catalog,
-        settings: &Settings,
+        session: &Session,
     ) -> Result<String> {
-        self.start_transient(|id| {
-            Ok(Prepared {
-                id: id.to_owned(),
-                role: Role::Push,
-                built: build::push(query, id, catalog, settings.start_at())?,
-                settings: settings.application(id, Emission::EveryUpdate),
-                report: QueryReport::new(name, &query.plan, catalog),
-                untimed: query.plan.untimed_window.clone(),
-            })
-        })
+        self.start_transient(session, |preparer, id| preparer.push(query, id, name))
     }
 
     /// Gives the id of the query that keeps a declared table in a store, starting it if need be.
-    pub(super) fn materialise(
-        &mut self,
-        table: &Arc<Source>,
-        settings: &Settings,
-    ) -> Result<String> {
-        if let Some(id) = self.materialiser(&table.name) {
-            return Ok(id);
+    pub(super) fn materialise(&mut self, table: &Arc<Source>, session: &Session) -> Result<String> {
+        let keeps_it = |running: &Running| matches!(&running.query.role, Role::Materialises(kept) if kept.name == table.name);
+        match self.ids(keeps_it).pop() {
+            Some(id) => Ok(id),
+            None => self.start_transient(session, |preparer, id| preparer.materialiser(table, id)),
         }
-        self.start_transient(|id| {
-            Ok(Prepared {
-                id: id.to_owned(),
-                role: Role::Materialises(table.name.clone()),
-                built: build::materialise(table)?,
-                settings: settings.application(id, Emission::Coalesced),
-                report: QueryReport {
-                    name: quote_name(&table.name),
-                    ..QueryReport::default()
-                },
-                untimed: None,
-            })
-        })
-    }
-
-    pub(super) fn materialiser(&self, table: &str) -> Option<String> {
-        let role = Role::Materialises(table.to_owned());
-        let running = self
-            .running
-            .iter()
-            .find(|running| running.query.role == role)?;
-        Some(running.query.id.clone())
     }
 
     fn start_transient(
         &mut self,
-        prepare: impl FnOnce(&str) -> Result<Prepared>,
+        session: &Session,
+        prepare: impl FnOnce(Preparer<'_>, &str) -> Result<Prepared>,
     ) -> Result<String> {
         let number = self.next_turn();
         let id =
             topics::create_transient(&**self.runtime.log(), number).map_err(SqlError::runtime)?;
-        let started = prepare(&id).and_then(|query| self.start(query));
+        let prepared = prepare(self.preparer(session, &session.settings), &id);
+        let started = prepared.and_then(|query| self.start(query));
         if started.is_err() {
             topics::remove_transient(&self.runtime, &id).map_err(SqlError::runtime)?;
         }
         started.map(|()| id)
     }
 
+    fn find(&self, id: &str) -> Option<&Running> {
+        self.running.iter().find(|running| running.query.id == id)
+    }
+
+    fn ids(&self, is_wanted: impl Fn(&Running) -> bool) -> Vec<String> {
+        let wanted = self.running.iter().filter(|running| is_wanted(running));
+        wanted.map(|running| running.query.id.clone()).collect()
+    }
+
     pub(super) fn table(&self, id: &str) -> Result<(&Application, &StoredTable)> {
-        let running = self.running.iter().find(|running| running.query.id == id);
-        running
+        self.find(id)
             .and_then(|running| Some((&running.application, running.query.built.table.as_ref()?)))
             .ok_or_else(|| SqlError::runtime(format_args!("the query {id} is not keeping a table")))
     }
 
-    /// Stops a query for good, whether or not it is running.
-    pub(super) fn end(&mut self, id: &str) -> Result<()> {
-        let suspended = self.suspend(id);
-        self.waiting.retain(|query| query.id != id);
-        suspended
+    /// What a running query has done, and the error that has stopped it if one has.
+    pub(super) fn progress(&self, id: &str) -> Option<(QueryReport, Option<String>)> {
+        let running = self.find(id)?;
+        let failure = running.application.check().err();
+        Some((running.report(), failure.map(|error| error.to_string())))
     }
 
-    /// Commits and stops a query. A persistent one waits to start again, and any other is removed.
-    fn suspend(&mut self, id: &str) -> Result<()> {
-        let Some(index) = self
+    /// Commits and stops a query, if it is running. Any but a persistent one leaves nothing behind.
+    pub(super) fn stop(&mut self, id: &str) -> Result<()> {
+        let Some(running) = self
             .running
-            .iter()
-            .position(|running| running.query.id == id)
+            .extract_if(.., |running| running.query.id == id)
+            .next()
         else {
             return Ok(());
         };
@@ -218,13 +176,14 @@ impl Queries {
             query,
             application,
             turn,
-        } = self.running.remove(index);
+        } = running;
         let before = application.metrics();
         let closed = application.close();
         let metrics = closed.as_ref().map_or(before, Clone::clone);
         let report = query.report.with_figures(metrics, &query.built.errors);
         let failure = closed.err().map(|error| match error {
             millbeck::Error::Stopped { cause, .. } => {
+                self.processing_log.stopped(id, &cause);
                 format!("the query {} stopped: {cause}", report.name)
             }
             other => other.to_string(),
@@ -232,37 +191,27 @@ impl Queries {
         if query.role.is_worth_reporting(&report) {
             self.ended.push((turn, report));
         }
-        match query.role {
-            Role::Persistent => self.waiting.push(query),
-            _ => topics::remove_transient(&self.runtime, id).map_err(SqlError::runtime)?,
+        if !matches!(query.role, Role::Persistent(_)) {
+            topics::remove_transient(&self.runtime, id).map_err(SqlError::runtime)?;
         }
         failure.map_or(Ok(()), |message| Err(SqlError::runtime(message)))
     }
 
-    pub(super) fn suspend_all(&mut self) -> Result<()> {
-        let ids: Vec<String> = self
-            .running
-            .iter()
-            .map(|running| running.query.id.clone())
-            .collect();
-        let outcomes: Vec<_> = ids.iter().map(|id| self.suspend(id)).collect();
+    pub(super) fn stop_all(&mut self) -> Result<()> {
+        let outcomes: Vec<_> = self.ids(|_| true).iter().map(|id| self.stop(id)).collect();
         for settler in self.settlers.drain(..) {
             settler
                 .join()
                 .map_err(|_| SqlError::runtime("a thread panicked"))?;
         }
+        self.processing_log.flush();
         outcomes.into_iter().collect()
     }
 
     /// Sets aside a query that has failed, and gives its error.
     pub(super) fn check(&mut self) -> Result<()> {
-        let failed = self
-            .running
-            .iter()
-            .find(|running| running.application.check().is_err());
-        failed
-            .map(|running| running.query.id.clone())
-            .map_or(Ok(()), |id| self.suspend(&id))
+        let failed = self.ids(|running| running.application.check().is_err());
+        failed.first().map_or(Ok(()), |id| self.stop(id))
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -293,24 +242,27 @@ impl Queries {
 
     pub(super) fn reports(&self) -> Vec<QueryReport> {
         let mut reports = self.ended.clone();
-        for Running {
-            query,
-            application,
-            turn,
-        } in &self.running
-        {
-            let report = query
-                .report
-                .with_figures(application.metrics(), &query.built.errors);
-            reports.extend(
-                query
-                    .role
-                    .is_worth_reporting(&report)
-                    .then_some((*turn, report)),
-            );
+        for running in &self.running {
+            let report = running.report();
+            if running.query.role.is_worth_reporting(&report) {
+                reports.push((running.turn, report));
+            }
         }
         reports.sort_by_key(|(turn, _)| *turn);
-        reports.into_iter().map(|(_, report)| report).collect()
+        let mut reports: Vec<_> = reports.into_iter().map(|(_, report)| report).collect();
+        // A query that was started again needs no line for a time in which it read nothing.
+        for index in (0..reports.len()).rev() {
+            let report = &reports[index];
+            let has_twin = reports
+                .iter()
+                .filter(|other| other.name == report.name)
+                .count()
+                > 1;
+            if has_twin && report.metrics.records_in == 0 {
+                reports.remove(index);
+            }
+        }
+        reports
     }
 
     fn next_turn(&mut self) -> usize {
@@ -327,7 +279,7 @@ impl Role {
 
 impl Drop for Queries {
     fn drop(&mut self) {
-        if let Err(error) = self.suspend_all() {
+        if let Err(error) = self.stop_all() {
             tracing::error!(%error, "could not stop a query cleanly");
         }
     }

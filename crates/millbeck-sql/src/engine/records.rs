@@ -9,6 +9,7 @@ use millbeck_formats::{Encoder, Value};
 use crate::SqlError;
 use crate::build::time_of;
 use crate::catalog::{Column, Source};
+use crate::plan::InsertedRow;
 use crate::syntax::ast::SourceKind;
 use crate::syntax::quote_name;
 
@@ -114,6 +115,31 @@ impl RowEncoder {
         })
     }
 
+    /// The records of an `INSERT`.
+    pub(super) fn encode_inserted(&self, rows: &[InsertedRow]) -> Result<Records, SqlError> {
+        let mut records = Records::default();
+        for row in rows {
+            let encoded = if row.is_deletion {
+                self.encode_deletion(row, &mut records)
+            } else {
+                self.encode(&row.values, row.time_ms, &mut records)
+            };
+            encoded.map_err(|cause| SqlError::mistake(cause, row.span))?;
+        }
+        Ok(records)
+    }
+
+    fn encode_deletion(&self, row: &InsertedRow, records: &mut Records) -> Result<(), String> {
+        let key = &row.values[..self.source.key.columns.len()];
+        let key = write(&self.keys, key, &mut records.bytes)?;
+        records.entries.push(Entry {
+            key,
+            value: None,
+            time_ms: row.time_ms,
+        });
+        Ok(())
+    }
+
     /// Adds the record of a row of key and then value columns, or says why it can have none.
     pub(super) fn encode(
         &self,
@@ -152,15 +178,8 @@ impl RowEncoder {
             (None, None) if is_table => Some(0),
             (given, _) => given,
         };
-        let bytes = &mut records.bytes;
-        let mut write = |encoder: &Encoder, columns| {
-            let start = bytes.len();
-            let is_written = encoder
-                .encode(columns, bytes)
-                .map_err(|cause| cause.to_string())?;
-            Ok::<_, String>(is_written.then_some(start..bytes.len()))
-        };
-        let (key, value) = (write(&self.keys, key)?, write(&self.values, value)?);
+        let key = write(&self.keys, key, &mut records.bytes)?;
+        let value = write(&self.values, value, &mut records.bytes)?;
         records.entries.push(Entry {
             key,
             value,
@@ -168,4 +187,17 @@ impl RowEncoder {
         });
         Ok(())
     }
+}
+
+/// Gives the place of what it has added to `bytes`, unless that is a null.
+fn write(
+    encoder: &Encoder,
+    columns: &[Value],
+    bytes: &mut Vec<u8>,
+) -> Result<Option<Range<usize>>, String> {
+    let start = bytes.len();
+    let is_written = encoder
+        .encode(columns, bytes)
+        .map_err(|cause| cause.to_string())?;
+    Ok(is_written.then_some(start..bytes.len()))
 }

@@ -7,7 +7,6 @@ use millbeck::Metrics;
 use crate::build::ExpressionErrors;
 use crate::catalog::{Catalog, Source};
 use crate::plan::{QueryPlan, UntimedWindow};
-use crate::syntax::ast::SourceKind;
 use crate::syntax::quote_name;
 
 /// What a query has done in this process.
@@ -87,23 +86,8 @@ pub(super) fn untimed_warning(query: &str, window: &UntimedWindow) -> String {
 
 /// A statement that declares a source's columns. `properties` are written as in SQL.
 pub(super) fn declaration(source: &Source, properties: &[&str]) -> String {
-    let key = if source.kind == SourceKind::Table {
-        " PRIMARY KEY"
-    } else {
-        " KEY"
-    };
-    let columns: Vec<String> = source
-        .fields()
-        .enumerate()
-        .map(|(index, field)| {
-            let role = if index < source.key.columns.len() {
-                key
-            } else {
-                ""
-            };
-            format!("  {} {}{role}", quote_name(&field.name), field.sql_type)
-        })
-        .collect();
+    let columns = source.declared_columns();
+    let columns: Vec<String> = columns.iter().map(|column| format!("  {column}")).collect();
     let with = match properties {
         [] => String::new(),
         _ => format!(" WITH ({})", properties.join(", ")),

@@ -3,8 +3,6 @@
 //! A script is known by its path, or else by its first statement that has an effect. One that is
 //! known by neither is new, and runs on top of what is there.
 
-use std::sync::Arc;
-
 use millbeck_formats::files::{Fingerprint, Inferred};
 
 use super::journal::{Entry, Journal, ScriptId};
@@ -12,7 +10,9 @@ use super::session::Session;
 use super::{Place, Script};
 use crate::SqlError;
 use crate::plan::{Plan, Transfer};
-use crate::syntax::ast::{CopyDirection, Create, CreateBody, Ident, Statement, StatementKind};
+use crate::syntax::ast::{
+    CopyDirection, Create, CreateBody, Ident, Statement, StatementKind, Subject,
+};
 
 pub(super) const START_AFRESH: &str = "or start afresh in an empty data directory";
 
@@ -125,7 +125,12 @@ fn mark_outlived(steps: &mut [Step<'_>]) {
 /// Whether it belongs in the journal.
 fn has_effect(statement: &Statement) -> bool {
     match &statement.kind {
-        StatementKind::Select(_) | StatementKind::Set { .. } | StatementKind::Define => false,
+        StatementKind::Select(_)
+        | StatementKind::Set { .. }
+        | StatementKind::Define
+        | StatementKind::Inspect(_)
+        | StatementKind::Print(_)
+        | StatementKind::Await(_) => false,
         StatementKind::Copy(copy) => copy.direction == CopyDirection::From,
         _ => true,
     }
@@ -147,7 +152,13 @@ pub(super) fn sources_named(statement: &Statement) -> Vec<&Ident> {
         StatementKind::InsertValues(insert) => vec![&insert.target],
         StatementKind::Drop(drop) => vec![&drop.name],
         StatementKind::Copy(copy) => vec![&copy.source],
-        StatementKind::Create(_) | StatementKind::Set { .. } | StatementKind::Define => Vec::new(),
+        StatementKind::Alter(alter) => vec![&alter.name],
+        StatementKind::Inspect(inspection) => match &inspection.subject {
+            Subject::Source(name) => vec![name],
+            Subject::Statement(statement) => sources_named(statement),
+            _ => Vec::new(),
+        },
+        _ => Vec::new(),
     }
 }
 
@@ -197,11 +208,7 @@ pub(super) fn plan_load(
     };
     let mut session = session.clone();
     if entry.columns.is_some() {
-        session.catalog.apply(&Plan::Drop {
-            source: Arc::clone(existing),
-            query: None,
-            delete_topic: false,
-        });
+        session.catalog.forget(target);
     }
     match session.plan_again(statement, entry)?.0 {
         Plan::Load(transfer) if transfer.source.name == target => Ok(transfer),

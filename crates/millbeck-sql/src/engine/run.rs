@@ -1,6 +1,7 @@
 //! The waits in a script's run, during which its loads and push queries keep moving.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread::{self, JoinHandle};
@@ -97,7 +98,7 @@ impl<'a> Run<'a> {
             runtime,
             ..
         } = &mut *self.engine;
-        let id = queries.start_push(query, name, &session.catalog, &session.settings)?;
+        let id = queries.start_push(query, name, session)?;
         let sources = query
             .plan
             .sources()
@@ -133,7 +134,7 @@ impl<'a> Run<'a> {
     fn end_push(&mut self, index: usize) -> Result<()> {
         let (id, sink) = self.pushes.remove(index).0.into_parts();
         let finished = sink.finish();
-        self.engine.queries.end(&id)?;
+        self.engine.queries.stop(&id)?;
         self.unless_closed(finished).map(drop)
     }
 
@@ -171,11 +172,21 @@ impl<'a> Run<'a> {
 
     /// Waits until every query has read all there is, and every row has been passed on.
     pub(super) fn settle(&mut self) -> Result<()> {
+        self.engine.queries.start_missing(&self.engine.session)?;
         if self.engine.queries.is_empty() {
             return self.check_interrupt();
         }
         let runtime = self.engine.runtime.clone();
-        let (settler, answer) = spawn(move || runtime.settle())?;
+        let processing_log = Arc::clone(&self.engine.queries.processing_log);
+        let (settler, answer) = spawn(move || {
+            runtime.settle()?;
+            // What reads the processing log adds nothing to it, so twice is enough.
+            if processing_log.flush() {
+                runtime.settle()
+            } else {
+                Ok(())
+            }
+        })?;
         self.engine.queries.keep_settler(settler);
         let mut settled = None;
         loop {
@@ -232,6 +243,7 @@ impl<'a> Run<'a> {
 
     /// Keeps everything running until the interrupt.
     pub(super) fn follow(&mut self) -> Result<()> {
+        self.engine.queries.start_missing(&self.engine.session)?;
         let mut followed = self.finish_loads();
         while followed.is_ok() {
             followed = self.tend().map(|is_drained| {

@@ -2,25 +2,31 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use millbeck::log::Log;
 use millbeck_formats::Field;
 
-use super::EngineOptions;
 use super::journal::Entry;
+use super::prepared::Preparer;
 use super::settings::Settings;
+use super::{EngineOptions, processing_log};
 use crate::SqlError;
 use crate::catalog::Catalog;
 use crate::functions::Registry;
 use crate::plan::{Plan, Planner};
 use crate::syntax::ast::{Create, CreateBody, Statement, StatementKind};
-use crate::syntax::{self, Variables};
+use crate::syntax::{self, Aliases, Variables};
 
 #[derive(Clone)]
 pub(super) struct Session {
     pub catalog: Catalog,
     pub settings: Settings,
-    functions: Registry,
+    pub functions: Registry,
+    /// Those that each persistent query was started with, by its id.
+    query_settings: BTreeMap<String, Arc<Settings>>,
+    /// Whether every topic really has one partition, whatever the statements say. So it is in a test.
+    pub has_one_partition: bool,
 }
 
 /// A plan, and the partition counts of the existing topics that went into it.
@@ -30,10 +36,53 @@ impl Session {
     pub(super) fn new(options: &EngineOptions) -> Self {
         let mut settings = options.settings.clone();
         settings.planner.keeps_windows = !options.follows && !settings.planner.is_strict;
-        Self {
+        let mut session = Self {
             catalog: Catalog::default(),
             settings,
             functions: options.functions.clone(),
+            query_settings: BTreeMap::new(),
+            has_one_partition: false,
+        };
+        let declared =
+            parse_stored(&processing_log::declaration(), &Aliases::new()).and_then(|statement| {
+                let plan = session.with_planner(&Settings::default(), &|_| None, |planner| {
+                    planner.plan(&statement)
+                })?;
+                Ok((plan, statement.normalised))
+            });
+        let (plan, text) = declared.expect("the processing log's declaration is valid");
+        session.apply(&plan, &text);
+        session
+    }
+
+    /// Makes a plan's change to the catalogue.
+    pub(super) fn apply(&mut self, plan: &Plan, statement: &str) {
+        self.apply_under(plan, statement, self.settings.clone());
+    }
+
+    /// As [`apply`](Self::apply), for a plan that was made under other settings.
+    pub(super) fn apply_under(&mut self, plan: &Plan, statement: &str, settings: Settings) {
+        self.catalog.apply(plan, statement);
+        if let Plan::Start(query) = plan {
+            self.query_settings
+                .insert(query.id.clone(), settings.into());
+        }
+        for query in plan.ended_queries() {
+            self.query_settings.remove(&query.id);
+        }
+    }
+
+    /// The settings that a persistent query keeps.
+    pub(super) fn settings_of(&self, id: &str) -> &Settings {
+        self.query_settings.get(id).map_or(&self.settings, |it| it)
+    }
+
+    /// Builds queries for this catalogue, with no processing log.
+    pub(super) fn preparer<'a>(&'a self, settings: &'a Settings) -> Preparer<'a> {
+        Preparer {
+            catalog: &self.catalog,
+            settings,
+            processing_log: None,
         }
     }
 
@@ -44,16 +93,36 @@ impl Session {
         columns: Option<&[Field]>,
         log: &dyn Log,
     ) -> Result<Planned, Vec<SqlError>> {
+        self.plan_on(log, |planner| plan_with(planner, statement, columns))
+    }
+
+    /// Plans the statement of an `EXPLAIN`.
+    pub(super) fn plan_explained(
+        &self,
+        statement: &Statement,
+        log: &dyn Log,
+    ) -> Result<Plan, Vec<SqlError>> {
+        Ok(self
+            .plan_on(log, |planner| planner.plan_explained(statement))?
+            .0)
+    }
+
+    pub(super) fn plan_on(
+        &self,
+        log: &dyn Log,
+        plan: impl FnOnce(Planner<'_>) -> Result<Plan, Vec<SqlError>>,
+    ) -> Result<Planned, Vec<SqlError>> {
         let (found, failure) = (RefCell::new(BTreeMap::new()), RefCell::new(None));
         let partitions = |topic: &str| {
             let info = log
                 .topic(topic)
                 .map_err(|error| failure.replace(Some(error)))
-                .ok()??;
+                .ok()?
+                .filter(|_| !self.has_one_partition)?;
             found.borrow_mut().insert(topic.to_owned(), info.partitions);
             Some(info.partitions)
         };
-        let plan = self.plan_with(&self.settings, statement, columns, &partitions);
+        let plan = self.with_planner(&self.settings, &partitions, plan);
         match failure.into_inner() {
             Some(error) => Err(SqlError::runtime(error).into()),
             None => Ok((plan?, found.into_inner())),
@@ -71,33 +140,41 @@ impl Session {
             .as_applied(&entry.settings, entry.keeps_windows)?;
         let columns = entry.columns.as_deref().map(parse_columns).transpose()?;
         let partitions = |topic: &str| entry.found_topics.get(topic).copied();
-        let plan = self.plan_with(&settings, statement, columns.as_deref(), &partitions)?;
+        let plan = self.with_planner(&settings, &partitions, |planner| {
+            plan_with(planner, statement, columns.as_deref())
+        })?;
         Ok((plan, settings))
     }
 
-    fn plan_with(
+    fn with_planner<T>(
         &self,
         settings: &Settings,
-        statement: &Statement,
-        columns: Option<&[Field]>,
         topic_partitions: &dyn Fn(&str) -> Option<u32>,
-    ) -> Result<Plan, Vec<SqlError>> {
-        let planner = Planner {
+        plan: impl FnOnce(Planner<'_>) -> T,
+    ) -> T {
+        plan(Planner {
             catalog: &self.catalog,
             settings: &settings.planner,
-            functions: &self.functions,
+            functions: &self.functions.with_settings(settings.for_functions()),
             topic_partitions,
-        };
-        match columns {
-            Some(columns) => planner.plan_inferred(statement, columns),
-            None => planner.plan(statement),
-        }
+        })
+    }
+}
+
+fn plan_with(
+    planner: Planner<'_>,
+    statement: &Statement,
+    columns: Option<&[Field]>,
+) -> Result<Plan, Vec<SqlError>> {
+    match columns {
+        Some(columns) => planner.plan_inferred(statement, columns),
+        None => planner.plan(statement),
     }
 }
 
 /// Parses the normalised text of one statement.
-pub(super) fn parse_stored(text: &str) -> Result<Statement, Vec<SqlError>> {
-    let mut script = syntax::parse(text, &mut Variables::default());
+pub(super) fn parse_stored(text: &str, aliases: &Aliases) -> Result<Statement, Vec<SqlError>> {
+    let mut script = syntax::parse_with(text, &mut Variables::default(), aliases);
     script.statements.pop().ok_or(script.errors)
 }
 
@@ -110,7 +187,7 @@ pub(super) fn columns_to_sql(columns: &[Field]) -> String {
 }
 
 fn parse_columns(list: &str) -> Result<Vec<Field>, Vec<SqlError>> {
-    match parse_stored(&format!("CREATE STREAM S ({list})"))?.kind {
+    match parse_stored(&format!("CREATE STREAM S ({list})"), &Aliases::new())?.kind {
         StatementKind::Create(Create {
             body: CreateBody::Columns(columns),
             ..

@@ -14,6 +14,7 @@ use crate::{SqlError, plan};
 /// Stands, or not, before the names that ksqlDB passes on to Kafka Streams.
 const STREAMS_PREFIX: &str = "ksql.streams.";
 const TOPIC_PREFIX: &str = "topic.";
+const FUNCTION_PREFIX: &str = "ksql.functions.";
 const THREADS: &str = "num.stream.threads";
 
 /// When a setting's value is taken.
@@ -62,17 +63,48 @@ const DECLARED: &[(&str, Taken, Take)] = &[
         settings.appends_pipes = choose(value, "verify", "append").ok_or("verify or append")?;
         Ok(())
     }),
-    // Scripts for ksqlDB turn these on, and here they are never off.
     (
-        "ksql.query.pull.table.scan.enabled",
+        "ksql.fail.on.deserialization.error",
         Taken::EachRun,
-        take_true,
+        |settings, value| flag(value).map(|it| settings.failures.stops_at_undecodable = it),
     ),
-    ("ksql.suppress.enabled", Taken::EachRun, take_true),
+    (
+        "ksql.timestamp.throw.on.invalid",
+        Taken::EachRun,
+        |settings, value| flag(value).map(|it| settings.failures.stops_at_bad_time = it),
+    ),
+    (
+        "ksql.logging.processing.rows.include",
+        Taken::EachRun,
+        |settings, value| flag(value).map(|it| settings.failures.logs_records = it),
+    ),
 ];
 
-fn take_true(_: &mut Settings, value: &str) -> Result<(), &'static str> {
-    (value == "true").then_some(()).ok_or("true")
+/// Switches that scripts for ksqlDB turn on, and that here are never off.
+const ALWAYS_ON: &[&str] = &[
+    "ksql.create.or.replace.enabled",
+    "ksql.fail.on.production.error",
+    "ksql.headers.columns.enabled",
+    "ksql.insert.into.values.enabled",
+    "ksql.lambdas.enabled",
+    "ksql.query.pull.table.scan.enabled",
+    "ksql.source.table.materialization.enabled",
+    "ksql.suppress.enabled",
+];
+
+/// Settings that choose among ksqlDB's ways of working, and change no result. Any value is accepted.
+const WITHOUT_EFFECT: &[&str] = &[
+    "__emit.interval.ms.kstreams.windowed.aggregation__",
+    "ksql.new.query.planner.enabled",
+    "ksql.runtime.feature.shared.enabled",
+    "ksql.sink.partitions",
+    "ksql.sink.replicas",
+    "ksql.windowed.session.key.legacy",
+    "topology.optimization",
+];
+
+fn flag(value: &str) -> Result<bool, &'static str> {
+    choose(value, "false", "true").ok_or("true or false")
 }
 
 fn choose(value: &str, no: &str, yes: &str) -> Option<bool> {
@@ -91,6 +123,15 @@ fn take_cache_size(settings: &mut Settings, value: &str) -> Result<(), &'static 
 /// Values by their settings' names, without the prefix that may be left out.
 pub(super) type Given = BTreeMap<String, String>;
 
+/// What a query does about a record that it cannot read.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Failures {
+    pub stops_at_undecodable: bool,
+    pub stops_at_bad_time: bool,
+    /// Whether the processing log is given its bytes.
+    pub logs_records: bool,
+}
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Settings {
     /// What `UNSET` goes back to.
@@ -101,6 +142,7 @@ pub(super) struct Settings {
     pub threads: Option<NonZero<usize>>,
     /// Whether the rows of a pipe are new even though its statement has run before.
     pub appends_pipes: bool,
+    pub failures: Failures,
     starts_at_end: bool,
     emission: Option<Emission>,
     commit_interval: Option<Duration>,
@@ -161,6 +203,25 @@ impl Settings {
         names.find(|name| lasts(name) && self.given.get(*name) != then.get(*name))
     }
 
+    /// Every setting, with its value if it has been given one.
+    pub(super) fn all(&self) -> BTreeMap<String, Option<String>> {
+        let given = self
+            .given
+            .clone()
+            .into_iter()
+            .map(|(name, value)| (name, Some(value)));
+        names()
+            .map(|name| (name.to_owned(), None))
+            .chain(given)
+            .collect()
+    }
+
+    pub(super) fn for_functions(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.given
+            .iter()
+            .filter(|(name, _)| name.starts_with(FUNCTION_PREFIX))
+    }
+
     pub(super) fn start_at(&self) -> StartAt {
         if self.starts_at_end {
             StartAt::Latest
@@ -207,6 +268,12 @@ impl Settings {
             take(self, &value.trim().to_lowercase()).map_err(|expected| {
                 SqlError::mistake(format!("{name} must be {expected}"), span)
             })?;
+        } else if ALWAYS_ON.contains(&name) {
+            if !value.trim().eq_ignore_ascii_case("true") {
+                return Err(SqlError::mistake(format!("{name} must be true"), span));
+            }
+        } else if WITHOUT_EFFECT.contains(&name) || name.starts_with(FUNCTION_PREFIX) {
+            // A function reads its own settings when a call of it is planned.
         } else if let Some(key) = name.strip_prefix(TOPIC_PREFIX) {
             let trial = MemoryLog::new().create_topic("trial", &TopicSpec::new(1).set(key, value));
             trial.map_err(|error| SqlError::mistake(error.to_string(), name_span.to(span)))?;
@@ -230,24 +297,28 @@ fn names() -> impl Iterator<Item = &'static str> {
 
 pub(super) fn is_known(name: &str) -> bool {
     let name = plain(name);
-    names().any(|known| known == name) || name.starts_with(TOPIC_PREFIX)
+    names().any(|known| known == name)
+        || [ALWAYS_ON, WITHOUT_EFFECT]
+            .iter()
+            .any(|list| list.contains(&name))
+        || [TOPIC_PREFIX, FUNCTION_PREFIX]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
 }
 
 fn lasts(name: &str) -> bool {
-    !DECLARED
-        .iter()
-        .any(|(known, taken, _)| *known == name && *taken == Taken::EachRun)
+    !ALWAYS_ON.contains(&name)
+        && !WITHOUT_EFFECT.contains(&name)
+        && !DECLARED
+            .iter()
+            .any(|(known, taken, _)| *known == name && *taken == Taken::EachRun)
 }
 
 fn unknown(name: &str, span: Span) -> SqlError {
     let error =
         SqlError::mistake(format!("there is no setting {name}"), span).suggest(name, names());
-    if error.label().is_some() {
-        return error;
+    match error.label() {
+        Some(_) => error,
+        None => error.with_help("SHOW PROPERTIES lists them"),
     }
-    let names: Vec<_> = names().collect();
-    error.with_help(format!(
-        "the settings are {} and {TOPIC_PREFIX}*",
-        names.join(", ")
-    ))
 }

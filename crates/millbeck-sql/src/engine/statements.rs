@@ -12,16 +12,27 @@ use super::{Notice, Result};
 use crate::catalog::Source;
 use crate::plan::Plan;
 use crate::syntax::ast::{Clause, CopyDirection, Create, CreateBody, Statement, StatementKind};
-use crate::syntax::{self, Span};
+use crate::syntax::{self, Span, Variables};
 
 impl Run<'_> {
     /// `resumes` says whether statements that this script has applied before are passed over.
-    pub(super) fn script(mut self, resumes: bool) -> Result<()> {
+    pub(super) fn script(self, resumes: bool) -> Result<()> {
         let mut variables = self.engine.variables.clone();
-        let parsed = syntax::parse(&self.script.text, &mut variables);
+        let aliases = self.engine.session.catalog.aliases();
+        let parsed = syntax::parse_with(&self.script.text, &mut variables, aliases);
+        self.parsed(&parsed, variables, resumes)
+    }
+
+    /// `variables` are those that the statements leave.
+    pub(super) fn parsed(
+        mut self,
+        parsed: &syntax::Script,
+        variables: Variables,
+        resumes: bool,
+    ) -> Result<()> {
         let Matched { id, steps, removed } =
             self.engine
-                .rehearse(self.script, &parsed, resumes, self.listener)?;
+                .rehearse(self.script, parsed, resumes, self.listener)?;
         self.engine.variables = variables;
         self.introduce(&steps, removed);
         let outcome = self.steps(steps, id.as_ref());
@@ -69,7 +80,6 @@ impl Run<'_> {
     }
 
     fn steps(&mut self, steps: Vec<Step<'_>>, id: Option<&ScriptId>) -> Result<()> {
-        self.engine.queries.start_waiting()?;
         let mut is_settled = false;
         for Step { statement, action } in steps {
             self.check_interrupt()?;
@@ -78,8 +88,7 @@ impl Run<'_> {
                 Action::Outlived(_) => false,
                 _ => true,
             };
-            // A drop does not wait for old work, since the query that it ends may be failing.
-            if runs && !is_settled && !matches!(statement.kind, StatementKind::Drop(_)) {
+            if runs && !is_settled && !may_end_query(statement) {
                 self.settle()?;
             }
             let done = match action {
@@ -145,7 +154,7 @@ impl Run<'_> {
         }
         if matches!(
             plan,
-            Plan::Pull(_) | Plan::Export { .. } | Plan::Drop { .. }
+            Plan::Pull(_) | Plan::Export { .. } | Plan::Drop { .. } | Plan::Print(_)
         ) {
             self.finish_loads()?;
         }
@@ -159,9 +168,20 @@ impl Run<'_> {
                 .set(&name, value.as_ref())
                 .map(drop)?),
             Plan::Nothing if matches!(statement.kind, StatementKind::Define) => Ok(()),
-            Plan::Push(_) | Plan::Pull(_) if self.is_output_closed => Ok(()),
+            Plan::Push(_) | Plan::Pull(_) | Plan::Inspect(_) | Plan::Print(_)
+                if self.is_output_closed =>
+            {
+                Ok(())
+            }
             Plan::Push(query) => self.push(&query, name("SELECT")),
             Plan::Pull(query) => self.pull(&query, name("SELECT")),
+            Plan::Inspect(inspection) => {
+                let answer = self.engine.inspect(&inspection, &self.engine.session)?;
+                let written = self.listener.answer(&answer);
+                self.unless_closed(written).map(drop)
+            }
+            Plan::Print(print) => self.print(&print),
+            Plan::Await(awaited) => self.await_resource(&awaited),
             Plan::Export {
                 rows,
                 path,
@@ -300,6 +320,14 @@ impl Run<'_> {
             "the statement on line {} {predicate}",
             self.script.line_of(span)
         ));
+    }
+}
+
+/// Such a statement does not wait for old work, since the query that it ends may be failing.
+fn may_end_query(statement: &Statement) -> bool {
+    match &statement.kind {
+        StatementKind::Create(create) => create.or_replace,
+        other => matches!(other, StatementKind::Drop(_) | StatementKind::Control(_)),
     }
 }
 

@@ -1,49 +1,82 @@
 //! Making sources' topics, and clearing away those of queries that do not last.
 
 use millbeck::Runtime;
-use millbeck::log::{Log, TopicPartition, TopicSpec};
+use millbeck::log::{Log, TopicInfo, TopicPartition, TopicSpec};
 
-use super::settings::Settings;
+use super::session::Session;
 use crate::SqlError;
 use crate::catalog::Source;
+use crate::plan::Plan;
 
 const RESERVED_PREFIX: &str = "_millbeck-";
 const TRANSIENT_PREFIX: &str = "_millbeck-transient-";
 
-/// Makes a source's topic unless it exists, and says whether it did so.
-pub(super) fn ensure(
-    log: &dyn Log,
-    source: &Source,
-    settings: &Settings,
-) -> Result<bool, SqlError> {
+/// Makes the topic of a plan's new source unless it exists, and says whether it did so.
+pub(super) fn ensure(log: &dyn Log, plan: &Plan, session: &Session) -> Result<bool, SqlError> {
+    let Some(source) = plan.new_source() else {
+        return Ok(false);
+    };
     if source.topic.starts_with(RESERVED_PREFIX) {
         let message = format!("topics whose names begin with {RESERVED_PREFIX} are Millbeck's own");
-        return Err(SqlError::runtime(message));
+        return Err(SqlError::unplaced_mistake(message));
     }
-    if log
-        .topic(&source.topic)
-        .map_err(SqlError::runtime)?
-        .is_some()
-    {
-        return Ok(false);
+    let describe = |topic: &str| log.topic(topic).map_err(SqlError::runtime);
+    if let Some(info) = describe(&source.topic)? {
+        return check_replicas(source, &info, log).map(|()| false);
     }
+    let partitions = if session.has_one_partition {
+        1
+    } else {
+        source.partitions
+    };
     // Loaded rows have no other copy, so they do not expire unless someone asks for that.
-    let mut spec = TopicSpec::new(source.partitions)
+    let mut spec = TopicSpec::new(partitions)
         .set("cleanup.policy", source.cleanup_policy())
         .set("retention.ms", -1);
-    spec.config.extend(settings.topic_config.clone());
+    spec.config.extend(session.settings.topic_config.clone());
     if let Some(retention_ms) = source.retention_ms.filter(|ms| *ms >= 0) {
         spec = spec.set("retention.ms", retention_ms);
     }
-    log.create_topic(&source.topic, &spec)
-        .map_err(SqlError::runtime)?;
-    Ok(true)
+    spec.replication_factor = match (source.replicas, plan) {
+        (None, Plan::Start(query)) => {
+            describe(&query.plan.leftmost().topic)?.map(|info| info.replication_factor)
+        }
+        (asked, _) => asked,
+    };
+    create_if_missing(log, &source.topic, &spec)
 }
 
-pub(super) fn has_records(log: &dyn Log, source: &Source) -> millbeck::Result<bool> {
-    for partition in 0..source.partitions {
-        let partition = TopicPartition::new(source.topic.as_str(), partition);
-        if !log.offsets(&partition)?.is_empty() {
+fn check_replicas(source: &Source, info: &TopicInfo, log: &dyn Log) -> Result<(), SqlError> {
+    let (topic, existing) = (&source.topic, info.replication_factor);
+    if log.is_remote() && source.replicas.is_some_and(|asked| asked != existing) {
+        let message = format!("the topic {topic} exists, and its replica count is {existing}");
+        return Err(SqlError::unplaced_mistake(message).with_help("leave out REPLICAS"));
+    }
+    Ok(())
+}
+
+/// Says whether it made the topic.
+pub(super) fn create_if_missing(
+    log: &dyn Log,
+    name: &str,
+    spec: &TopicSpec,
+) -> Result<bool, SqlError> {
+    if log.topic(name).map_err(SqlError::runtime)?.is_some() {
+        return Ok(false);
+    }
+    match log.create_topic(name, spec) {
+        Ok(_) => Ok(true),
+        Err(millbeck::log::Error::TopicExists { .. }) => Ok(false),
+        Err(error) => Err(SqlError::runtime(error)),
+    }
+}
+
+pub(super) fn has_records(log: &dyn Log, topic: &str) -> millbeck::Result<bool> {
+    for partition in 0..log.topic(topic)?.map_or(0, |info| info.partitions) {
+        if !log
+            .offsets(&TopicPartition::new(topic, partition))?
+            .is_empty()
+        {
             return Ok(true);
         }
     }

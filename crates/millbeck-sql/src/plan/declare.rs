@@ -7,7 +7,7 @@ use super::outline::Outline;
 use super::properties::{self, Properties};
 use super::{Checked, Planner, both, gather};
 use crate::SqlError;
-use crate::catalog::{Column, KeyWindow, RecordPart, Source};
+use crate::catalog::{Column, HeaderColumn, KeyWindow, RecordPart, Source};
 use crate::syntax::ast::{
     Clause, ColumnDefinition, ColumnRole, Create, Ident, SourceKind, TimeUnit,
 };
@@ -25,18 +25,33 @@ impl Planner<'_> {
                 .map(|(index, column)| check_column(column, &columns[..index], create.kind.value)),
         );
         let (properties, _) = both(properties, checked)?;
-        let fields = |is_key: bool| {
-            let columns = columns
-                .iter()
-                .filter(|column| (column.role != ColumnRole::Value) == is_key);
-            columns
-                .map(|column| Field::new(column.name.name.clone(), column.sql_type.clone()))
-                .collect::<Vec<_>>()
+        let field = |column: &ColumnDefinition| {
+            Field::new(column.name.name.clone(), column.sql_type.clone())
         };
+        let (mut keys, mut values, mut headers) = (Vec::new(), Vec::new(), Vec::new());
+        for column in columns {
+            match &column.role {
+                ColumnRole::Key | ColumnRole::PrimaryKey => keys.push(field(column)),
+                ColumnRole::Value => values.push(field(column)),
+                ColumnRole::Header(header) => headers.push(HeaderColumn {
+                    field: field(column),
+                    header: header.clone(),
+                }),
+            }
+        }
         let name = &create.name;
-        // The formats come first, since one that is not supported might have supplied the columns.
-        let source = self.declared(create, properties, fields(true), fields(false))?;
-        if columns.is_empty() {
+        // The formats come first, since a schema may supply columns.
+        let source = Source {
+            headers,
+            ..self.declared(create, properties, keys, values)?
+        };
+        for (index, HeaderColumn { field, .. }) in source.headers.iter().enumerate() {
+            if source.column(&field.name) != Some(Column::Header(index)) {
+                let message = format!("the schema of {name} has a column {} too", field.name);
+                return Err(SqlError::mistake(message, name.span).into());
+            }
+        }
+        if source.declared_columns().is_empty() {
             return Err(
                 SqlError::mistake(format!("{name} has no columns"), name.span)
                     .with_help(
@@ -45,7 +60,7 @@ impl Planner<'_> {
                     .into(),
             );
         }
-        if create.kind.value == SourceKind::Table && fields(true).is_empty() {
+        if create.kind.value == SourceKind::Table && source.key.columns.is_empty() {
             return Err(
                 SqlError::mistake(format!("the table {name} has no key"), name.span)
                     .with_help(
@@ -127,8 +142,9 @@ fn check_column(
             name.span,
         ));
     }
-    match (column.role, kind) {
+    match (&column.role, kind) {
         (ColumnRole::Value, _) => Ok(()),
+        (ColumnRole::Header(header), _) => check_header(column, header.as_deref(), earlier),
         (ColumnRole::Key, SourceKind::Table) => Err(SqlError::mistake(
             "a table's key is marked PRIMARY KEY",
             *span,
@@ -139,6 +155,36 @@ fn check_column(
         )),
         _ => check_key_type(&column.sql_type, *span),
     }
+}
+
+fn check_header(
+    column: &ColumnDefinition,
+    header: Option<&str>,
+    earlier: &[ColumnDefinition],
+) -> Result<(), SqlError> {
+    let refuse = |message: String| Err(SqlError::mistake(message, column.span));
+    let wanted = HeaderColumn::type_for(header);
+    if column.sql_type != wanted {
+        let role = column.role.to_sql().unwrap_or_default();
+        return refuse(format!("the type of a {role} column is {wanted}"));
+    }
+    for ColumnDefinition { name, role, .. } in earlier {
+        match (role, header) {
+            (ColumnRole::Header(None), _) => {
+                return refuse(format!("{name} already holds all the headers"));
+            }
+            (ColumnRole::Header(Some(_)), None) => {
+                return refuse(format!(
+                    "HEADERS cannot go with a column for one header, as {name} is"
+                ));
+            }
+            (ColumnRole::Header(Some(other)), Some(header)) if other == header => {
+                return refuse(format!("{name} already holds this header"));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn declared_window(

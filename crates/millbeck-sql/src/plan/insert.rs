@@ -8,15 +8,13 @@ use super::declare::check_has_values;
 use super::resolve::unknown_column;
 use super::{Checked, InsertedRow, Plan, Planner, gather};
 use crate::catalog::{Catalog, Column, Source};
+use crate::functions::Registry;
 use crate::syntax::ast::{Clause, Expr, Ident, InsertValues, SourceKind};
 use crate::syntax::quote_name;
-use crate::{SqlError, expr};
+use crate::{SqlError, counted, expr};
 
-/// The source that `name` means, if a query may write to it.
-pub(super) fn writable<'a>(
-    catalog: &'a Catalog,
-    name: &Ident,
-) -> Result<&'a Arc<Source>, SqlError> {
+/// The source that `name` means, if anything may write to it.
+fn writable<'a>(catalog: &'a Catalog, name: &Ident) -> Result<&'a Arc<Source>, SqlError> {
     let source = catalog.require(name)?;
     if source.read_only {
         return Err(SqlError::mistake(
@@ -27,11 +25,32 @@ pub(super) fn writable<'a>(
     Ok(source)
 }
 
-/// The source that `name` means, if rows from outside may be added to it.
-pub(super) fn loadable<'a>(
+/// The source that `name` means, if `INSERT INTO ... SELECT` may write to it.
+pub(super) fn query_target<'a>(
     catalog: &'a Catalog,
     name: &Ident,
 ) -> Result<&'a Arc<Source>, SqlError> {
+    let source = writable(catalog, name)?;
+    let refuse = |message: String, help| Err(SqlError::mistake(message, name.span).with_help(help));
+    if source.kind == SourceKind::Table {
+        let message = format!("{name} is a table, and a query can insert only into a stream");
+        refuse(
+            message,
+            "give the query a table of its own with CREATE TABLE ... AS SELECT",
+        )
+    } else if !source.headers.is_empty() {
+        let message = format!("{name} has header columns, which a query cannot write");
+        refuse(
+            message,
+            "declare a stream without them on the same topic, and insert into that",
+        )
+    } else {
+        Ok(source)
+    }
+}
+
+/// The source that `name` means, if rows from outside may be added to it.
+fn insertable<'a>(catalog: &'a Catalog, name: &Ident) -> Result<&'a Arc<Source>, SqlError> {
     let source = writable(catalog, name)?;
     check_has_values(source, name)?;
     if source.window.is_some() {
@@ -40,52 +59,89 @@ pub(super) fn loadable<'a>(
             name.span,
         ));
     }
-    // Its query's store would never see the rows, and so neither would a pull query.
-    if let Some(query) = catalog
-        .creator(&source.name)
-        .filter(|_| source.kind == SourceKind::Table)
-    {
-        return Err(SqlError::unsupported(
-            format!(
-                "adding rows to a table that the query {} maintains",
-                query.id
-            ),
-            name.span,
-        ));
-    }
     Ok(source)
+}
+
+/// The source that `name` means, if a file may be loaded into it.
+pub(super) fn loadable<'a>(
+    catalog: &'a Catalog,
+    name: &Ident,
+) -> Result<&'a Arc<Source>, SqlError> {
+    let source = insertable(catalog, name)?;
+    // Its query's store would never see the rows, and so neither would a pull query.
+    match catalog.creator(&source.name) {
+        Some(query) if source.kind == SourceKind::Table => {
+            let message = format!(
+                "the query {} maintains {name}, so no file can be loaded into it",
+                query.id
+            );
+            Err(SqlError::mistake(message, name.span).with_help("load what that query reads"))
+        }
+        _ => Ok(source),
+    }
+}
+
+/// The columns that a statement lists, or else those that it means by listing none.
+pub(crate) fn listed_columns(insert: &InsertValues, target: &Source) -> Checked<Vec<Column>> {
+    if insert.columns.is_empty() {
+        let values = target.value.columns.iter().filter(|_| !insert.is_deletion);
+        let values = (0..values.count()).map(Column::Value);
+        return Ok(target.key_columns().chain(values).collect());
+    }
+    gather(insert.columns.iter().enumerate().map(|(index, name)| {
+        let column = target.column(&name.name);
+        let is_same = |other: &Ident| target.column(&other.name) == column;
+        let refuse = |predicate| Err(SqlError::mistake(format!("{name} {predicate}"), name.span));
+        match column {
+            None => Err(unknown_column(name, &[target])),
+            Some(_) if insert.columns[..index].iter().any(is_same) => refuse("is listed twice"),
+            Some(Column::Value(_)) if insert.is_deletion => refuse("is not a part of the key"),
+            Some(column) => Ok(column),
+        }
+    }))
+}
+
+/// The values that a row gives for `columns`.
+pub(crate) fn listed_values(
+    given: &Clause<Vec<Expr>>,
+    columns: &[Column],
+    target: &Source,
+    functions: &Registry,
+) -> Result<Vec<Value>, SqlError> {
+    if given.value.len() != columns.len() {
+        let names = columns
+            .iter()
+            .map(|column| quote_name(target.name_of(*column)));
+        let mut help = format!("the columns are {}", names.collect::<Vec<_>>().join(", "));
+        if !target.headers.is_empty() {
+            help.push_str("; a header column cannot be inserted");
+        }
+        let (wanted, found) = (counted(columns.len() as u64, "value"), given.value.len());
+        let message = format!("expected {wanted}, but found {found}");
+        return Err(SqlError::mistake(message, given.span).with_help(help));
+    }
+    let value =
+        |(column, expr): (&Column, _)| expr::constant(expr, target.type_of(*column), functions);
+    columns.iter().zip(&given.value).map(value).collect()
 }
 
 impl Planner<'_> {
     pub(super) fn insert_values(&self, insert: &InsertValues) -> Checked<Plan> {
-        let target = loadable(self.catalog, &insert.target)?;
-        let columns = if insert.columns.is_empty() {
-            target.key_columns().chain(target.value_columns()).collect()
-        } else {
-            gather(insert.columns.iter().enumerate().map(|(index, name)| {
-                let column = target.column(&name.name);
-                let is_same = |other: &Ident| target.column(&other.name) == column;
-                match column {
-                    Some(_) if insert.columns[..index].iter().any(is_same) => Err(
-                        SqlError::mistake(format!("{name} is listed twice"), name.span),
-                    ),
-                    Some(column @ (Column::Key(_) | Column::Value(_) | Column::RowTime)) => {
-                        Ok(column)
-                    }
-                    Some(_) => Err(SqlError::mistake(
-                        format!("{name} is set by the log, and cannot be inserted"),
-                        name.span,
-                    )),
-                    None => Err(unknown_column(name, &[target])),
-                }
-            }))?
-        };
-        let rows = gather(
-            insert
-                .rows
-                .iter()
-                .map(|row| self.inserted_row(target, &columns, row)),
-        )?;
+        let target = insertable(self.catalog, &insert.target)?;
+        let columns = listed_columns(insert, target)?;
+        gather(columns.iter().zip(&insert.columns).map(|(column, name)| {
+            let reason = match column {
+                Column::Key(_) | Column::Value(_) | Column::RowTime => return Ok(()),
+                Column::Header(_) => "is read from a record's headers",
+                _ => "is set by the log",
+            };
+            Err(SqlError::mistake(
+                format!("{name} {reason}, and cannot be inserted"),
+                name.span,
+            ))
+        }))?;
+        let row = |row| self.inserted_row(target, &columns, row, insert.is_deletion);
+        let rows = gather(insert.rows.iter().map(row))?;
         Ok(Plan::Insert {
             target: Arc::clone(target),
             rows,
@@ -97,27 +153,18 @@ impl Planner<'_> {
         target: &Source,
         columns: &[Column],
         given: &Clause<Vec<Expr>>,
+        is_deletion: bool,
     ) -> Result<InsertedRow, SqlError> {
         let name_of = |column: Column| quote_name(target.name_of(column));
-        if given.value.len() != columns.len() {
-            let names: Vec<String> = columns.iter().copied().map(name_of).collect();
-            let message = format!(
-                "expected {} values, but found {}",
-                columns.len(),
-                given.value.len()
-            );
-            return Err(SqlError::mistake(message, given.span)
-                .with_help(format!("the columns are {}", names.join(", "))));
-        }
+        let values = listed_values(given, columns, target, self.functions)?;
         let mut row = InsertedRow {
             values: target.fields().map(|_| Value::Null).collect::<Row>(),
             time_ms: None,
+            is_deletion,
+            span: given.span,
         };
-        for (column, expr) in columns.iter().zip(&given.value) {
-            match (
-                *column,
-                expr::constant(expr, target.type_of(*column), self.functions)?,
-            ) {
+        for ((column, value), expr) in columns.iter().zip(values).zip(&given.value) {
+            match (*column, value) {
                 (Column::Key(index), value) => row.values[index] = value,
                 (Column::Value(index), value) => {
                     row.values[target.key.columns.len() + index] = value

@@ -15,8 +15,11 @@
 
 mod aggregate;
 mod clauses;
+mod control;
+mod create;
 mod declare;
 mod divide;
+mod evolve;
 mod explain;
 mod explode;
 mod file;
@@ -41,8 +44,7 @@ mod ties;
 mod upgrade;
 mod window;
 
-use std::sync::Arc;
-
+pub(crate) use insert::{listed_columns, listed_values};
 pub(crate) use settings::STRICT;
 pub use settings::Settings;
 pub use statement::{InsertedRow, PersistentQuery, Plan, PullFrom, PullQuery, PushQuery, Transfer};
@@ -51,7 +53,7 @@ pub use steps::{QueryPlan, UntimedWindow};
 use crate::SqlError;
 use crate::catalog::Catalog;
 use crate::functions::Registry;
-use crate::syntax::ast::{Create, CreateBody, DropSource, Statement, StatementKind};
+use crate::syntax::ast::{Statement, StatementKind};
 
 /// A result with one error or more, in the order of the text.
 type Checked<T> = Result<T, Vec<SqlError>>;
@@ -79,6 +81,22 @@ impl Planner<'_> {
             StatementKind::Select(query) if query.emit.is_some() => self.push(query),
             StatementKind::Select(query) => self.pull(query),
             StatementKind::Drop(drop) => self.drop_source(drop),
+            StatementKind::Alter(alter) => self.alter(alter),
+            StatementKind::CreateType(create) => self.create_type(create),
+            StatementKind::DropType { name, if_exists } => self.drop_type(name, *if_exists),
+            StatementKind::Control(control) => self.control(control),
+            StatementKind::Inspect(inspection) => self.inspect(inspection),
+            StatementKind::Print(print) => Ok(Plan::Print(print.clone())),
+            StatementKind::Await(awaited) => Ok(Plan::Await(awaited.clone())),
+            StatementKind::Connector(_) => {
+                let message =
+                    "only a server that has a Kafka Connect cluster can manage connectors";
+                Err(SqlError::mistake(message, statement.span).into())
+            }
+            StatementKind::Assert(_) | StatementKind::RunScript(_) => {
+                let message = "this statement belongs in a test";
+                Err(SqlError::mistake(message, statement.span).into())
+            }
             StatementKind::Copy(copy) => self.copy(copy),
             StatementKind::Set { name, value } => Ok(Plan::Set {
                 name: name.clone(),
@@ -87,104 +105,6 @@ impl Planner<'_> {
             StatementKind::Define => Ok(Plan::Nothing),
         };
         plan.map_err(in_order)
-    }
-
-    fn create(&self, create: &Create) -> Checked<Plan> {
-        let name = &create.name;
-        if let Some(existing) = self.catalog.source(&name.name) {
-            return if create.if_not_exists {
-                Ok(Plan::Nothing)
-            } else if create.or_replace {
-                Err(
-                    SqlError::unsupported(format!("replacing a {}", existing.kind), name.span)
-                        .with_help(format!(
-                            "drop it first: DROP {} {name};",
-                            existing.kind.keyword()
-                        ))
-                        .into(),
-                )
-            } else {
-                Err(SqlError::mistake(
-                    format!("there is already a {} named {name}", existing.kind),
-                    name.span,
-                )
-                .into())
-            };
-        }
-        if !name
-            .name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-        {
-            let message = format!(
-                "the name of a {} may hold only ASCII letters, digits, _ and -",
-                create.kind.value
-            );
-            return Err(SqlError::mistake(message, name.span).into());
-        }
-        if create.read_only && (create.or_replace || !matches!(create.body, CreateBody::Columns(_)))
-        {
-            let message = "SOURCE declares a read-only view of a topic, and goes with no OR REPLACE, query or file";
-            return Err(SqlError::mistake(message, name.span).into());
-        }
-        match &create.body {
-            CreateBody::Columns(columns) => {
-                Ok(Plan::Declare(Arc::new(self.declare(create, columns)?)))
-            }
-            CreateBody::Query(query) => self.create_as(create, query),
-            CreateBody::File(path) => file::infer_first(create, path),
-        }
-    }
-
-    fn drop_source(&self, drop: &DropSource) -> Checked<Plan> {
-        let name = &drop.name;
-        if drop.if_exists && self.catalog.source(&name.name).is_none() {
-            return Ok(Plan::Nothing);
-        }
-        let source = self.catalog.require(name)?;
-        let refuse = |message: String| SqlError::mistake(message, name.span);
-        if source.kind != drop.kind.value {
-            let error = SqlError::mistake(format!("{name} is a {}", source.kind), drop.kind.span);
-            return Err(error
-                .with_label(format!("did you mean {}?", source.kind.keyword()))
-                .into());
-        }
-        let user = self.catalog.queries().iter().find(|query| {
-            query.plan.sources().any(|read| read.name == source.name)
-                || !query.creates_sink && query.sink.name == source.name
-        });
-        if let Some(query) = user {
-            let error = refuse(format!("{name} is in use by the query {}", query.id));
-            let sink = crate::syntax::quote_name(&query.sink.name);
-            return Err(if query.creates_sink {
-                error.with_help(format!("drop {sink} first"))
-            } else {
-                error
-            }
-            .into());
-        }
-        if drop.delete_topic && source.read_only {
-            return Err(refuse(format!(
-                "{name} is read-only, so its topic cannot be deleted"
-            ))
-            .into());
-        }
-        let mut sharers = self
-            .catalog
-            .sources()
-            .filter(|other| other.topic == source.topic && other.name != source.name);
-        if let Some(other) = sharers.next().filter(|_| drop.delete_topic) {
-            return Err(refuse(format!(
-                "the topic of {name} is also that of {}",
-                other.name
-            ))
-            .into());
-        }
-        Ok(Plan::Drop {
-            source: Arc::clone(source),
-            query: self.catalog.creator(&source.name).cloned(),
-            delete_topic: drop.delete_topic,
-        })
     }
 }
 

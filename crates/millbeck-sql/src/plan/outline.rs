@@ -42,9 +42,6 @@ impl Planner<'_> {
         let topic = topic
             .ok_or_else(|| SqlError::mistake(format!("{name} needs a KAFKA_TOPIC"), name.span))?;
         check_topic_name(&topic)?;
-        properties.parsed("REPLICAS", "a whole number above 0", |text| {
-            text.parse::<u16>().ok().filter(|count| *count > 0)
-        })?;
         let retention = properties.parsed(
             "RETENTION_MS",
             "a number of milliseconds, or -1 for no limit",
@@ -62,9 +59,11 @@ impl Planner<'_> {
             kind: create.kind.value,
             key: outline.key,
             value: outline.value,
+            headers: Vec::new(),
             window: outline.window,
             time_column: None,
             partitions: self.partitions(properties, &topic, outline.partitions)?,
+            replicas: self.replicas(properties, &topic.value)?,
             topic: topic.value,
             retention_ms: retention
                 .map(|ms| ms.value)
@@ -85,6 +84,26 @@ impl Planner<'_> {
                 .source_names()
                 .filter_map(|name| self.catalog.source(&name.name))
                 .any(|source| source.folds_names),
+        }
+    }
+
+    /// The engine compares these with a cluster's topic. A log in this process keeps one copy
+    /// whatever is asked, so there it is only the statements that must agree.
+    fn replicas(&self, properties: Properties<'_>, topic: &str) -> Result<Option<u16>, SqlError> {
+        let asked = properties.parsed("REPLICAS", "a whole number above 0", |text| {
+            text.parse::<u16>().ok().filter(|count| *count > 0)
+        })?;
+        let sharers = self
+            .catalog
+            .sources()
+            .filter(|source| source.topic == topic);
+        match (asked, sharers.filter_map(|source| source.replicas).next()) {
+            (Some(asked), Some(existing)) if asked.value != existing => {
+                let message =
+                    format!("the topic {topic} exists, and its replica count is {existing}");
+                Err(SqlError::mistake(message, asked.span).with_help("leave out REPLICAS"))
+            }
+            (asked, _) => Ok(asked.map(|count| count.value)),
         }
     }
 
@@ -114,7 +133,8 @@ impl Planner<'_> {
             (Some(existing), Some(asked)) if existing != asked.value => Err(SqlError::mistake(
                 format!("the topic {name} exists, and its partition count is {existing}"),
                 asked.span,
-            )),
+            )
+            .with_help("leave out PARTITIONS, or name another KAFKA_TOPIC")),
             (existing, asked) => existing
                 .or(asked.map(|count| count.value))
                 .or(default)
@@ -170,6 +190,7 @@ fn time_column(
             .err()
             .unwrap_or_else(|| unknown_column(&name, &[source]))
     })?;
+    let format = pattern.as_ref().map(|text| text.value.clone());
     let pattern = match (source.type_of(column), pattern) {
         (SqlType::BigInt | SqlType::Timestamp | SqlType::Date, None) => None,
         (SqlType::String, Some(text)) => Some(
@@ -198,5 +219,9 @@ fn time_column(
             ));
         }
     };
-    Ok(Some(TimeColumn { column, pattern }))
+    Ok(Some(TimeColumn {
+        column,
+        pattern,
+        format,
+    }))
 }

@@ -108,8 +108,9 @@ impl Planner<'_> {
         if source.kind == SourceKind::Stream {
             return PullFrom::Topic;
         }
-        let creator = self.catalog.creator(&source.name).cloned();
-        creator.map_or(PullFrom::Materialised, PullFrom::Query)
+        let owner = self.catalog.owner(&source.name).cloned();
+        let keeper = owner.filter(|query| !self.catalog.is_paused(&query.id));
+        keeper.map_or(PullFrom::Materialised, PullFrom::Query)
     }
 }
 

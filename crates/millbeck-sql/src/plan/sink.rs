@@ -1,6 +1,5 @@
 //! Persistent queries: fits a query's result to the stream or table that it writes.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use millbeck_formats::{Field, Format, SqlType};
@@ -10,10 +9,8 @@ use super::formats::Formats;
 use super::outline::Outline;
 use super::properties::{self, Properties};
 use super::query::Steps;
-use super::steps::QueryPlan;
 use super::{Checked, PersistentQuery, Plan, Planner, both, insert};
 use crate::SqlError;
-use crate::catalog::Source;
 use crate::syntax::ast::{Create, Expr, ExprKind, InsertSelect, Query, SourceKind};
 use crate::syntax::{Span, quote_name};
 
@@ -83,7 +80,7 @@ impl Planner<'_> {
 
     pub(super) fn insert_select(&self, insert: &InsertSelect) -> Checked<Plan> {
         let target = &insert.target;
-        let sink = insert::writable(self.catalog, target).map_err(Vec::from);
+        let sink = insert::query_target(self.catalog, target).map_err(Vec::from);
         let (
             sink,
             Divided {
@@ -93,12 +90,9 @@ impl Planner<'_> {
                 steps,
             },
         ) = both(sink, self.divide(&insert.query))?;
-        if sink.kind == SourceKind::Table || steps.plan.kind == SourceKind::Table {
-            return Err(SqlError::mistake(
-                "INSERT INTO ... SELECT takes a stream, and writes to a stream",
-                target.span,
-            )
-            .into());
+        if steps.plan.kind == SourceKind::Table {
+            let message = format!("this query's result is a table, and {target} is a stream");
+            return Err(SqlError::mistake(message, insert.query.select.span).into());
         }
         let mut fields = steps.fields;
         for ((item, field), wanted) in values.iter_mut().zip(&mut fields).zip(&sink.value.columns) {
@@ -140,7 +134,7 @@ impl Planner<'_> {
     }
 
     fn start(&self, mut query: PersistentQuery, span: Span) -> Checked<Plan> {
-        if self.reaches(&query.plan, &query.sink) {
+        if self.catalog.feeds(&query.sink.topic, &query.plan) {
             return Err(SqlError::mistake(
                 "this query would read what it writes, without end",
                 span,
@@ -149,22 +143,6 @@ impl Planner<'_> {
         }
         query.plan.write_keys_as(&query.sink.key);
         Ok(Plan::Start(Arc::new(query)))
-    }
-
-    /// Whether records in the sink's topic find their way to the plan's inputs.
-    fn reaches(&self, plan: &QueryPlan, sink: &Source) -> bool {
-        let mut seen = BTreeSet::new();
-        let mut waiting: Vec<&Arc<Source>> = plan.sources().collect();
-        while let Some(source) = waiting.pop() {
-            if seen.insert(&source.topic) {
-                waiting.extend(
-                    self.catalog
-                        .writers(&source.topic)
-                        .flat_map(|writer| writer.plan.sources()),
-                );
-            }
-        }
-        seen.contains(&sink.topic)
     }
 
     /// Whether a `DECIMAL` column can take this value with nothing lost.

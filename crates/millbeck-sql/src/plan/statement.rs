@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use millbeck_formats::files::FileOptions;
-use millbeck_formats::{Field, Row};
+use millbeck_formats::{Field, Row, SqlType};
 
 use super::steps::{QueryPlan, Scan};
 use crate::catalog::{Column, Source};
 use crate::expr::Compiled;
-use crate::syntax::ast::Clause;
+use crate::syntax::Span;
+use crate::syntax::ast::{Await, Clause, ControlAction, Inspection, Print};
 
 /// What to do for one statement. [`Catalog::apply`](crate::catalog::Catalog::apply) makes its
 /// change to the catalogue, and the rest is the engine's.
@@ -24,8 +25,31 @@ pub enum Plan {
         /// Its new value.
         value: Option<Clause<String>>,
     },
-    /// Declare a stream or table, and create its topic if that is missing.
+    /// Declare a stream or table, in place of any of its name, and create its topic if that is
+    /// missing.
     Declare(Arc<Source>),
+    /// A declared stream or table now has these columns.
+    Alter(Arc<Source>),
+    /// `CREATE TYPE`, or without a type `DROP TYPE`.
+    NameType {
+        /// The name.
+        name: String,
+        /// What it stands for.
+        sql_type: Option<SqlType>,
+    },
+    /// `TERMINATE`, `PAUSE` or `RESUME`.
+    Control {
+        /// Which of them.
+        action: ControlAction,
+        /// The queries, of which `ALL` may find none.
+        queries: Vec<Arc<PersistentQuery>>,
+    },
+    /// `SHOW`, `DESCRIBE`, or `EXPLAIN`. What it names exists.
+    Inspect(Inspection),
+    /// `PRINT`.
+    Print(Print),
+    /// `ASSERT TOPIC|SCHEMA`.
+    Await(Await),
     /// The first half of `CREATE ... FROM 'file'`: infer the file's columns, and then call
     /// [`Planner::plan_inferred`](super::Planner::plan_inferred).
     Infer {
@@ -54,7 +78,8 @@ pub enum Plan {
         /// At least one row.
         rows: Vec<InsertedRow>,
     },
-    /// Start a persistent query, and create its sink's topic if that is missing.
+    /// Start a persistent query, and create its sink's topic if that is missing. If there is a query
+    /// of its id, it takes that one's place, state and offsets.
     Start(Arc<PersistentQuery>),
     /// Run a query for as long as someone listens.
     Push(Arc<PushQuery>),
@@ -72,6 +97,18 @@ pub enum Plan {
 }
 
 impl Plan {
+    /// The queries that this plan ends for good, whose state is to be deleted.
+    pub fn ended_queries(&self) -> &[Arc<PersistentQuery>] {
+        match self {
+            Self::Drop { query, .. } => query.as_slice(),
+            Self::Control {
+                action: ControlAction::Terminate,
+                queries,
+            } => queries,
+            _ => &[],
+        }
+    }
+
     /// The stream or table that this plan adds, whose topic must then exist.
     pub fn new_source(&self) -> Option<&Arc<Source>> {
         match self {
@@ -83,7 +120,7 @@ impl Plan {
 }
 
 /// A file to load.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Transfer {
     /// Where its rows go.
     pub source: Arc<Source>,
@@ -102,6 +139,10 @@ pub struct InsertedRow {
     pub values: Row,
     /// `ROWTIME`, if it was given.
     pub time_ms: Option<i64>,
+    /// Whether the record's value is null.
+    pub is_deletion: bool,
+    /// Where it was written.
+    pub span: Span,
 }
 
 /// A query that runs until its sink is dropped.
@@ -112,10 +153,17 @@ pub struct PersistentQuery {
     pub id: String,
     /// What it writes.
     pub sink: Arc<Source>,
-    /// Whether it is `CREATE ... AS SELECT`, and not `INSERT INTO ... SELECT`.
+    /// Whether it comes from a `CREATE`, and not from `INSERT INTO ... SELECT`.
     pub creates_sink: bool,
     /// Its steps. The projection gives the sink's value columns.
     pub plan: QueryPlan,
+}
+
+impl PersistentQuery {
+    /// False for the query of a `SOURCE TABLE`, which only keeps its sink in a store.
+    pub fn writes(&self) -> bool {
+        !self.sink.read_only
+    }
 }
 
 /// A `SELECT ... EMIT`.

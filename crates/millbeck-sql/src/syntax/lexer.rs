@@ -50,8 +50,11 @@ const SYMBOLS: &[&str] = &[
 ];
 
 pub(super) fn tokens(text: &str) -> Vec<Token> {
+    tokens_from(text, 0)
+}
+
+pub(super) fn tokens_from(text: &str, mut start: usize) -> Vec<Token> {
     let mut tokens = Vec::new();
-    let mut start = 0;
     while let Some(first) = text[start..].chars().next() {
         let (kind, length) = scan(&text[start..], first, start);
         let end = start + length;

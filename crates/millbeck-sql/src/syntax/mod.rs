@@ -4,15 +4,18 @@
 //! token for token, so a value can never add syntax, and every span still points into the text
 //! that the user wrote. A mistake costs only its own statement.
 
+mod aliases;
 pub mod ast;
 mod keywords;
 mod lexer;
+mod normalise;
 mod parser;
 mod script;
 mod variables;
 
+pub use aliases::Aliases;
 pub(crate) use keywords::{fold_name, quote_name};
-pub use script::{Script, parse};
+pub use script::{Reader, Script, parse, parse_with};
 pub use variables::Variables;
 
 /// A range of bytes in a script.

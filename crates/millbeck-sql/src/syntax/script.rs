@@ -1,9 +1,11 @@
 //! A script: its statements, and its mistakes.
 
+use std::ops::Range;
+
 use super::ast::{Statement, StatementKind};
 use super::lexer::{self, Token, TokenKind};
 use super::parser::Parser;
-use super::{Span, Variables};
+use super::{Aliases, Variables};
 use crate::SqlError;
 
 /// What [`parse`] found.
@@ -20,46 +22,109 @@ pub struct Script {
 
 /// Parses a script, whose last `;` may be left out. `DEFINE` and `UNDEFINE` change `variables`.
 pub fn parse(text: &str, variables: &mut Variables) -> Script {
-    let mut script = Script::default();
-    let tokens = lexer::tokens(text);
-    for written in tokens.split(|token| token.kind == TokenKind::Symbol(";")) {
-        let (Some(first), Some(last)) = (written.first(), written.last()) else {
-            continue;
-        };
-        match statement(written, first.span.to(last.span), variables) {
-            Ok(statement) => script.statements.push(statement),
+    parse_with(text, variables, &Aliases::new())
+}
+
+/// As [`parse`], where some types already have names.
+pub fn parse_with(text: &str, variables: &mut Variables, aliases: &Aliases) -> Script {
+    let (mut script, mut aliases) = (Script::default(), aliases.clone());
+    let mut reader = Reader::new(text, 0..text.len());
+    while let Some(read) = reader.next(variables, &aliases) {
+        match read {
+            Ok(statement) => {
+                note_alias(&statement.kind, &mut aliases);
+                script.statements.push(statement);
+            }
             Err(error) => {
                 script.errors.push(error);
-                script.spoiled_sources.extend(created_name(written));
+                script.spoiled_sources.extend(created_name(reader.last()));
             }
         }
     }
     script
 }
 
-fn statement(
-    written: &[Token],
-    span: Span,
-    variables: &mut Variables,
-) -> Result<Statement, SqlError> {
-    let mut tokens = Vec::with_capacity(written.len());
-    for token in written {
-        variables.substitute(token, &mut tokens)?;
+fn note_alias(statement: &StatementKind, aliases: &mut Aliases) {
+    match statement {
+        StatementKind::CreateType(create)
+            if !(create.if_not_exists && aliases.contains_key(&create.name.name)) =>
+        {
+            aliases.insert(create.name.name.clone(), create.sql_type.clone());
+        }
+        StatementKind::DropType { name, .. } => drop(aliases.remove(&name.name)),
+        _ => {}
     }
-    let kind = Parser::new(&tokens, span).statement(variables)?;
-    if let StatementKind::Set { name, value } = &kind
-        && name.value == "ksql.variable.substitution.enable"
-    {
-        variables.disabled = value
-            .as_ref()
-            .is_some_and(|text| text.value.eq_ignore_ascii_case("false"));
+}
+
+/// Parses statements one at a time, for a caller that runs each before it reads the next.
+pub struct Reader<'a> {
+    text: &'a str,
+    tokens: Vec<Token>,
+    /// The tokens of the statement that was read last.
+    last: Range<usize>,
+    is_for_tool: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads this part of `text`. Spans count from the start of the whole.
+    pub fn new(text: &'a str, part: Range<usize>) -> Self {
+        Self {
+            text,
+            tokens: lexer::tokens_from(&text[..part.end], part.start),
+            last: 0..0,
+            is_for_tool: false,
+        }
     }
-    let words: Vec<String> = tokens.iter().map(|token| token.kind.to_string()).collect();
-    Ok(Statement {
-        kind,
-        span,
-        normalised: words.join(" "),
-    })
+
+    /// Accepts `RUN SCRIPT` and the assertions of a test, which the caller then carries out.
+    #[must_use]
+    pub fn for_tool(self) -> Self {
+        Self {
+            is_for_tool: true,
+            ..self
+        }
+    }
+
+    /// The next statement, or its mistake. `DEFINE` and `UNDEFINE` change `variables`.
+    pub fn next(
+        &mut self,
+        variables: &mut Variables,
+        aliases: &Aliases,
+    ) -> Option<Result<Statement, SqlError>> {
+        let is_end = |token: &Token| token.kind == TokenKind::Symbol(";");
+        let rest = &self.tokens[self.last.end..];
+        let start = self.last.end + rest.iter().position(|token| !is_end(token))?;
+        let length = self.tokens[start..].iter().position(is_end);
+        self.last = start..length.map_or(self.tokens.len(), |length| start + length);
+        Some(self.statement(variables, aliases))
+    }
+
+    fn last(&self) -> &[Token] {
+        &self.tokens[self.last.clone()]
+    }
+
+    fn statement(
+        &self,
+        variables: &mut Variables,
+        aliases: &Aliases,
+    ) -> Result<Statement, SqlError> {
+        let written = self.last();
+        let span = written[0].span.to(written[written.len() - 1].span);
+        let mut tokens = Vec::with_capacity(written.len());
+        for token in written {
+            variables.substitute(token, &mut tokens)?;
+        }
+        let parser = Parser::new(&tokens, span, self.text, aliases);
+        let statement = parser.whole_statement(variables, self.is_for_tool)?;
+        if let StatementKind::Set { name, value } = &statement.kind
+            && name.value == "ksql.variable.substitution.enable"
+        {
+            variables.disabled = value
+                .as_ref()
+                .is_some_and(|text| text.value.eq_ignore_ascii_case("false"));
+        }
+        Ok(statement)
+    }
 }
 
 /// The name after `CREATE ... STREAM|TABLE [IF NOT EXISTS]`.

@@ -23,6 +23,10 @@ impl Variables {
         self.values.remove(&name.to_uppercase());
     }
 
+    pub(super) fn all(&self) -> Vec<(String, String)> {
+        self.values.clone().into_iter().collect()
+    }
+
     fn get(&self, name: &str) -> Option<&str> {
         let value = self.values.get(&name.to_uppercase())?;
         (!self.disabled).then_some(value)

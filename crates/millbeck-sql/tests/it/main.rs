@@ -7,4 +7,5 @@ mod planner;
 mod plans;
 mod queries;
 mod session;
+mod sql_files;
 mod syntax;

@@ -83,7 +83,9 @@ impl Case {
             other => build::materialise(other.new_source().expect("a table")),
         };
         let built = built.expect("a plan builds");
-        let options = TestDriver::options(&built.topology).emission(Emission::EveryUpdate);
+        let options = TestDriver::options(&built.topology)
+            .emission(Emission::EveryUpdate)
+            .configure(|settings| settings.on_decoding_error(millbeck::OnError::Skip));
         let options = session.catalog.sources().fold(options, |options, source| {
             options.topic(&source.topic, source.partitions)
         });

@@ -45,7 +45,7 @@ impl Session {
                 topic_partitions: &|topic| (topic == "existing").then_some(3),
             };
             let plan = planner.plan_inferred(statement, &file)?;
-            self.catalog.apply(&plan);
+            self.catalog.apply(&plan, &statement.normalised);
             plans.push(plan);
         }
         Ok(plans)

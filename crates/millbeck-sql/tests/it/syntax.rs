@@ -63,7 +63,7 @@ fn a_variable_is_one_name_or_literal_and_never_more() {
     let script = parse(text, &mut variables);
     assert_eq!(
         script.statements[2].normalised,
-        "SELECT - 5 , 'x''; DROP STREAM s; -- ${other}' FROM `FROM`"
+        "SELECT - 5, 'x''; DROP STREAM s; -- ${other}' FROM `FROM`"
     );
     let places = script
         .errors

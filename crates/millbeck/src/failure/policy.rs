@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use millbeck_log::{RecordRef, TaskId, TopicPartition};
 
-use crate::{Error, Settings, Source};
+use crate::{DropReason, Error, Settings, Source};
 
 /// Where on its way a record failed. Each stage has a policy of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,6 +83,8 @@ pub struct Failure<'a> {
     pub operator: &'a str,
     /// What went wrong.
     pub error: &'a Error,
+    /// What the record is counted as, if it is skipped.
+    pub reason: DropReason,
     /// The task that it happened in.
     pub task: TaskId,
     /// The input record as it stands in its partition. There is none for what a commit or the passing

@@ -147,6 +147,7 @@ impl Context {
             stage,
             operator,
             error,
+            reason,
             task: TaskId {
                 subtopology: self.failures.subtopology,
                 partition: self.partition,

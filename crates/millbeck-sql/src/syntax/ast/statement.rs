@@ -4,7 +4,9 @@ use std::fmt;
 
 use millbeck_formats::SqlType;
 
-use super::{Clause, Expr, Ident, Literal, Query};
+use super::{
+    Assertion, Await, Clause, Connector, Control, Expr, Ident, Inspection, Literal, Print, Query,
+};
 use crate::syntax::Span;
 
 /// One statement of a script.
@@ -32,6 +34,31 @@ pub enum StatementKind {
     Select(Box<Query>),
     /// `DROP STREAM|TABLE`.
     Drop(DropSource),
+    /// `ALTER STREAM|TABLE`.
+    Alter(Alter),
+    /// `CREATE TYPE`.
+    CreateType(CreateType),
+    /// `DROP TYPE [IF EXISTS] name`.
+    DropType {
+        /// The type.
+        name: Ident,
+        /// `IF EXISTS`.
+        if_exists: bool,
+    },
+    /// `TERMINATE`, `PAUSE` or `RESUME`.
+    Control(Control),
+    /// `SHOW`, `DESCRIBE` or `EXPLAIN`.
+    Inspect(Inspection),
+    /// `PRINT`.
+    Print(Print),
+    /// `ASSERT TOPIC|SCHEMA`.
+    Await(Await),
+    /// A statement about connectors.
+    Connector(Connector),
+    /// An assertion of a test. Only a [reader for a tool](crate::syntax::Reader::for_tool) gives one.
+    Assert(Assertion),
+    /// `RUN SCRIPT 'path'`, likewise.
+    RunScript(Clause<String>),
     /// `COPY`.
     Copy(CopyFile),
     /// `SET 'name' = 'value'`, or without a value `UNSET 'name'`.
@@ -114,7 +141,7 @@ pub struct ColumnDefinition {
 }
 
 /// Which part of a record holds a column.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ColumnRole {
     /// The value.
     Value,
@@ -122,6 +149,30 @@ pub enum ColumnRole {
     Key,
     /// `PRIMARY KEY`.
     PrimaryKey,
+    /// `HEADER('name')`, or without a name `HEADERS`.
+    Header(Option<String>),
+}
+
+/// `ALTER STREAM|TABLE name ADD COLUMN ..., ...`.
+#[derive(Debug, Clone)]
+pub struct Alter {
+    /// Stream or table.
+    pub kind: Clause<SourceKind>,
+    /// The source.
+    pub name: Ident,
+    /// The new columns.
+    pub columns: Vec<ColumnDefinition>,
+}
+
+/// `CREATE TYPE [IF NOT EXISTS] name AS type`.
+#[derive(Debug, Clone)]
+pub struct CreateType {
+    /// Its name, in upper case.
+    pub name: Ident,
+    /// What that stands for.
+    pub sql_type: SqlType,
+    /// `IF NOT EXISTS`.
+    pub if_not_exists: bool,
 }
 
 /// `name = value` inside `WITH (...)`.
@@ -142,6 +193,8 @@ pub struct InsertValues {
     pub columns: Vec<Ident>,
     /// At least one row.
     pub rows: Vec<Clause<Vec<Expr>>>,
+    /// `KEY` in place of `VALUES`: each record has a key and a null value.
+    pub is_deletion: bool,
 }
 
 /// `INSERT INTO target [WITH (...)] query`.

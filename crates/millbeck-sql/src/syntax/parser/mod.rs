@@ -3,16 +3,18 @@
 //! The parser notes every keyword and symbol that it tries at a token. When nothing fits, those
 //! are what the error lists, and what a mistyped word is compared with.
 
+mod admin;
+mod definition;
 mod expr;
 mod primary;
 mod query;
 mod statement;
 mod types;
 
-use super::Span;
 use super::ast::{Clause, Ident};
 use super::keywords::is_reserved;
 use super::lexer::{Token, TokenKind};
+use super::{Aliases, Span};
 use crate::SqlError;
 use crate::error::nearest;
 
@@ -23,6 +25,9 @@ const MAX_DEPTH: usize = 100;
 
 pub(super) struct Parser<'a> {
     tokens: &'a [Token],
+    /// The script, which has the case that bare words have lost.
+    text: &'a str,
+    aliases: &'a Aliases,
     end: Token,
     position: usize,
     depth: usize,
@@ -31,13 +36,20 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(tokens: &'a [Token], whole: Span) -> Self {
+    pub(super) fn new(
+        tokens: &'a [Token],
+        whole: Span,
+        text: &'a str,
+        aliases: &'a Aliases,
+    ) -> Self {
         let span = Span {
             start: whole.end,
             end: whole.end,
         };
         Self {
             tokens,
+            text,
+            aliases,
             end: Token {
                 kind: TokenKind::End,
                 span,

@@ -1,87 +1,139 @@
-//! Statements.
+//! Tells statements apart, and reads those that move rows or change the session.
 
 use super::{Parser, Result};
 use crate::SqlError;
 use crate::syntax::Variables;
 use crate::syntax::ast::{
-    Clause, ColumnDefinition, ColumnRole, CopyDirection, CopyFile, Create, CreateBody, DropSource,
-    Ident, InsertSelect, InsertValues, Literal, Property, SourceKind, StatementKind,
+    Assertion, ControlAction, CopyDirection, CopyFile, Ident, InsertSelect, InsertValues,
+    Statement, StatementKind,
 };
 use crate::syntax::lexer::TokenKind;
+use crate::syntax::normalise::normalise;
 
-/// The first words of statements that Millbeck cannot run yet.
-const UNSUPPORTED: [&str; 13] = [
-    "ALTER",
-    "ASSERT",
-    "DELETE",
-    "DESCRIBE",
-    "EXPLAIN",
-    "LIST",
-    "PAUSE",
-    "PRINT",
-    "RESUME",
-    "RUN",
-    "SHOW",
-    "TERMINATE",
-    "WITH",
+/// Statements of other dialects, and what does their work here.
+const FOREIGN: [(&str, &str); 3] = [
+    (
+        "DELETE",
+        "to delete a table's row, write INSERT INTO t (k) KEY (...)",
+    ),
+    (
+        "UPDATE",
+        "to change a table's row, INSERT another with its key",
+    ),
+    (
+        "WITH",
+        "give the inner query a name of its own with CREATE STREAM|TABLE ... AS",
+    ),
 ];
 
 impl Parser<'_> {
-    pub(in crate::syntax) fn statement(
+    /// `is_for_tool` allows the statements that only a test or a shell can carry out.
+    pub(in crate::syntax) fn whole_statement(
         mut self,
         variables: &mut Variables,
-    ) -> Result<StatementKind> {
-        for word in UNSUPPORTED {
-            self.refuse(word, &format!("the {word} statement"))?;
+        is_for_tool: bool,
+    ) -> Result<Statement> {
+        let is_assertion = self.at("ASSERT")
+            && ["VALUES", "NULL", "NO", "STREAM", "TABLE"]
+                .iter()
+                .any(|word| self.ahead(1, word));
+        if !is_for_tool && (is_assertion || self.at("RUN") && self.ahead(1, "SCRIPT")) {
+            let span = self.span().to(self.token(1).span);
+            return Err(SqlError::mistake("this statement belongs in a test", span)
+                .with_help("run its file with `millbeck test`"));
         }
-        let mut definition = None;
-        self.tried.push((0, "SELECT"));
-        let kind = if self.at("SELECT") {
-            StatementKind::Select(self.query()?)
+        self.statement(variables)
+    }
+
+    /// Reads all the tokens that are left.
+    pub(super) fn statement(&mut self, variables: &mut Variables) -> Result<Statement> {
+        let first = self.position;
+        let kind = self.statement_kind(variables)?;
+        self.end_of_statement()?;
+        Ok(Statement {
+            kind,
+            span: self.since(self.token(first).span),
+            normalised: normalise(&self.tokens[first..]),
+        })
+    }
+
+    fn end_of_statement(&mut self) -> Result<()> {
+        match self.peek() {
+            TokenKind::End => Ok(()),
+            _ => self.expect(";"),
+        }
+    }
+
+    fn statement_kind(&mut self, variables: &mut Variables) -> Result<StatementKind> {
+        if let Some((word, help)) = FOREIGN.iter().find(|(word, _)| self.at(word)) {
+            let message = format!("no statement begins with {word}");
+            return Err(SqlError::mistake(message, self.span()).with_help(*help));
+        }
+        self.tried.push((self.position, "SELECT"));
+        if self.at("SELECT") {
+            self.query().map(StatementKind::Select)
         } else if self.eat("CREATE") {
-            StatementKind::Create(self.create()?)
+            self.create()
         } else if self.eat_phrase("INSERT", &["INTO"])? {
-            self.insert()?
+            self.insert()
         } else if self.eat("COPY") {
-            StatementKind::Copy(self.copy()?)
+            self.copy().map(StatementKind::Copy)
+        } else if self.eat("ALTER") {
+            self.alter()
         } else if self.eat("DROP") {
-            StatementKind::Drop(self.drop_source()?)
-        } else if self.eat("SET") {
+            self.drop()
+        } else if self.eat("SHOW") || self.eat_quietly("LIST") {
+            self.show(variables)
+        } else if self.eat("DESCRIBE") {
+            self.describe()
+        } else if self.eat("EXPLAIN") {
+            self.explain(variables)
+        } else if self.eat("PRINT") {
+            self.print()
+        } else if self.eat("TERMINATE") {
+            self.control(ControlAction::Terminate)
+        } else if self.eat("PAUSE") {
+            self.control(ControlAction::Pause)
+        } else if self.eat("RESUME") {
+            self.control(ControlAction::Resume)
+        } else if self.eat("ASSERT") {
+            self.assertion()
+        } else if self.eat_quietly("RUN") {
+            self.expect("SCRIPT")?;
+            self.string("a file's path").map(StatementKind::RunScript)
+        } else {
+            self.session_change(variables)
+        }
+    }
+
+    fn session_change(&mut self, variables: &mut Variables) -> Result<StatementKind> {
+        if self.eat("SET") {
             let name = self.string("a setting's name")?;
             self.expect("=")?;
-            StatementKind::Set {
-                name,
-                value: Some(self.string("a value")?),
-            }
+            let value = Some(self.string("a value")?);
+            Ok(StatementKind::Set { name, value })
         } else if self.eat("UNSET") {
-            StatementKind::Set {
-                name: self.string("a setting's name")?,
-                value: None,
-            }
+            let name = self.string("a setting's name")?;
+            Ok(StatementKind::Set { name, value: None })
         } else if self.eat("DEFINE") {
             let name = self.word("a variable's name")?;
             self.expect("=")?;
-            definition = Some((name, Some(self.string("a value")?)));
-            StatementKind::Define
+            let text = self.string("a value")?;
+            self.end_of_statement()?;
+            variables.define(&name.name, text.value);
+            Ok(StatementKind::Define)
         } else if self.eat("UNDEFINE") {
-            definition = Some((self.word("a variable's name")?, None));
-            StatementKind::Define
+            let name = self.word("a variable's name")?;
+            self.end_of_statement()?;
+            variables.undefine(&name.name);
+            Ok(StatementKind::Define)
         } else {
-            return Err(self.none_fits());
-        };
-        if *self.peek() != TokenKind::End {
-            self.expect(";")?;
+            Err(self.expected("a statement, such as SELECT, CREATE or INSERT"))
         }
-        match definition {
-            Some((variable, Some(text))) => variables.define(&variable.name, text.value),
-            Some((variable, None)) => variables.undefine(&variable.name),
-            None => {}
-        }
-        Ok(kind)
     }
 
     /// The name of a property or a variable, which ignores case and may be a reserved word.
-    fn word(&mut self, wanted: &str) -> Result<Ident> {
+    pub(super) fn word(&mut self, wanted: &str) -> Result<Ident> {
         match self.peek() {
             TokenKind::Word(name) | TokenKind::Quoted(name) | TokenKind::String(name) => {
                 let name = name.to_uppercase();
@@ -94,121 +146,57 @@ impl Parser<'_> {
         }
     }
 
-    fn source_kind(&mut self, verb: &str) -> Result<Clause<SourceKind>> {
-        for word in ["TYPE", "CONNECTOR"] {
-            self.refuse(word, &format!("{verb} {word}"))?;
-        }
-        self.refuse("SINK", "CREATE CONNECTOR")?;
-        self.spanned(|parser| {
-            if parser.eat("STREAM") {
-                return Ok(SourceKind::Stream);
-            }
-            parser.expect("TABLE").map(|()| SourceKind::Table)
-        })
-    }
-
-    fn create(&mut self) -> Result<Create> {
-        let or_replace = self.eat_phrase("OR", &["REPLACE"])?;
-        let read_only = self.eat("SOURCE");
-        let kind = self.source_kind("CREATE")?;
-        let if_not_exists = self.ahead(1, "NOT") && self.eat_phrase("IF", &["NOT", "EXISTS"])?;
-        let name = self.name(&format!("a name for the {}", kind.value))?;
-        self.tried.push((self.position, "("));
-        let body = if self.at("(") {
-            Some(CreateBody::Columns(self.parenthesised(Self::column)?))
-        } else if self.eat("FROM") {
-            Some(CreateBody::File(self.string("a file's path")?))
-        } else {
-            None
-        };
-        let properties = self.properties()?;
-        let body = match body {
-            Some(body) => body,
-            None if self.eat("AS") => CreateBody::Query(self.query()?),
-            None => CreateBody::Columns(Vec::new()),
-        };
-        Ok(Create {
-            kind,
-            name,
-            or_replace,
-            read_only,
-            if_not_exists,
-            properties,
-            body,
-        })
-    }
-
-    fn column(&mut self) -> Result<ColumnDefinition> {
-        let name = self.name("a column's name")?;
-        let sql_type = self.sql_type()?;
-        for word in ["HEADERS", "HEADER"] {
-            self.refuse(word, &format!("a {word} column"))?;
-        }
-        let role = if self.eat_phrase("PRIMARY", &["KEY"])? {
-            ColumnRole::PrimaryKey
-        } else if self.eat("KEY") {
-            ColumnRole::Key
-        } else {
-            ColumnRole::Value
-        };
-        Ok(ColumnDefinition {
-            span: self.since(name.span),
-            name,
-            sql_type,
-            role,
-        })
-    }
-
-    fn properties(&mut self) -> Result<Vec<Property>> {
-        if !self.eat("WITH") {
-            return Ok(Vec::new());
-        }
-        let mut properties: Vec<Property> = Vec::new();
-        self.parenthesised(|parser| {
-            let name = parser.word("a property's name")?;
-            if properties.iter().any(|earlier| earlier.name == name) {
-                return Err(SqlError::mistake(
-                    format!("{} is given twice", name.name),
-                    name.span,
-                ));
-            }
-            parser.expect("=")?;
-            let value = parser.spanned(|parser| match parser.literal()? {
-                Some(literal) => Ok(literal),
-                None if parser.at_name() => Ok(Literal::String(parser.name("a value")?.name)),
-                None => Err(parser.expected("a value")),
-            })?;
-            properties.push(Property { name, value });
-            Ok(())
-        })?;
-        Ok(properties)
-    }
-
     fn insert(&mut self) -> Result<StatementKind> {
+        if ["(", "VALUES", "KEY"]
+            .iter()
+            .any(|next| self.ahead(1, next))
+        {
+            return self
+                .rows(&["VALUES", "KEY"])
+                .map(StatementKind::InsertValues);
+        }
+        let target = self.name("a stream or table")?;
+        self.tried.push((self.position, "VALUES"));
+        Ok(StatementKind::InsertSelect(InsertSelect {
+            target,
+            properties: self.properties()?,
+            query: self.query()?,
+        }))
+    }
+
+    /// `source [(columns)] VALUES|KEY (...), ...`, with one of `openers` before the rows.
+    fn rows(&mut self, openers: &[&'static str]) -> Result<InsertValues> {
         let target = self.name("a stream or table")?;
         let columns = if self.at("(") {
             self.parenthesised(|parser| parser.name("a column's name"))?
         } else {
             Vec::new()
         };
-        if self.eat("VALUES") {
-            let rows =
-                self.list(|parser| parser.spanned(|parser| parser.parenthesised(Self::expr)))?;
-            return Ok(StatementKind::InsertValues(InsertValues {
-                target,
-                columns,
-                rows,
-            }));
-        }
-        if !columns.is_empty() {
+        let is_deletion = self.at("KEY");
+        if !openers.iter().any(|opener| self.eat(opener)) {
             return Err(self.none_fits());
         }
-        let properties = self.properties()?;
-        Ok(StatementKind::InsertSelect(InsertSelect {
+        Ok(InsertValues {
             target,
-            properties,
-            query: self.query()?,
-        }))
+            columns,
+            rows: self.list(|parser| parser.spanned(|parser| parser.parenthesised(Self::expr)))?,
+            is_deletion,
+        })
+    }
+
+    fn assertion(&mut self) -> Result<StatementKind> {
+        let assertion = if self.eat("VALUES") {
+            Assertion::Records(self.rows(&["VALUES"])?)
+        } else if self.eat_phrase("NULL", &["VALUES"])? {
+            Assertion::Records(self.rows(&["KEY"])?)
+        } else if self.eat_phrase("NO", &["MORE", "VALUES"])? {
+            Assertion::NoMore(self.name("a stream or table")?)
+        } else if self.at("STREAM") || self.at("TABLE") {
+            Assertion::Source(self.create_source()?)
+        } else {
+            return self.await_resource();
+        };
+        Ok(StatementKind::Assert(assertion))
     }
 
     fn copy(&mut self) -> Result<CopyFile> {
@@ -224,18 +212,6 @@ impl Parser<'_> {
             direction,
             path,
             properties: self.properties()?,
-        })
-    }
-
-    fn drop_source(&mut self) -> Result<DropSource> {
-        let kind = self.source_kind("DROP")?;
-        let if_exists = self.ahead(1, "EXISTS") && self.eat_phrase("IF", &["EXISTS"])?;
-        let name = self.name("a stream or table")?;
-        Ok(DropSource {
-            kind,
-            name,
-            if_exists,
-            delete_topic: self.eat_phrase("DELETE", &["TOPIC"])?,
         })
     }
 }

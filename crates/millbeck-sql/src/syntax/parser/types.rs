@@ -7,7 +7,7 @@ use crate::SqlError;
 use crate::syntax::ast::TimeUnit;
 use crate::syntax::lexer::TokenKind;
 
-const TYPE_NAMES: [&str; 15] = [
+pub(super) const TYPE_NAMES: [&str; 15] = [
     "BOOLEAN",
     "INT",
     "INTEGER",
@@ -48,6 +48,10 @@ impl Parser<'_> {
             "DECIMAL" => self.decimal()?,
             "ARRAY" | "MAP" | "STRUCT" => self.nested(|parser| parser.container(&word))?,
             _ => {
+                if let Some(named) = self.aliases.get(&word.to_uppercase()) {
+                    return Ok(named.clone());
+                }
+                let aliases = self.aliases.keys().map(String::as_str);
                 let usual = match word.as_str() {
                     "TEXT" | "CHAR" => "STRING",
                     "FLOAT" | "REAL" => "DOUBLE",
@@ -59,7 +63,7 @@ impl Parser<'_> {
                     other => other,
                 };
                 return Err(SqlError::mistake(format!("there is no type {word}"), span)
-                    .suggest(usual, TYPE_NAMES));
+                    .suggest(usual, aliases.chain(TYPE_NAMES)));
             }
         })
     }

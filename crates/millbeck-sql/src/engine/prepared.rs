@@ -1,0 +1,165 @@
+//! Queries that have been built, and are ready to start.
+
+use std::sync::Arc;
+
+use millbeck::{DropReason, Emission, OnError, TestDriver};
+
+use super::processing_log::{self, ProcessingLog};
+use super::report::QueryReport;
+use super::settings::Settings;
+use crate::SqlError;
+use crate::build::{self, Built};
+use crate::catalog::{Catalog, Source};
+use crate::plan::{PersistentQuery, PushQuery, QueryPlan, UntimedWindow};
+use crate::syntax::quote_name;
+
+type Result<T> = std::result::Result<T, SqlError>;
+
+pub(super) enum Role {
+    Persistent(Basis),
+    Push,
+    /// Keeps this declared table in a store, for pull queries.
+    Materialises(Arc<Source>),
+}
+
+/// All of the catalogue that a persistent query's topology depends on.
+pub(super) struct Basis {
+    query: Arc<PersistentQuery>,
+    /// The ids of the queries that write its inputs, for whose time marks it waits.
+    writers: Vec<String>,
+}
+
+impl Basis {
+    fn of(query: &Arc<PersistentQuery>, catalog: &Catalog) -> Self {
+        let sources = query.plan.sources();
+        let writers = sources.flat_map(|source| catalog.writers(&source.topic));
+        Self {
+            query: Arc::clone(query),
+            writers: writers.map(|writer| writer.id.clone()).collect(),
+        }
+    }
+}
+
+impl Role {
+    /// Whether the catalogue still calls for this query as it was built.
+    pub(super) fn is_current(&self, catalog: &Catalog) -> bool {
+        match self {
+            Self::Persistent(Basis { query, writers }) => {
+                let now = catalog.query(&query.id);
+                now.is_some_and(|now| Arc::ptr_eq(now, query))
+                    && !catalog.is_paused(&query.id)
+                    && *writers == Basis::of(query, catalog).writers
+            }
+            Self::Push => true,
+            Self::Materialises(table) => {
+                let now = catalog.source(&table.name);
+                now.is_some_and(|now| Arc::ptr_eq(now, table))
+            }
+        }
+    }
+}
+
+pub(super) struct Prepared {
+    pub id: String,
+    pub role: Role,
+    pub built: Built,
+    pub settings: millbeck::Settings,
+    pub report: QueryReport,
+    /// Taken when the user has been warned of it.
+    pub untimed: Option<UntimedWindow>,
+}
+
+/// What queries are built from, besides their plans.
+#[derive(Clone, Copy)]
+pub(super) struct Preparer<'a> {
+    pub catalog: &'a Catalog,
+    pub settings: &'a Settings,
+    /// There is none in a rehearsal.
+    pub processing_log: Option<&'a Arc<ProcessingLog>>,
+}
+
+impl Preparer<'_> {
+    pub(super) fn persistent(self, query: &Arc<PersistentQuery>) -> Result<Prepared> {
+        let (id, sink) = (&query.id, quote_name(&query.sink.name));
+        let name = if query.creates_sink {
+            sink
+        } else {
+            format!("{id} into {sink}")
+        };
+        let built = if query.writes() {
+            build::persistent(query, self.catalog, self.settings.start_at())?
+        } else {
+            build::materialise(&query.sink)?
+        };
+        let role = Role::Persistent(Basis::of(query, self.catalog));
+        Ok(self.finish(id, role, built, name, &query.plan))
+    }
+
+    /// `id` is also the name of the topic that it writes.
+    pub(super) fn push(self, query: &PushQuery, id: &str, name: String) -> Result<Prepared> {
+        let built = build::push(query, id, self.catalog, self.settings.start_at())?;
+        Ok(self.finish(id, Role::Push, built, name, &query.plan))
+    }
+
+    pub(super) fn materialiser(self, table: &Arc<Source>, id: &str) -> Result<Prepared> {
+        let (role, built) = (
+            Role::Materialises(Arc::clone(table)),
+            build::materialise(table)?,
+        );
+        let plan = QueryPlan::whole(table);
+        Ok(self.finish(id, role, built, quote_name(&table.name), &plan))
+    }
+
+    fn finish(
+        self,
+        id: &str,
+        role: Role,
+        built: Built,
+        name: String,
+        plan: &QueryPlan,
+    ) -> Prepared {
+        let emission = match role {
+            Role::Push => Emission::EveryUpdate,
+            _ => Emission::Coalesced,
+        };
+        // A query that reads the log would otherwise feed on its own failures for ever.
+        let log = self.processing_log;
+        let log = log.filter(|_| !self.catalog.feeds(processing_log::TOPIC, plan));
+        if let Some(log) = log.cloned() {
+            let id = id.to_owned();
+            built
+                .errors
+                .watch(move |cause| log.failed_expression(&id, cause));
+        }
+        let settings = self.settings.application(id, emission);
+        Prepared {
+            id: id.to_owned(),
+            role,
+            built,
+            settings: settings.on_decoding_error(self.decoding_policy(id, log.cloned())),
+            report: QueryReport::new(name, plan, self.catalog),
+            untimed: plan.untimed_window.clone(),
+        }
+    }
+
+    fn decoding_policy(self, id: &str, log: Option<Arc<ProcessingLog>>) -> OnError {
+        let (id, choices) = (id.to_owned(), self.settings.failures);
+        OnError::ask(move |failure| {
+            if let Some(log) = &log {
+                log.undecodable(&id, failure, choices.logs_records);
+            }
+            let stops = match failure.reason {
+                DropReason::BadTimestamp => choices.stops_at_bad_time,
+                _ => choices.stops_at_undecodable,
+            };
+            if stops { OnError::Fail } else { OnError::Skip }
+        })
+    }
+}
+
+impl Prepared {
+    pub(super) fn test_driver(self) -> Result<TestDriver> {
+        let options = TestDriver::options(&self.built.topology).settings(self.settings);
+        options.start().map_err(SqlError::runtime)
+    }
+}
