@@ -5,7 +5,7 @@ use millbeck_log::{Error, Log, TopicSpec, Transaction};
 
 use crate::contract::support::{assert_fails, batch};
 use crate::proxy::{Mishap, Proxy};
-use crate::scene::Scene;
+use crate::scene::{Scene, connect, is_kafka_3};
 
 macro_rules! under_both_protocols {
     ($($case:ident),* $(,)?) => {$(
@@ -39,9 +39,8 @@ under_both_protocols!(
 #[test]
 #[ignore = "needs Kafka"]
 fn the_cluster_decides_the_protocol() {
-    let is_old = std::env::var("KAFKA_VERSION").is_ok_and(|it| it.starts_with("3."));
     for (proxy, is_v2) in [
-        (Proxy::new(), !is_old),
+        (Proxy::new(), !is_kafka_3()),
         (Proxy::with_transactions_v1(), false),
     ] {
         let scene = Scene::new();
@@ -192,7 +191,7 @@ fn transactions_that_wait_land_together_in_order() {
 fn batches_are_split_to_the_topics_limit_and_a_record_over_it_is_refused() {
     let spec = TopicSpec::new(1).set("max.message.bytes", 5000);
     let scene = Scene::on(millbeck_brokers::shared(), &spec);
-    let log = crate::scene::connect(&scene.bootstrap, &[("compression.type", "none")]);
+    let log = connect(&scene.bootstrap, &[("compression.type", "none")]);
     let writer = log.writer(None).unwrap();
     let keys = Vec::from_iter((0..200).map(|key| key.to_string()));
     let records = |keys: &[String]| keys.join(&format!("={} ", "x".repeat(1000)));

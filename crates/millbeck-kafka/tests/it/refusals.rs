@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use millbeck_brokers::{Cluster, java, run};
 use millbeck_kafka::{KafkaConfig, KafkaLog};
-use millbeck_log::{Error, Log, TopicPartition, TopicSpec};
+use millbeck_log::{Error, Log, TopicChange, TopicPartition, TopicSpec};
 
 use crate::contract::support::assert_fails;
 use crate::members::{join, spec};
-use crate::scene::{Scene, eventually};
+use crate::scene::{Scene, eventually, is_kafka_3};
 
 /// The error of connecting to a server that gives this answer, or none, to whatever it is sent.
 fn meeting(answer: Option<&'static [u8]>) -> String {
@@ -116,7 +116,6 @@ fn a_session_timeout_that_the_broker_refuses_is_named() {
 #[ignore = "needs Kafka"]
 fn what_the_acls_deny_is_named() {
     let cluster = Cluster::builder()
-        .version("4.4.0")
         .set(
             "authorizer.class.name",
             "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -124,9 +123,10 @@ fn what_the_acls_deny_is_named() {
         .set("allow.everyone.if.no.acl.found", true)
         .start();
     let scene = Scene::on(&cluster.bootstrap(), &TopicSpec::new(1));
-    let mut only_reading = java();
-    only_reading
-        .args(["org.apache.kafka.tools.AclCommand", "--add"])
+    let package = if is_kafka_3() { "kafka.admin" } else { "org.apache.kafka.tools" };
+    let mut only_describing = java();
+    only_describing
+        .args([&format!("{package}.AclCommand"), "--add"])
         .args(["--bootstrap-server", &cluster.bootstrap()])
         .args([
             "--allow-principal",
@@ -136,7 +136,7 @@ fn what_the_acls_deny_is_named() {
         ])
         .args(["--topic", &scene.topic, "--group", "closed"])
         .args(["--transactional-id", "locked-writer"]);
-    run(&mut only_reading, "");
+    run(&mut only_describing, "");
     let log = &scene.log;
     eventually(|| {
         log.topic(&scene.topic)
@@ -147,7 +147,7 @@ fn what_the_acls_deny_is_named() {
     });
 
     let denied = |outcome: Result<(), Error>, thing: &str| {
-        let error = outcome.unwrap_err().to_string();
+        let error = outcome.expect_err(thing).to_string();
         assert!(
             error.contains(thing) && error.contains("ACLs deny"),
             "{error}"
@@ -155,7 +155,11 @@ fn what_the_acls_deny_is_named() {
     };
     let written = log.writer(None).unwrap().commit(scene.writing("a")).wait();
     denied(written.map(drop), &scene.topic);
-    denied(log.delete_topic(&scene.topic), &scene.topic);
+    let change = TopicChange {
+        partitions: Some(2),
+        ..TopicChange::default()
+    };
+    denied(log.alter_topic(&scene.topic, &change), &scene.topic);
     denied(log.writer(Some("locked")).map(drop), "'locked-writer'");
     let (roll, _member) = join(log, "a", &spec("closed", 1));
     roll.until("cannot take part in group 'closed': the cluster's ACLs deny");

@@ -22,6 +22,10 @@ pub(crate) fn connect(bootstrap: &str, settings: &[(&str, &str)]) -> KafkaLog {
     KafkaLog::connect(config.unwrap()).unwrap()
 }
 
+pub(crate) fn is_kafka_3() -> bool {
+    std::env::var("KAFKA_VERSION").is_ok_and(|version| version.starts_with("3."))
+}
+
 #[track_caller]
 pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + PATIENCE;
