@@ -68,7 +68,7 @@ fn read(
     for topic in response.topics {
         let name: Arc<str> = topic.name.as_str().into();
         for answer in topic.partitions {
-            if let Err(fault) = Fault::check(answer.error_code) {
+            if let Err(fault) = Fault::check_topic(answer.error_code, &name) {
                 outcome = Err(fault);
                 continue;
             }

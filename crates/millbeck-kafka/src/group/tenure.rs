@@ -4,10 +4,11 @@
 //! transaction, whatever became of it, and no request of that tenure can act afterwards.
 
 use std::future::pending;
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::future::{Either, join, select};
+use futures_util::future::{Either, FutureExt, join, select};
 use kafka_protocol::ResponseError as Code;
 use millbeck_log::{Error, Writer};
 use tokio::sync::oneshot;
@@ -42,7 +43,15 @@ impl Membership {
     }
 
     pub(super) async fn run(mut self, leaving: oneshot::Receiver<Left>) {
-        let (left, failure) = match select(leaving, pin!(self.tenures())).await {
+        let action = format!("take part in group '{}'", self.session.spec.group);
+        // The participant's code runs in here, and must hear if that ends the membership.
+        let tenures = AssertUnwindSafe(self.tenures())
+            .catch_unwind()
+            .map(|outcome| {
+                let reason = "a rebalance panicked".to_owned();
+                outcome.unwrap_or(Error::Refused { action, reason })
+            });
+        let (left, failure) = match select(leaving, Box::pin(tenures)).await {
             Either::Left((left, _)) => (left.ok(), None),
             Either::Right((error, _)) => (None, Some(error)),
         };

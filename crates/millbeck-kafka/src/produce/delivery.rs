@@ -72,7 +72,9 @@ impl Delivery<'_> {
                 lane.sent = 0;
                 if let Some(fault) = lane.fault.take() {
                     has_strays |= fault.is_indefinite();
-                    self.cluster.doubt(&lane.partition.topic);
+                    if fault.code() != Some(Code::ConcurrentTransactions) {
+                        self.cluster.doubt(&lane.partition.topic);
+                    }
                     stopped = Some((&*lane, fault));
                 }
             }

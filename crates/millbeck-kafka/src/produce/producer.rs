@@ -117,7 +117,7 @@ impl Producer {
         self.can_abort = false;
         if let Some(transactions) = &self.transactions {
             // Only the same request may follow one that went unanswered: never an abort.
-            let ended = self.persist(|| transactions.end(self.identity, true)).await;
+            let ended = self.persist(|| transactions.commit(self.identity)).await;
             let next = ended.map_err(|fault| {
                 Failure::new("confirm a commit, which may or may not have landed", fault)
             })?;
@@ -126,12 +126,14 @@ impl Producer {
         Ok(ends)
     }
 
+    /// Aborts by taking a new epoch, so that a batch which is still on its way is refused. After a
+    /// plain abort, an older broker would take it, and wait for ever for its transaction to end.
     pub(crate) async fn abort(&mut self) {
         let can_abort = std::mem::take(&mut self.can_abort);
         let Some(transactions) = self.transactions.as_ref().filter(|_| can_abort) else {
             return;
         };
-        let aborting = retry(ABORT_LIMIT, || transactions.end(self.identity, false));
+        let aborting = retry(ABORT_LIMIT, || transactions.take_epoch(Some(self.identity)));
         let outcome = tokio::time::timeout(ABORT_LIMIT, aborting).await;
         tracing::debug!(id = %*transactions.id, ?outcome, "asked for an abort");
     }

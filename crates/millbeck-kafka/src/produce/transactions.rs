@@ -97,13 +97,13 @@ impl Transactions {
         asked.await
     }
 
-    /// Commits or aborts, and returns the identity for the next transaction.
-    pub(super) async fn end(&self, producer: Identity, commit: bool) -> Result<Identity, Fault> {
+    /// Returns the identity for the next transaction.
+    pub(super) async fn commit(&self, producer: Identity) -> Result<Identity, Fault> {
         let request = EndTxnRequest::default()
             .with_transactional_id(self.id.clone())
             .with_producer_id(ProducerId(producer.id))
             .with_producer_epoch(producer.epoch)
-            .with_committed(commit);
+            .with_committed(true);
         let versions = self.versions::<EndTxnRequest>(5);
         let asked = self
             .coordinator

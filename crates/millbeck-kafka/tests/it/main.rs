@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod commits;
+mod connections;
 mod contract;
 mod failover;
 mod members;

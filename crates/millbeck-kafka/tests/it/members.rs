@@ -30,6 +30,7 @@ impl Participant for Roll {
 
     fn assign(&self, reports: &[Vec<u8>]) -> Vec<Assignment> {
         let mut data = reports.concat();
+        assert!(!data.contains(&b'!'), "as the test asks");
         data.sort_unstable();
         let partitions = Vec::new();
         vec![Assignment { partitions, data }; reports.len()]
@@ -312,4 +313,13 @@ fn a_refused_commit_is_aborted_and_does_not_end_the_tenure() {
     assert_eq!(scene.settled_keys(0), "");
     member.request_rebalance();
     assert_eq!(a.until("a"), ["a"]);
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_panic_in_a_rebalance_ends_the_membership() {
+    let scene = Scene::new();
+    let (roll, _member) = join(&scene.log, "!", &spec(&scene.group, 1));
+    roll.until("a rebalance panicked");
+    eventually(|| scene.log.member_count(&scene.group).unwrap() == 0);
 }

@@ -29,6 +29,9 @@ struct State {
     held: Vec<ApiKey>,
     strays: Vec<Vec<u8>>,
     seen: BTreeSet<(i16, i16)>,
+    /// Where clients are sent, if not here.
+    advertised: Option<SocketAddr>,
+    throttle_ms: i32,
     is_closed: bool,
 }
 
@@ -106,6 +109,16 @@ impl Proxy {
             state.holds.retain(|&held| held != api);
             state.held.retain(|&held| held != api);
         });
+    }
+
+    pub(crate) fn advertise(&self, other: &Self) {
+        self.0
+            .change(|state| state.advertised = Some(other.0.address));
+    }
+
+    /// Has the next answer about metadata say that a quota is exceeded.
+    pub(crate) fn throttle(&self, throttle_ms: i32) {
+        self.0.change(|state| state.throttle_ms = throttle_ms);
     }
 
     pub(crate) fn deliver_strays(&self) {
@@ -191,10 +204,15 @@ impl Shared {
             let port = i32::from(address.port()).to_be_bytes();
             [address.ip().to_string().as_bytes(), &port].concat()
         };
+        let mut state = self.state.lock().unwrap();
+        if api == ApiKey::Metadata {
+            answer[9..13].copy_from_slice(&std::mem::take(&mut state.throttle_ms).to_be_bytes());
+        }
         let (old, new) = match api {
-            ApiKey::Metadata | ApiKey::FindCoordinator => {
-                (advertised(self.broker), advertised(self.address))
-            }
+            ApiKey::Metadata | ApiKey::FindCoordinator => (
+                advertised(self.broker),
+                advertised(state.advertised.unwrap_or(self.address)),
+            ),
             ApiKey::ApiVersions if self.hides_v2 => {
                 (b"transaction.v".to_vec(), b"-------------".to_vec())
             }

@@ -123,7 +123,11 @@ fn what_the_acls_deny_is_named() {
         .set("allow.everyone.if.no.acl.found", true)
         .start();
     let scene = Scene::on(&cluster.bootstrap(), &TopicSpec::new(1));
-    let package = if is_kafka_3() { "kafka.admin" } else { "org.apache.kafka.tools" };
+    let package = if is_kafka_3() {
+        "kafka.admin"
+    } else {
+        "org.apache.kafka.tools"
+    };
     let mut only_describing = java();
     only_describing
         .args([&format!("{package}.AclCommand"), "--add"])
