@@ -27,7 +27,15 @@ use crate::arguments::{Arguments, Command};
 
 /// Does what this process's arguments ask. SQL can call `functions`, and no others.
 pub fn main(functions: functions::Registry) -> ExitCode {
-    match Arguments::parse().command {
+    main_with(functions, std::env::args_os())
+}
+
+/// Like [`main`], with these arguments, of which the first is the program's name.
+pub fn main_with(
+    functions: functions::Registry,
+    arguments: impl IntoIterator<Item = impl Into<std::ffi::OsString> + Clone>,
+) -> ExitCode {
+    match Arguments::parse_from(arguments).command {
         Command::Run(arguments) => run::run(&arguments, functions),
         Command::Test(arguments) => test::run(&arguments, functions),
     }

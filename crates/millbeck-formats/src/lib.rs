@@ -17,4 +17,4 @@ pub use text::TextError;
 pub use time::{DAY_MS, UnknownZone, Zone};
 pub use types::{Field, SqlType};
 pub use value::{Row, Value, heap_bytes};
-pub use wire::{DecodeError, Decoder, EncodeError, Encoder, Format, FormatError};
+pub use wire::{DecodeError, Decoder, EncodeError, Encoder, Format, FormatError, JsonFragment};

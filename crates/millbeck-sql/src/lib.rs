@@ -20,3 +20,7 @@ pub use engine::{
     TopicDescription, counted, grouped, testing,
 };
 pub use error::{ErrorKind, SqlError};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/user-functions.md")]
+struct UserFunctions;

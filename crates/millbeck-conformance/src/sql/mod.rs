@@ -53,7 +53,7 @@ struct Tally {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut options = EngineOptions::default();
-    options.functions = functions::registry();
+    options.functions = functions::registry()?;
     let (mut out, mut tallies) = (io::stdout(), Vec::new());
     for path in suite::files(&arguments.path)? {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();

@@ -42,6 +42,17 @@ impl Civil {
         (self.epoch_day + 3).rem_euclid(7) + 1
     }
 
+    /// From 1 for Sunday, which starts the week in American English.
+    pub(crate) fn weekday_from_sunday(&self) -> i64 {
+        self.weekday() % 7 + 1
+    }
+
+    /// The Saturday that ends this week. Its year is the week's.
+    pub(crate) fn end_of_week(&self) -> Self {
+        let days = self.epoch_day + 7 - self.weekday_from_sunday();
+        Self::from_ms(days.saturating_mul(DAY_MS))
+    }
+
     pub(crate) fn day_of_year(&self) -> i64 {
         self.epoch_day - count_days(self.year, 1, 1) + 1
     }

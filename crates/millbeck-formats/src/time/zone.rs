@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Cursor;
 
-/// A time zone: a fixed offset, or a region in the system's database.
+/// A time zone: a fixed offset, or a region in the system's database (or in a built-in one, without that).
 #[derive(Debug, Clone)]
 pub struct Zone {
     name: CompactString,
@@ -50,7 +50,8 @@ impl Zone {
         details.abbreviation().into()
     }
 
-    pub(crate) fn offset_seconds(&self, epoch_ms: i64) -> i32 {
+    /// How far clocks here are ahead of UTC at an instant.
+    pub fn offset_seconds(&self, epoch_ms: i64) -> i32 {
         self.rules.to_offset(nearest(epoch_ms)).seconds()
     }
 

@@ -13,3 +13,4 @@ pub use decoder::Decoder;
 pub use encoder::Encoder;
 pub use error::{DecodeError, EncodeError, FormatError};
 pub use format::Format;
+pub use json::JsonFragment;

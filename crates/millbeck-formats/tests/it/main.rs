@@ -1,5 +1,6 @@
 //! Tests of the public API.
 
+mod decimals;
 mod files;
 mod samples;
 mod text;

@@ -69,7 +69,7 @@ fn value(rng: &mut Rng, sql_type: &SqlType) -> Value {
         SqlType::Time => Value::Time(rng.i32(0..86_400_000)),
         SqlType::Timestamp => Value::Timestamp(number),
         SqlType::Array(item) => Value::Array((0..length).map(|_| value(rng, item)).collect()),
-        SqlType::Map(_, item) => Value::Map(
+        SqlType::Map(_, item) => millbeck_formats::java::hash_map(
             (0..length)
                 .map(|key| {
                     (
@@ -78,6 +78,7 @@ fn value(rng: &mut Rng, sql_type: &SqlType) -> Value {
                     )
                 })
                 .collect(),
+            length,
         ),
         SqlType::Struct(fields) => Value::Struct(row(rng, fields).into()),
     }

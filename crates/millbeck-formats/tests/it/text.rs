@@ -88,7 +88,8 @@ fn patterns_read_times_or_say_why_not() {
         ("yyyy-MM-dd", "2023-02", "it ends too soon"),
         ("HH", "25", "there is no such time of day"),
         ("y", "999999999", "it is too far from 1970"),
-        ("YYYY", "", "YYYY is not supported; the year is yyyy"),
+        ("YYYY", "2024", "the calendar's year is y"),
+        ("YYYY-ww EEE", "2025-01 Mon", "2024-12-30T05:00:00.000"),
         ("'T", "", "a quote is not closed"),
     ] {
         let outcome = match DatePattern::new(pattern).and_then(|pattern| pattern.parse(text, &zone))

@@ -6,6 +6,7 @@ use millbeck_formats::{SqlType, Value};
 use super::compiler::Compiler;
 use super::{Compiled, EvalError, number, typing};
 use crate::SqlError;
+use crate::functions::check_length;
 use crate::syntax::Span;
 use crate::syntax::ast::ArithmeticOp::{self, Add, Divide, Multiply, Remainder, Subtract};
 use crate::syntax::ast::Expr;
@@ -51,7 +52,7 @@ impl Compiler<'_, '_> {
                     left.text(&SqlType::String),
                     right.text(&SqlType::String)
                 );
-                Some(Ok(Value::String(text)))
+                Some(check_length(text.len()).map(|()| Value::String(text)))
             }));
         }
         require_number(&first_type, left.span)?;

@@ -7,18 +7,16 @@ use millbeck_formats::{SqlType, Value};
 use smallvec::SmallVec;
 
 use super::compiler::{Compiler, untyped};
-use super::{Compiled, EvalError, Scope};
+use super::{Aggregate, Compiled, EvalError, Scope};
 use crate::SqlError;
-use crate::functions::{
-    Aggregate, Argument, Arguments, Body, Call, FunctionKind, Overload, Registry,
-};
+use crate::functions::{Argument, Arguments, Body, Call, FunctionKind, Overload, Registry};
 use crate::syntax::Span;
 use crate::syntax::ast::{Expr, ExprKind, Ident};
 
 /// A checked call of an aggregate function.
 pub struct CompiledAggregate {
     /// The function.
-    pub function: Arc<dyn Aggregate>,
+    pub function: Arc<Aggregate>,
     /// What it takes from each row: the call's arguments, without the constant ones.
     pub arguments: Vec<Compiled>,
 }
@@ -34,9 +32,15 @@ pub fn compile_aggregate(
         return Err(not_a_call(call.span));
     };
     let fold = create(&bound.call).map_err(|error| bound.refusal(&error))?;
-    let arguments = bound.operands.into_iter().zip(bound.needs_constant);
+    let arguments = bound
+        .operands
+        .into_iter()
+        .zip(bound.call.needs_constant.clone());
     Ok(CompiledAggregate {
-        function: Arc::new((fold, bound.call)),
+        function: Arc::new(Aggregate {
+            fold,
+            call: bound.call,
+        }),
         arguments: arguments
             .filter_map(|(operand, is_constant)| (!is_constant).then_some(operand))
             .collect(),
@@ -63,7 +67,6 @@ struct Bound<'a> {
     call: Call,
     /// A null stands in for a lambda.
     operands: Vec<Compiled>,
-    needs_constant: Vec<bool>,
     span: Span,
 }
 
@@ -170,11 +173,11 @@ impl<'a> Compiler<'_, 'a> {
                 argument_types,
                 result_type,
                 constants: operands.iter().map(|it| it.as_literal().cloned()).collect(),
+                needs_constant,
                 lambdas,
                 settings: Arc::clone(&self.registry.settings),
             },
             operands,
-            needs_constant,
             span,
         })
     }

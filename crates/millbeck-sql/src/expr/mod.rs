@@ -4,6 +4,7 @@
 //! arithmetic or logic on a null is an error. An error is either returned, or turned into a null
 //! part-way and given to an [`ErrorSink`]. None is silent.
 
+mod aggregate;
 mod arithmetic;
 mod call;
 mod comparison;
@@ -23,6 +24,7 @@ use std::fmt;
 
 use millbeck_formats::SqlType;
 
+pub use aggregate::Aggregate;
 pub use call::{CompiledAggregate, compile_aggregate, compile_table_function};
 pub use compiled::Compiled;
 pub use compiler::{compile, constant};

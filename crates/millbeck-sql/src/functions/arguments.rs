@@ -16,6 +16,8 @@ pub struct Call {
     pub(crate) argument_types: Vec<Option<SqlType>>,
     pub(crate) result_type: SqlType,
     pub(crate) constants: Vec<Option<Value>>,
+    /// For each argument, whether the signature says that it is constant.
+    pub(crate) needs_constant: Vec<bool>,
     pub(crate) lambdas: Vec<Option<CompiledLambda>>,
     pub(crate) settings: Arc<BTreeMap<String, String>>,
 }
@@ -34,6 +36,12 @@ impl Call {
     /// The value of an argument, if it is the same for every row.
     pub fn constant(&self, index: usize) -> Option<&Value> {
         self.constants.get(index)?.as_ref()
+    }
+
+    /// The values of the [constant](super::Type::constant) parameters, in order.
+    pub fn initial_arguments(&self) -> impl Iterator<Item = &Value> {
+        let constants = self.constants.iter().zip(&self.needs_constant);
+        constants.filter_map(|(value, is_needed)| value.as_ref().filter(|_| *is_needed))
     }
 
     /// The type of the result; for a table function, an array of its rows.

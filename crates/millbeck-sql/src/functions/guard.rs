@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use millbeck_formats::{SqlType, Value};
 
-use super::aggregate::Step;
+use super::fold::Step;
 use super::overload::Scalar;
 use super::{Body, Call, EvalError, Fold, Function};
 

@@ -15,11 +15,11 @@
 //! # Ok::<(), millbeck_sql::functions::RegisterError>(())
 //! ```
 
-mod aggregate;
 mod arguments;
 mod binding;
 mod builtin;
 mod declaration;
+mod fold;
 mod guard;
 mod overload;
 mod prepared;
@@ -28,10 +28,11 @@ mod registry;
 mod signature;
 mod typed;
 
-pub use aggregate::{Aggregate, Fold};
 pub use arguments::{Arguments, Call, Lambda};
 pub(crate) use binding::{Argument, Binding};
+pub(crate) use builtin::check_length;
 pub use declaration::{Example, Function, FunctionKind};
+pub use fold::Fold;
 pub use millbeck_formats::{Decimal, Field, SqlType, Value};
 pub(crate) use overload::Body;
 pub use overload::Overload;

@@ -10,8 +10,7 @@ use std::sync::Arc;
 use millbeck_formats::{Field, Format};
 
 use crate::catalog::{Column, KeyWindow, RecordPart, Source};
-use crate::expr::Compiled;
-use crate::functions::Aggregate;
+use crate::expr::{Aggregate, Compiled};
 use crate::syntax::ast::{JoinKind, SourceKind, WindowShape};
 
 /// A continuous query.
@@ -318,7 +317,7 @@ impl Aggregation {
 }
 
 pub(crate) struct AggregateCall {
-    pub function: Arc<dyn Aggregate>,
+    pub function: Arc<Aggregate>,
     /// Its part of [`Aggregation::arguments`].
     pub arguments: Range<usize>,
     /// Its part of a group's state.

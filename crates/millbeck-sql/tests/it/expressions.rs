@@ -7,8 +7,10 @@ use millbeck_sql::functions::Registry;
 use millbeck_sql::syntax::ast::{Expr, ExprKind, StatementKind};
 use millbeck_sql::syntax::{self, Variables};
 
+use crate::aggregates::Run;
+
 const PREFIX: &str = "SELECT * FROM t WHERE ";
-pub(crate) const PRICE: SqlType = SqlType::Decimal {
+const PRICE: SqlType = SqlType::Decimal {
     precision: 5,
     scale: 2,
 };
@@ -47,30 +49,59 @@ pub(crate) fn parse(text: &str) -> Expr {
     }
 }
 
-pub(crate) fn outcome(text: &str, registry: &Registry) -> String {
-    let compiled = match expr::compile(&parse(text), &mut Columns, registry) {
-        Ok(compiled) => compiled,
-        Err(error) => {
-            let span = error.span().expect("a mistake has a place");
-            return format!(
-                "mistake at [{}]: {error}",
-                &text[span.start - PREFIX.len()..span.end - PREFIX.len()]
-            );
-        }
+fn outcome(text: &str, registry: &Registry) -> String {
+    let (text, rows) = text
+        .split_once(" for x in ")
+        .map_or((text, None), |(call, rows)| (call, Some(rows)));
+    let result = match rows {
+        Some(rows) => of_group(text, rows, registry),
+        None => of_row(text, registry),
     };
-    let row = COLUMNS.map(|(_, sql_type, text)| {
+    let shown = result.unwrap_or_else(|error| {
+        let span = error.span().expect("a mistake has a place");
+        let place = &text[span.start - PREFIX.len()..span.end - PREFIX.len()];
+        format!("mistake at [{place}]: {error}")
+    });
+    shown.replace('\n', "\\n").replace('\r', "\\r")
+}
+
+fn sample_row() -> [Value; COLUMNS.len()] {
+    COLUMNS.map(|(_, sql_type, text)| {
         text.map_or(Value::Null, |text| {
             Value::parse(text, &sql_type).expect("the sample is valid")
         })
-    });
+    })
+}
+
+fn of_row(text: &str, registry: &Registry) -> Result<String, SqlError> {
+    let expression = parse(text);
+    let compiled = match &expression.kind {
+        ExprKind::Call { name, .. } if registry.is_table_function(&name.name) => {
+            expr::compile_table_function(&expression, &mut Columns, registry)?
+        }
+        _ => expr::compile(&expression, &mut Columns, registry)?,
+    };
     let reported = RefCell::new(String::new());
     let report = |error: EvalError| *reported.borrow_mut() += &format!("; reported: {error}");
     let sql_type = compiled.sql_type().expect("the expression has a type");
-    let result = match compiled.evaluate(&row, &report) {
-        Ok(value) => format!("{}: {sql_type}", value.text(sql_type)),
+    let result = match compiled.evaluate(&sample_row(), &report) {
+        Ok(value) => {
+            assert!(value.is_of(sql_type), "{text}: {value:?} is no {sql_type}");
+            format!("{}: {sql_type}", value.text(sql_type))
+        }
         Err(error) => format!("fails: {error}"),
     };
-    result + &reported.borrow()
+    Ok(result + &reported.borrow())
+}
+
+fn of_group(call: &str, rows: &str, registry: &Registry) -> Result<String, SqlError> {
+    let rows = expr::compile(&parse(rows), &mut Columns, registry)?;
+    let values = rows.evaluate(&sample_row(), &|error| panic!("{error}"));
+    let (Ok(Value::Array(values)), Some(SqlType::Array(column))) = (values, rows.sql_type()) else {
+        panic!("the rows of {call} are not an array");
+    };
+    let result = Run::new(call, column, registry)?.result(&values);
+    Ok(result.unwrap_or_else(|error| format!("fails: {error}")))
 }
 
 fn fits(actual: &str, expected: &str) -> bool {
@@ -84,19 +115,39 @@ fn fits(actual: &str, expected: &str) -> bool {
     })
 }
 
-#[test]
-fn expressions_give_their_outcomes() {
-    let registry = Registry::builtin();
-    let cases = include_str!("expressions.txt")
-        .lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+/// Checks lines of the form `expression ==> outcome`.
+pub(crate) fn check_cases(cases: &str, registry: &Registry) {
+    let cases = cases.lines().map(str::trim_start);
+    let cases = cases.filter(|line| !line.is_empty() && !line.starts_with('#'));
     let wrong = cases.filter_map(|line| {
-        let (text, expected) = line.split_once(" ==> ").unwrap();
-        let actual = outcome(text, &registry);
+        let (text, expected) = line.split_once(" ==> ").expect("a case has an arrow");
+        let actual = outcome(text, registry);
         (!fits(&actual, expected)).then(|| format!("{line}\n    but got {actual}\n"))
     });
     let wrong: String = wrong.collect();
     assert!(wrong.is_empty(), "{wrong}");
+}
+
+/// Checks a page's lines of the form `expression  -- result`.
+pub(crate) fn check_examples(page: &str) {
+    let examples = page.lines().filter_map(|line| line.split_once("  -- "));
+    let cases = examples.map(|(sql, result)| match result {
+        "an error" => format!("{sql} ==> fails: ...\n"),
+        _ => format!("{sql} ==> {result}: ...\n"),
+    });
+    let cases: String = cases.collect();
+    assert!(!cases.is_empty(), "the page has no examples");
+    check_cases(&cases, &Registry::builtin());
+}
+
+#[test]
+fn expressions_give_their_outcomes() {
+    check_cases(include_str!("expressions.txt"), &Registry::builtin());
+}
+
+#[test]
+fn the_manuals_examples_hold() {
+    check_examples(include_str!("../../../../docs/sql-expressions.md"));
 }
 
 #[test]

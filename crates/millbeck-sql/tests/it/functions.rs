@@ -1,131 +1,126 @@
-use millbeck_formats::{Row, SqlType, Value};
-use millbeck_sql::SqlError;
-use millbeck_sql::expr::{self, EvalError, Scope, Slot};
-use millbeck_sql::functions::{Aggregate, Function, Overload, Registry, Type};
-use millbeck_sql::syntax::ast::{Expr, ExprKind};
-use std::sync::Arc;
+use millbeck_sql::functions::{Fold, Function, Overload, Registry, Type, Value};
 
-use crate::expressions::{PRICE, outcome, parse};
+use crate::expressions::{check_cases, check_examples};
 
-struct OneColumn<'a>(&'a SqlType);
-
-impl Scope for OneColumn<'_> {
-    fn resolve(&mut self, expression: &Expr) -> Result<Option<Slot>, SqlError> {
-        let is_column = matches!(expression.kind, ExprKind::Column { .. });
-        let sql_type = self.0.clone();
-        Ok(is_column.then_some(Slot { index: 0, sql_type }))
-    }
-}
-
-fn compile(call: &str, sql_type: &SqlType) -> Result<Arc<dyn Aggregate>, EvalError> {
-    expr::compile_aggregate(&parse(call), &mut OneColumn(sql_type), &Registry::builtin())
-        .map(|compiled| compiled.function)
-        .map_err(EvalError::new)
-}
-
-/// The result over some values, which must be the same by merging and after retracting.
-fn aggregate(name: &str, sql_type: &SqlType, texts: &[&str]) -> Result<String, EvalError> {
-    let aggregate = compile(&format!("{name}(x)"), sql_type)?;
-    let parse = |text: &&str| Value::parse(text, sql_type).expect("the sample is valid");
-    let values: Vec<_> = texts.iter().map(parse).chain([Value::Null]).collect();
-    let state_of = |values: &[Value]| {
-        let mut state = Row::new();
-        aggregate.init(&mut state);
-        assert_eq!(state.len(), aggregate.width());
-        values
-            .chunks(1)
-            .try_for_each(|row| aggregate.add(&mut state, row))?;
-        Ok::<_, EvalError>(state)
-    };
-    let whole = state_of(&values)?;
-    for (early, late) in (0..values.len()).map(|middle| values.split_at(middle)) {
-        let mut state = state_of(early)?;
-        aggregate.merge(&mut state, &state_of(late)?)?;
-        assert_eq!(state, whole);
-        let retracted = late
-            .chunks(1)
-            .try_for_each(|row| aggregate.retract(&mut state, row));
-        assert_eq!(retracted.is_ok(), aggregate.can_retract());
-        assert_eq!(
-            state,
-            if aggregate.can_retract() {
-                state_of(early)?
-            } else {
-                whole.clone()
-            }
-        );
-    }
-    let result_type = aggregate.result_type();
-    Ok(format!(
-        "{}: {result_type}",
-        aggregate.result(&whole).text(&result_type)
-    ))
+#[test]
+fn functions_give_their_outcomes() {
+    check_cases(include_str!("functions.txt"), &Registry::builtin());
 }
 
 #[test]
-fn aggregates_add_merge_and_retract() {
-    use SqlType::{BigInt, Boolean, Double, Int, String};
-    let cases: &[(&str, SqlType, &[&str], &str)] = &[
-        ("COUNT", String, &["a", "b"], "2: BIGINT"),
-        ("SUM", Int, &["2147483647", "1"], "-2147483648: INTEGER"),
-        ("SUM", BigInt, &["5", "-7"], "-2: BIGINT"),
-        ("SUM", PRICE, &[], "0.00: DECIMAL(5, 2)"),
-        ("SUM", PRICE, &["1.25", "2.75"], "4.00: DECIMAL(5, 2)"),
-        ("SUM", PRICE, &["999", "1"], "SUM: 1000.00 does not fit"),
-        ("SUM", String, &[], "SUM does not accept (STRING)"),
-        ("AVG", Int, &["1", "2"], "1.5: DOUBLE"),
-        ("AVG", PRICE, &["1.25", "2.25"], "1.75: DOUBLE"),
-        ("AVG", Double, &[], "0.0: DOUBLE"),
-        ("MIN", String, &["b", "a", "c"], "a: STRING"),
-        ("MAX", Double, &["1", "3", "2"], "3.0: DOUBLE"),
-        ("MAX", Int, &[], "null: INTEGER"),
-        ("MAX", Boolean, &[], "MAX does not accept (BOOLEAN)"),
-    ];
-    for (name, sql_type, values, expected) in cases {
-        let actual = aggregate(name, sql_type, values).unwrap_or_else(|error| error.to_string());
-        assert!(
-            actual.starts_with(expected),
-            "{name} of {values:?}: {actual}"
-        );
-    }
+fn functions_agree_with_java() {
+    check_cases(include_str!("java.txt"), &Registry::builtin());
 }
 
-#[test]
-fn count_star_counts_rows() {
-    let count = compile("COUNT(*)", &PRICE).unwrap();
-    let mut state = Row::new();
-    count.init(&mut state);
-    count.add(&mut state, &[]).unwrap();
-    assert_eq!(count.result(&state), Value::BigInt(1));
-}
-
-#[test]
-fn a_users_overloads_are_chosen_by_how_well_they_fit() {
+fn users_functions() -> Registry {
     let named = |parameters: &[Type], name: &'static str| {
         Overload::new(parameters, Type::STRING, move |_| {
             Ok(Value::String(name.into()))
         })
     };
-    let function = Function::new(
-        "which",
-        "Names its overload.",
-        [
-            named(&[Type::BIGINT.repeated()], "variadic"),
-            named(&[Type::BIGINT], "fixed"),
-            named(&[Type::T], "generic"),
-        ],
-    );
+    let which = vec![
+        named(&[Type::BIGINT.repeated()], "variadic"),
+        named(&[Type::BIGINT], "fixed"),
+        named(&[Type::T], "generic"),
+        named(
+            &[Type::STRING, Type::ANY.repeated(), Type::BOOLEAN],
+            "middle",
+        ),
+    ];
+    let first = Overload::of(|text: &str, count: Option<i32>| {
+        text[..count.unwrap_or(1) as usize].to_owned()
+    });
+    let fragile = Overload::aggregate([Type::INT], Type::INT, |_| {
+        Ok(Fold::new(
+            [Value::Null],
+            |_, _| panic!("dropped"),
+            |_, _| Ok(()),
+        ))
+    });
     let mut registry = Registry::builtin();
-    registry.register(function.clone()).unwrap();
-    assert!(registry.register(function).is_err());
-    assert!(registry.is_aggregate("sum") && !registry.is_aggregate("which"));
-    for (call, expected) in [
-        ("WHICH(big)", "fixed"),
-        ("WHICH(i)", "generic"),
-        ("WHICH(i, i)", "variadic"),
+    for (name, overloads) in [
+        ("which", which),
+        ("first", vec![first]),
+        (
+            "liar",
+            vec![Overload::new([], Type::INT, |_| Ok(Value::BigInt(1)))],
+        ),
+        (
+            "number",
+            vec![Overload::of(|text: &str| text.parse::<i32>())],
+        ),
+        ("fragile", vec![fragile]),
     ] {
-        assert_eq!(outcome(call, &registry), format!("{expected}: STRING"));
+        let function = Function::new(name, "For a test.", overloads);
+        registry.register(function).expect("the function is valid");
     }
+    registry
+}
+
+#[test]
+fn a_users_overloads_are_chosen_by_how_well_they_fit() {
+    let cases = "WHICH(big) ==> fixed: STRING
+        WHICH(i) ==> generic: STRING
+        WHICH(i, i) ==> variadic: STRING
+        WHICH() ==> variadic: STRING
+        WHICH(s, 1, ts, TRUE) || WHICH(s, TRUE) ==> middlemiddle: STRING
+        FIRST(s, NULL) || FIRST(s, 2) ==> HHe: STRING
+        FIRST(NULL, 2) ==> null: STRING";
+    check_cases(cases, &users_functions());
+}
+
+#[test]
+fn a_users_fault_fails_only_the_row() {
+    let cases = "FIRST(s, 9) ==> fails: FIRST: it panicked: ...out of bounds...
+        LIAR() ==> fails: LIAR: its result is not of its declared type, INTEGER
+        IFNULL(NUMBER(s), 0) ==> 0: INTEGER; reported: NUMBER: invalid digit found in string
+        FRAGILE(x) for x in ARRAY[1] ==> fails: FRAGILE: it panicked: dropped";
+    check_cases(cases, &users_functions());
+}
+
+#[test]
+fn unclear_declarations_are_refused() {
+    let taking = |parameters: &[Type]| Overload::new(parameters, Type::INT, |_| Ok(Value::Null));
+    let table = Overload::table([], Type::INT, |_| Ok(Vec::new()));
+    for (name, overloads, reason) in [
+        ("len", vec![taking(&[])], "another function has that name"),
+        ("f", vec![], "it has no overloads"),
+        ("f", vec![taking(&[]), table], "all table functions"),
+        (
+            "f",
+            vec![taking(&[Type::INT.optional(), Type::INT])],
+            "at its end",
+        ),
+        (
+            "f",
+            vec![taking(&[Type::T.repeated(), Type::T.repeated()])],
+            "at its end",
+        ),
+    ] {
+        let refusal = Registry::builtin().register(Function::new(name, "", overloads));
+        assert!(
+            refusal.unwrap_err().to_string().ends_with(reason),
+            "{reason}"
+        );
+    }
+}
+
+#[test]
+fn a_description_has_signatures_and_examples() {
+    let description = Registry::builtin().get("substring").unwrap().describe();
+    assert!(
+        description.contains("SUBSTRING(whole BYTES, start INTEGER, [length INTEGER]) -> BYTES")
+    );
+    assert!(description.ends_with("SUBSTRING('millbeck', -4, 3)  -- bec\n"));
+}
+
+#[test]
+fn every_function_has_an_example_that_holds() {
+    let registry = Registry::builtin();
+    for function in registry.functions() {
+        assert!(!function.examples().is_empty(), "{}", function.name());
+    }
+    check_examples(&registry.reference());
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Tests of the public API.
 
+mod aggregates;
 mod expressions;
 mod functions;
 mod joins;

@@ -20,6 +20,7 @@ const MONTHS: &[&str] = &[
     "November",
     "December",
 ];
+const QUARTERS: &[&str] = &["1st quarter", "2nd quarter", "3rd quarter", "4th quarter"];
 const WEEKDAYS: &[&str] = &[
     "Monday",
     "Tuesday",
@@ -31,12 +32,17 @@ const WEEKDAYS: &[&str] = &[
 ];
 
 impl DatePattern {
-    /// Compiles a pattern of the letters `y u M L d D E a H k K h m s S X x Z z VV`, with
+    /// Compiles a pattern of the letters
+    /// `G y u Y Q q M L w W d D E e c a H k K h m s S A n N X x Z O z VV`, with
     /// `'quoted text'` and `[optional parts]`.
     pub fn new(pattern: &str) -> Result<Self, PatternError> {
         let text = pattern.to_owned();
         match section(&mut pattern.chars().peekable(), 0) {
-            Ok(items) => Ok(Self { text, items }),
+            Ok(items) => Ok(Self {
+                text,
+                items,
+                is_forgiving: false,
+            }),
             Err(reason) => Err(PatternError::Invalid {
                 pattern: text,
                 reason,
@@ -84,7 +90,11 @@ fn letters(letter: char, count: usize) -> Option<Item> {
     let name = |part, names| Item::Name {
         part,
         names,
-        width: if count == 4 { usize::MAX } else { 3 },
+        width: match count {
+            4 => usize::MAX,
+            5 => 1,
+            _ => 3,
+        },
     };
     let offset = |zero, has_colon, always_minutes| Item::Offset {
         zero,
@@ -92,14 +102,24 @@ fn letters(letter: char, count: usize) -> Option<Item> {
         always_minutes,
     };
     Some(match (letter, count) {
-        ('y' | 'u', 2) => Item::ShortYear,
+        ('G', 1..=3) => name(Part::Era, &["BC", "AD"]),
+        ('G', 4..=5) => name(Part::Era, &["Before Christ", "Anno Domini"]),
+        ('Y', 2) => Item::ShortYear(Part::WeekYear),
+        ('Y', 1..=9) => number(Part::WeekYear, count.max(4)),
+        ('Q' | 'q', 1..=2) => number(Part::Quarter, count),
+        ('Q' | 'q', 3) => name(Part::Quarter, &["Q1", "Q2", "Q3", "Q4"]),
+        ('Q' | 'q', 4) => name(Part::Quarter, QUARTERS),
+        ('w', 1..=2) => number(Part::Week, 2),
+        ('W', 1) => number(Part::WeekOfMonth, 1),
+        ('e', 1..=2) | ('c', 1) => number(Part::WeekdayFromSunday, count),
+        ('y' | 'u', 2) => Item::ShortYear(Part::Year),
         ('y' | 'u', 1 | 3) => number(Part::Year, 9),
         ('y' | 'u', 4..=9) => number(Part::Year, count),
         ('M' | 'L', 1..=2) => number(Part::Month, 2),
-        ('M' | 'L', 3..=4) => name(Part::Month, MONTHS),
+        ('M' | 'L', 3..=5) => name(Part::Month, MONTHS),
         ('d', 1..=2) => number(Part::Day, 2),
         ('D', 1..=3) => number(Part::DayOfYear, 3),
-        ('E', 1..=4) => name(Part::Weekday, WEEKDAYS),
+        ('E', 1..=5) | ('e' | 'c', 3..=5) => name(Part::Weekday, WEEKDAYS),
         ('a', 1) => name(Part::HalfOfDay, &["AM", "PM"]),
         ('H', 1..=2) => number(Part::Hour0To23, 2),
         ('k', 1..=2) => number(Part::Hour1To24, 2),
@@ -108,6 +128,12 @@ fn letters(letter: char, count: usize) -> Option<Item> {
         ('m', 1..=2) => number(Part::Minute, 2),
         ('s', 1..=2) => number(Part::Second, 2),
         ('S', 1..=9) => Item::Fraction(count),
+        ('A', 1..=8) => number(Part::MillisecondOfDay, 8),
+        ('n', 1..=9) => number(Part::Nanosecond, 9),
+        ('N', 1..=14) => number(Part::NanosecondOfDay, 14),
+        ('O', 1 | 4) | ('Z', 4) => Item::GmtOffset {
+            is_full: count == 4,
+        },
         ('X' | 'x', 1..=5) => offset(
             (letter == 'X').then_some("Z"),
             matches!(count, 3 | 5),
@@ -123,7 +149,7 @@ fn letters(letter: char, count: usize) -> Option<Item> {
 
 fn unsupported(letter: char, count: usize) -> String {
     let advice = match letter {
-        'Y' => "the year is yyyy",
+        'z' => "write z for a zone's short name, or VV for its region",
         _ => "put letters that stand for themselves in quotes, like 'T'",
     };
     format!(

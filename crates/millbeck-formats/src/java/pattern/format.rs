@@ -34,7 +34,7 @@ impl Moment<'_> {
             Item::Number {
                 part, min_width, ..
             } => write!(output, "{:0min_width$}", self.get(*part)),
-            Item::ShortYear => write!(output, "{:02}", self.civil.year.rem_euclid(100)),
+            Item::ShortYear(part) => write!(output, "{:02}", self.get(*part).rem_euclid(100)),
             Item::Fraction(width) => {
                 let digits = self.civil.millisecond * 10_i64.pow(*width as u32) / 1000;
                 write!(output, "{digits:0width$}")
@@ -58,15 +58,38 @@ impl Moment<'_> {
                 }
                 Ok(())
             }
+            Item::GmtOffset { is_full } => self.write_gmt(*is_full, output),
             Item::ZoneAbbreviation => output.write_str(&self.zone.abbreviation(self.epoch_ms)),
             Item::ZoneName => output.write_str(self.zone.name()),
             Item::Optional(items) => self.write(items, output),
         })
     }
 
+    fn write_gmt(&self, is_full: bool, output: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sign = if self.offset_seconds < 0 { '-' } else { '+' };
+        let minutes = self.offset_seconds.abs() / 60;
+        match (minutes / 60, minutes % 60) {
+            (0, 0) => output.write_str("GMT"),
+            (hours, minutes) if is_full => write!(output, "GMT{sign}{hours:02}:{minutes:02}"),
+            (hours, 0) => write!(output, "GMT{sign}{hours}"),
+            (hours, minutes) => write!(output, "GMT{sign}{hours}:{minutes:02}"),
+        }
+    }
+
     fn get(&self, part: Part) -> i64 {
         let civil = &self.civil;
+        let time_ms =
+            ((civil.hour * 60 + civil.minute) * 60 + civil.second) * 1000 + civil.millisecond;
         match part {
+            Part::Era => 1 + i64::from(civil.year > 0),
+            Part::WeekYear => civil.end_of_week().year,
+            Part::Quarter => (civil.month + 2) / 3,
+            Part::Week => (civil.end_of_week().day_of_year() + 6) / 7,
+            Part::WeekOfMonth => (civil.day + 13 - civil.weekday_from_sunday()) / 7,
+            Part::WeekdayFromSunday => civil.weekday_from_sunday(),
+            Part::MillisecondOfDay => time_ms,
+            Part::NanosecondOfDay => time_ms * 1_000_000,
+            Part::Nanosecond => civil.millisecond * 1_000_000,
             Part::Year => civil.year,
             Part::Month => civil.month,
             Part::Day => civil.day,

@@ -15,6 +15,7 @@ mod parse;
 pub struct DatePattern {
     text: String,
     items: Vec<Item>,
+    is_forgiving: bool,
 }
 
 /// A pattern that is not valid, or text that does not fit one.
@@ -42,6 +43,14 @@ pub enum PatternError {
 }
 
 impl DatePattern {
+    /// Reads as Java does by default: a day up to the 31st that a month lacks is its last, and
+    /// 24:00 is the next midnight.
+    #[must_use]
+    pub fn forgiving(mut self) -> Self {
+        self.is_forgiving = true;
+        self
+    }
+
     /// Whether it has a year, a month or a day, outside square brackets.
     pub fn needs_date(&self) -> bool {
         self.required_parts().any(Part::is_of_date)
@@ -55,7 +64,7 @@ impl DatePattern {
     fn required_parts(&self) -> impl Iterator<Item = Part> {
         self.items.iter().filter_map(|item| match item {
             Item::Number { part, .. } | Item::Name { part, .. } => Some(*part),
-            Item::ShortYear => Some(Part::Year),
+            Item::ShortYear(part) => Some(*part),
             Item::Fraction(_) => Some(Part::Millisecond),
             _ => None,
         })
@@ -71,7 +80,7 @@ enum Item {
         max_width: usize,
     },
     /// Two digits, for 2000 to 2099.
-    ShortYear,
+    ShortYear(Part),
     /// This many digits of a second.
     Fraction(usize),
     /// One of `names`, cut to `width`, which stand for the values from 1.
@@ -85,6 +94,10 @@ enum Item {
         separator: &'static str,
         always_minutes: bool,
     },
+    /// `GMT+8`, or in full `GMT+08:00`.
+    GmtOffset {
+        is_full: bool,
+    },
     ZoneAbbreviation,
     ZoneName,
     Optional(Vec<Item>),
@@ -92,7 +105,13 @@ enum Item {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Part {
+    Era,
     Year,
+    WeekYear,
+    Quarter,
+    Week,
+    WeekOfMonth,
+    WeekdayFromSunday,
     Month,
     Day,
     DayOfYear,
@@ -104,6 +123,9 @@ enum Part {
     Hour1To12,
     Minute,
     Second,
+    MillisecondOfDay,
+    NanosecondOfDay,
+    Nanosecond,
     Millisecond,
 }
 

@@ -13,7 +13,16 @@ const ABBREVIATIONS: &[(&[&str], &str)] = &[
     (&["BST"], "Europe/London"),
     (&["CET", "CEST"], "Europe/Paris"),
     (&["EET", "EEST"], "Europe/Bucharest"),
+    (&["WET", "WEST"], "Europe/Lisbon"),
+    (&["AKST", "AKDT"], "America/Anchorage"),
+    (&["HST"], "Pacific/Honolulu"),
+    (&["MSK"], "Europe/Moscow"),
+    (&["HKT"], "Asia/Hong_Kong"),
+    (&["SGT"], "Asia/Singapore"),
+    (&["KST"], "Asia/Seoul"),
     (&["JST"], "Asia/Tokyo"),
+    (&["AEST", "AEDT"], "Australia/Sydney"),
+    (&["NZST", "NZDT"], "Pacific/Auckland"),
 ];
 
 impl DatePattern {
@@ -25,6 +34,7 @@ impl DatePattern {
             parts: [None; Part::COUNT],
             offset_seconds: None,
             zone: None,
+            is_forgiving: self.is_forgiving,
         };
         let result = match (reading.read(&self.items), reading.cursor.0) {
             (Some(()), "") => reading.resolve(default_zone).map_err(str::to_owned),
@@ -50,6 +60,7 @@ struct Reading<'a> {
     parts: [Option<i64>; Part::COUNT],
     offset_seconds: Option<i32>,
     zone: Option<Zone>,
+    is_forgiving: bool,
 }
 
 impl Reading<'_> {
@@ -69,7 +80,9 @@ impl Reading<'_> {
                     self.parts[*part as usize] =
                         Some(cursor.number(available.clamp(*min_width, *max_width))?);
                 }
-                Item::ShortYear => self.parts[Part::Year as usize] = Some(2000 + cursor.number(2)?),
+                Item::ShortYear(part) => {
+                    self.parts[*part as usize] = Some(2000 + cursor.number(2)?)
+                }
                 Item::Fraction(width) => {
                     self.parts[Part::Millisecond as usize] = Some(cursor.fraction_ms(*width)?)
                 }
@@ -80,7 +93,9 @@ impl Reading<'_> {
                     self.parts[*part as usize] = Some(position as i64 + 1);
                 }
                 Item::Offset { .. } => self.offset_seconds = Some(cursor.offset_seconds()?),
-                Item::ZoneAbbreviation | Item::ZoneName => self.read_zone()?,
+                Item::GmtOffset { .. } | Item::ZoneAbbreviation | Item::ZoneName => {
+                    self.read_zone()?
+                }
                 Item::Optional(items) => {
                     let mut attempt = self.clone();
                     if attempt.read(items).is_some() {
@@ -109,6 +124,11 @@ impl Reading<'_> {
     }
 
     fn resolve(&self, default_zone: &Zone) -> Result<i64, &'static str> {
+        if self.get(Part::Year).or(self.get(Part::Week)).is_none()
+            && self.get(Part::WeekYear).is_some()
+        {
+            return Err("Y is the year of a week, and needs w; the calendar's year is y");
+        }
         let days = self.days().ok_or("there is no such date")?;
         let time_ms = self.time_ms().ok_or("there is no such time of day")?;
         let local_ms = days
@@ -126,17 +146,33 @@ impl Reading<'_> {
     }
 
     fn days(&self) -> Option<i64> {
-        let year = self.get(Part::Year).unwrap_or(1970);
+        if let (Some(year), Some(week), None) = (
+            self.get(Part::WeekYear),
+            self.get(Part::Week),
+            self.get(Part::Day),
+        ) {
+            return self.days_by_week(year, week);
+        }
+        let year = match (self.get(Part::Year), self.get(Part::Era)) {
+            (Some(year), Some(1)) => 1 - year,
+            (year, _) => year.unwrap_or(1970),
+        };
         let days = match self.get(Part::DayOfYear) {
             Some(day) => {
                 let (first, last) = (days_from_date(year, 1, 1)?, days_from_date(year, 12, 31)?);
                 Some(first + day - 1).filter(|days| (first..=last).contains(days))?
             }
-            None => days_from_date(
-                year,
-                self.get(Part::Month).unwrap_or(1),
-                self.get(Part::Day).unwrap_or(1),
-            )?,
+            None => {
+                let [month, day] = [Part::Month, Part::Day].map(|part| self.get(part).unwrap_or(1));
+                let earliest = if self.is_forgiving && day <= 31 {
+                    day.min(28)
+                } else {
+                    day
+                };
+                (earliest..=day)
+                    .rev()
+                    .find_map(|day| days_from_date(year, month, day))?
+            }
         };
         match (
             self.get(Part::Weekday),
@@ -150,7 +186,23 @@ impl Reading<'_> {
         }
     }
 
+    /// The first week is the one with 1 January in it.
+    fn days_by_week(&self, year: i64, week: i64) -> Option<i64> {
+        let first = Civil::from_ms(days_from_date(year, 1, 1)?.checked_mul(DAY_MS)?);
+        let named = self.get(Part::Weekday).map(|weekday| weekday % 7 + 1);
+        let weekday = self.get(Part::WeekdayFromSunday).or(named).unwrap_or(1);
+        let days = first.epoch_day + (week - 1) * 7 + weekday - first.weekday_from_sunday();
+        ((1..=53).contains(&week) && (1..=7).contains(&weekday)).then_some(days)
+    }
+
     fn time_ms(&self) -> Option<i64> {
+        let in_ms = |part| self.get(part).map(|nanoseconds| nanoseconds / 1_000_000);
+        if let Some(time_ms) = self
+            .get(Part::MillisecondOfDay)
+            .or(in_ms(Part::NanosecondOfDay))
+        {
+            return (time_ms < DAY_MS).then_some(time_ms);
+        }
         let afternoon = if self.get(Part::HalfOfDay) == Some(2) {
             12
         } else {
@@ -167,8 +219,16 @@ impl Reading<'_> {
             .find_map(|(part, first, count)| Some((self.get(part)?, first, count)));
         let (shown, first, count) = given.unwrap_or((0, 0, 12));
         let hour = shown % count + if count == 12 { afternoon } else { 0 };
-        let [minute, second, millisecond] =
-            [Part::Minute, Part::Second, Part::Millisecond].map(|part| self.get(part).unwrap_or(0));
+        let [minute, second] = [Part::Minute, Part::Second].map(|part| self.get(part).unwrap_or(0));
+        let millisecond = self
+            .get(Part::Millisecond)
+            .or(in_ms(Part::Nanosecond))
+            .unwrap_or(0);
+        if self.is_forgiving
+            && (first, count, shown, minute + second + millisecond) == (0, 24, 24, 0)
+        {
+            return Some(DAY_MS);
+        }
         ((first..first + count).contains(&shown) && minute < 60 && second < 60)
             .then_some(((hour * 60 + minute) * 60 + second) * 1000 + millisecond)
     }
@@ -181,7 +241,7 @@ fn fixed_width(item: &Item) -> Option<usize> {
             max_width,
             ..
         } if min_width == max_width => Some(*min_width),
-        Item::ShortYear => Some(2),
+        Item::ShortYear(_) => Some(2),
         Item::Fraction(width) => Some(*width),
         _ => None,
     }

@@ -187,7 +187,8 @@ impl Reader {
             self.read(scanner, target.map(|position| &mut entries[position].1))
         })?;
         Ok(if self.is_wanted {
-            Value::Map(entries.into())
+            let capacity = entries.len();
+            crate::java::hash_map(entries, capacity)
         } else {
             Value::Null
         })

@@ -2,14 +2,14 @@
 
 use crate::expr::EvalError;
 
-const MAX_LENGTH: usize = 16 << 20;
+pub(super) const MAX_LENGTH: usize = 16 << 20;
 const MAX_ITEMS: u128 = 1 << 22;
 
 /// Refuses a string or bytes that would be too long.
 pub(crate) fn check_length(length: usize) -> Result<(), EvalError> {
     if length > MAX_LENGTH {
         return Err(EvalError::new(format_args!(
-            "the result's length would be {length}, and the limit is {MAX_LENGTH}"
+            "the result would be longer than the limit of {MAX_LENGTH}"
         )));
     }
     Ok(())

@@ -1,70 +1,129 @@
 //! Functions of strings.
 
 use compact_str::CompactString;
-use millbeck_formats::Value;
+use millbeck_formats::{Value, java};
 
 use super::limits::check_length;
-use crate::expr::EvalError;
+use crate::expr::{EvalError, order};
 use crate::functions::{Arguments, Function, Overload, Type};
 
 pub(super) fn all() -> Vec<Function> {
+    let search = [
+        Type::STRING,
+        Type::STRING,
+        Type::INT.optional(),
+        Type::INT.optional(),
+    ];
+    let map = Type::map(Type::STRING, Type::STRING);
     vec![
-        Function::new(
+        mapped(
             "UCASE",
             "In upper case.",
-            [mapped(CompactString::from_str_to_uppercase)],
-        ),
-        Function::new(
+            CompactString::from_str_to_uppercase,
+        )
+        .example("UCASE('Straße')", "STRASSE"),
+        mapped(
             "LCASE",
             "In lower case.",
-            [mapped(CompactString::from_str_to_lowercase)],
-        ),
-        Function::new(
+            CompactString::from_str_to_lowercase,
+        )
+        .example("LCASE('ÉTÉ')", "été"),
+        mapped(
+            "INITCAP",
+            "In lower case, but for the start of each word.",
+            capitalised,
+        )
+        .example("INITCAP('the OLD water-mill')", "The Old Water-mill"),
+        mapped(
             "TRIM",
             "Without spaces or control characters at either end.",
-            [mapped(|text| text.trim_matches(|edge| edge <= ' ').into())],
-        ),
+            |text| text.trim_matches(|edge| edge <= ' ').into(),
+        )
+        .example("TRIM('  a b ')", "a b"),
         Function::new(
             "REPLACE",
-            "`(text, old, new)`: replaces every occurrence. Growing the text beyond 16 MiB is an error.",
-            [Overload::new([Type::STRING; 3], Type::STRING, replace)],
-        ),
+            "Replaces every occurrence.",
+            [Overload::of(replace)],
+        )
+        .parameters("text, old, new")
+        .example("REPLACE('1.2.3', '.', '-')", "1-2-3"),
         Function::new(
             "INSTR",
-            "`(text, part, start, nth)`: the position of the nth occurrence, or 0, also for a null. A negative start searches backward from the end.",
-            [Overload::new(
-                [
-                    Type::STRING,
-                    Type::STRING,
-                    Type::INT.optional(),
-                    Type::INT.optional(),
-                ],
-                Type::INT,
-                position,
-            )
-            .takes_nulls()],
-        ),
+            "The position of the nth occurrence, or 0, also for a null. A negative start searches \
+             backward from the end.",
+            [Overload::new(search, Type::INT, position).takes_nulls()],
+        )
+        .parameters("text, part, start, nth")
+        .example("INSTR('banana', 'an', 1, 2)", "4"),
+        Function::new(
+            "SPLIT_TO_MAP",
+            "Splits text into entries, and those into keys and values. An entry with no key \
+             delimiter is dropped, and so is what follows a second one. Null if a delimiter is \
+             empty, or they are equal.",
+            [Overload::new([Type::STRING; 3], map, split_to_map)],
+        )
+        .parameters("text, entry_delimiter, key_delimiter")
+        .example("SPLIT_TO_MAP('a:1;b:2;c', ';', ':')", "{a=1, b=2}"),
+        Function::new(
+            "CHR",
+            "The character of a code point, or the characters of `\\uXXXX` escapes. Null if there \
+             are none such.",
+            [
+                Overload::of(|code: i32| char::from_u32(code.cast_unsigned()).map(String::from)),
+                Overload::of(unescaped),
+            ],
+        )
+        .example("CHR(65)", "A")
+        .example(r"CHR('\u00e9')", "é"),
     ]
 }
 
-fn mapped(map: fn(&str) -> CompactString) -> Overload {
-    Overload::new([Type::STRING], Type::STRING, move |arguments| {
-        Ok(Value::String(map(arguments.text(0)?)))
-    })
+fn mapped(name: &str, description: &str, map: fn(&str) -> CompactString) -> Function {
+    Function::new(name, description, [Overload::of(map)])
 }
 
-fn replace(arguments: &Arguments<'_>) -> Result<Value, EvalError> {
-    let (text, old, new) = (arguments.text(0)?, arguments.text(1)?, arguments.text(2)?);
-    if new.len() > old.len() {
-        let growth = text
-            .matches(old)
-            .count()
-            .saturating_mul(new.len() - old.len());
-        if growth > 0 {
-            check_length(text.len().saturating_add(growth))?;
-        }
+fn capitalised(text: &str) -> CompactString {
+    let mut result = CompactString::default();
+    let lower = text.to_lowercase();
+    for word in lower.split_inclusive([' ', '\t', '\n', '\x0B', '\x0C', '\r']) {
+        let mut characters = word.chars();
+        result.extend(characters.next().into_iter().flat_map(char::to_uppercase));
+        result.push_str(characters.as_str());
     }
-    Ok(Value::String(text.replace(old, new).into()))
+    result
+}
+
+fn replace(text: &str, old: &str, new: &str) -> Result<String, EvalError> {
+    if new.len() > old.len() {
+        let count = text.matches(old).count();
+        check_length(
+            text.len()
+                .saturating_add(count.saturating_mul(new.len() - old.len())),
+        )?;
+    }
+    Ok(text.replace(old, new))
+}
+
+fn split_to_map(arguments: &Arguments<'_>) -> Result<Value, EvalError> {
+    let (between, within) = (arguments.text(1)?, arguments.text(2)?);
+    if between.is_empty() || within.is_empty() || between == within {
+        return Ok(Value::Null);
+    }
+    let entries = arguments.text(0)?.split(between).filter_map(|entry| {
+        let mut parts = entry.split(within).map(|part| Value::String(part.into()));
+        parts.next().zip(parts.next())
+    });
+    Ok(order::map_of(entries, java::DEFAULT_CAPACITY))
+}
+
+fn unescaped(text: &str) -> Option<String> {
+    let mut units = Vec::new();
+    for escape in text.strip_prefix(r"\u")?.split(r"\u") {
+        let (digits, rest) = escape.split_at_checked(4)?;
+        units.push(u16::from_str_radix(digits, 16).ok()?);
+        units.extend(rest.encode_utf16());
+    }
+    String::from_utf16(&units).ok()
 }
 
 fn position(arguments: &Arguments<'_>) -> Result<Value, EvalError> {

@@ -1,251 +1,144 @@
-//! Functions of dates and times.
+//! Functions that treat a time as a number.
 
-use std::borrow::Cow;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use compact_str::ToCompactString;
-use millbeck_formats::{DAY_MS, DatePattern, SqlType, Value, Zone};
+use millbeck_formats::{DAY_MS, SqlType, Value, Zone};
 
-use crate::expr::EvalError;
-use crate::functions::{Arguments, Call, Function, Overload, Type};
-
-const GMT: &str = "GMT";
+use crate::functions::{Arguments, EvalError, Function, Overload, Prepared, Type};
 
 pub(super) fn all() -> Vec<Function> {
-    [counts(), texts()].concat()
+    [conversions(), shifts()].concat()
 }
 
-/// The functions that treat a time as a number.
-fn counts() -> Vec<Function> {
+fn conversions() -> Vec<Function> {
     vec![
         Function::new(
             "UNIX_TIMESTAMP",
             "Milliseconds since 1970 UTC; of now, without an argument.",
-            [Overload::new(
-                [Type::TIMESTAMP.optional()],
-                Type::BIGINT,
-                |arguments| {
-                    Ok(Value::BigInt(if arguments.has(0) {
-                        arguments.integer(0)?
-                    } else {
-                        now_ms()?
-                    }))
-                },
-            )],
-        ),
+            [
+                Overload::of(now_ms),
+                Overload::new([Type::TIMESTAMP], Type::BIGINT, |arguments| {
+                    arguments.integer(0).map(Value::BigInt)
+                }),
+            ],
+        )
+        .example("UNIX_TIMESTAMP('1970-01-01T00:01')", "60000"),
         Function::new(
             "UNIX_DATE",
             "Days since 1970; of today in UTC, without an argument.",
-            [Overload::new(
-                [Type::DATE.optional()],
-                Type::INT,
-                |arguments| {
-                    Ok(Value::Int(if arguments.has(0) {
-                        arguments.integer(0)?
-                    } else {
-                        now_ms()? / DAY_MS
-                    } as i32))
-                },
-            )],
-        ),
+            [
+                Overload::of(|| now_ms().map(|now_ms| (now_ms / DAY_MS) as i32)),
+                Overload::new([Type::DATE], Type::INT, |arguments| {
+                    Ok(Value::Int(arguments.integer(0)? as i32))
+                }),
+            ],
+        )
+        .example("UNIX_DATE('1970-02-01')", "31"),
         Function::new(
             "FROM_UNIXTIME",
             "The instant this many milliseconds after 1970 UTC.",
             [Overload::new(
                 [Type::BIGINT],
                 Type::TIMESTAMP,
-                |arguments| Ok(Value::Timestamp(arguments.integer(0)?)),
+                |arguments| arguments.integer(0).map(Value::Timestamp),
             )],
-        ),
+        )
+        .example("FROM_UNIXTIME(1500)", "1970-01-01T00:00:01.500"),
         Function::new(
             "FROM_DAYS",
             "The date this many days after 1970-01-01.",
             [Overload::new([Type::INT], Type::DATE, |arguments| {
                 Ok(Value::Date(arguments.integer(0)? as i32))
             })],
-        ),
-        Function::new("TIMESTAMPADD", "This many units later.", [shift(1)]),
-        Function::new("TIMESTAMPSUB", "This many units earlier.", [shift(-1)]),
-    ]
-}
-
-/// The functions that write and read times by a pattern.
-fn texts() -> Vec<Function> {
-    vec![
+        )
+        .example("FROM_DAYS(-1)", "1969-12-31"),
         Function::new(
-            "FORMAT_TIMESTAMP",
-            "`(timestamp, pattern, zone)`: as text. The default zone is GMT.",
-            [format(SqlType::Timestamp)],
-        ),
-        Function::new(
-            "FORMAT_DATE",
-            "`(date, pattern)`: as text. A pattern with a time of day is an error.",
-            [format(SqlType::Date)],
-        ),
-        Function::new(
-            "FORMAT_TIME",
-            "`(time, pattern)`: as text. A pattern with a date is an error.",
-            [format(SqlType::Time)],
-        ),
-        Function::new(
-            "PARSE_TIMESTAMP",
-            "`(text, pattern, zone)`. Missing parts come from 1970-01-01 00:00. A zone in the text beats the argument, whose default is GMT.",
-            [parse(SqlType::Timestamp)],
-        ),
-        Function::new(
-            "PARSE_DATE",
-            "`(text, pattern)`. A pattern with a time of day is an error.",
-            [parse(SqlType::Date)],
-        ),
-        Function::new(
-            "PARSE_TIME",
-            "`(text, pattern)`. A pattern with a date is an error.",
-            [parse(SqlType::Time)],
+            "CONVERT_TZ",
+            "Shifts a timestamp by the difference between two zones' offsets at that instant.",
+            [convert_zone()],
+        )
+        .parameters("time, from, to")
+        .example(
+            "CONVERT_TZ('2031-07-01T12:00', 'UTC', 'Asia/Tokyo')",
+            "2031-07-01T21:00:00.000",
         ),
     ]
 }
 
-fn now_ms() -> Result<i64, EvalError> {
-    let elapsed = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .map_err(EvalError::new)?;
-    Ok(elapsed.as_millis() as i64)
+fn shifts() -> Vec<Function> {
+    let kinds = [
+        (
+            SqlType::Timestamp,
+            "",
+            "HOURS, 3, '2031-04-05T12:00'",
+            ["2031-04-05T15:00:00.000", "2031-04-05T09:00:00.000"],
+        ),
+        (
+            SqlType::Date,
+            ", cut to a whole day",
+            "DAYS, 7, '2031-04-05'",
+            ["2031-04-12", "2031-03-29"],
+        ),
+        (
+            SqlType::Time,
+            ", wrapping at midnight",
+            "MINUTES, 45, '23:30'",
+            ["00:15", "22:45"],
+        ),
+    ];
+    let directions = [("ADD", "later", 1), ("SUB", "earlier", -1)];
+    let mut functions = Vec::new();
+    for (kind, note, sample, results) in kinds {
+        for ((suffix, word, direction), result) in directions.into_iter().zip(results) {
+            let (name, each) = (format!("{kind}{suffix}"), Type::exact(kind.clone()));
+            let overload = Overload::new([Type::UNIT, Type::INT, each.clone()], each, move |it| {
+                shift(it, direction)
+            });
+            functions.push(
+                Function::new(&name, &format!("This many units {word}{note}."), [overload])
+                    .example(&format!("{name}({sample})"), result),
+            );
+        }
+    }
+    functions
 }
 
-fn out_of_range() -> EvalError {
+fn now_ms() -> Result<i64, std::time::SystemTimeError> {
+    Ok(SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as i64)
+}
+
+pub(super) fn out_of_range() -> EvalError {
     EvalError::new("the result is too far from 1970")
 }
 
-fn shift(direction: i64) -> Overload {
-    Overload::new(
-        [Type::UNIT, Type::INT, Type::TIMESTAMP],
-        Type::TIMESTAMP,
-        move |arguments| {
-            let shift_ms = direction * arguments.integer(0)? * arguments.integer(1)?;
-            arguments
-                .integer(2)?
-                .checked_add(shift_ms)
-                .map(Value::Timestamp)
-                .ok_or_else(out_of_range)
-        },
-    )
+pub(super) fn zone(name: &str) -> Result<Zone, EvalError> {
+    Zone::new(name).map_err(EvalError::new)
 }
 
-fn format(kind: SqlType) -> Overload {
-    let unit_ms = if kind == SqlType::Date { DAY_MS } else { 1 };
-    with_pattern(
-        Type::exact(kind.clone()),
-        Type::STRING,
-        kind,
-        move |arguments, pattern, zone| {
-            Ok(Value::String(
-                pattern
-                    .format(arguments.integer(0)? * unit_ms, zone)
-                    .to_compact_string(),
-            ))
-        },
-    )
+fn shift(arguments: &Arguments<'_>, direction: i64) -> Result<Value, EvalError> {
+    let shift_ms = direction * arguments.integer(0)? * arguments.integer(1)?;
+    let count = arguments.integer(2)?;
+    let shifted = match arguments.value(2) {
+        Value::Date(_) => ((count * DAY_MS + shift_ms) / DAY_MS)
+            .try_into()
+            .ok()
+            .map(Value::Date),
+        Value::Time(_) => Some(Value::Time((count + shift_ms).rem_euclid(DAY_MS) as i32)),
+        _ => count.checked_add(shift_ms).map(Value::Timestamp),
+    };
+    shifted.ok_or_else(out_of_range)
 }
 
-fn parse(kind: SqlType) -> Overload {
-    with_pattern(
-        Type::STRING,
-        Type::exact(kind.clone()),
-        kind,
-        |arguments, pattern, zone| {
-            let epoch_ms = pattern
-                .parse(arguments.text(0)?, zone)
-                .map_err(EvalError::new)?;
-            Ok(match arguments.call().result_type() {
-                SqlType::Date => Value::Date(
-                    epoch_ms
-                        .div_euclid(DAY_MS)
-                        .try_into()
-                        .map_err(|_| out_of_range())?,
-                ),
-                SqlType::Time => Value::Time(epoch_ms.rem_euclid(DAY_MS) as i32),
-                _ => Value::Timestamp(epoch_ms),
-            })
-        },
-    )
-}
-
-/// An overload whose second argument is a pattern for `kind`. For timestamps, a zone may follow.
-fn with_pattern(
-    first: Type,
-    result: Type,
-    kind: SqlType,
-    body: impl Fn(&Arguments<'_>, &DatePattern, &Zone) -> Result<Value, EvalError>
-    + Copy
-    + Send
-    + Sync
-    + 'static,
-) -> Overload {
-    let zones = usize::from(kind == SqlType::Timestamp);
-    let parameters = [
-        vec![first, Type::STRING],
-        vec![Type::STRING.optional(); zones],
-    ]
-    .concat();
-    Overload::prepared(parameters, result, move |call| {
-        let kind = kind.clone();
-        let pattern = Parsed::new(literal_text(call, 1), move |text| {
-            compile_pattern(text, &kind)
-        });
-        let zone_name = if call.argument_type(2).is_some() {
-            literal_text(call, 2)
-        } else {
-            Some(GMT)
-        };
-        let zone = Parsed::new(zone_name, |name| Zone::new(name).map_err(EvalError::new));
+fn convert_zone() -> Overload {
+    let parameters = [Type::TIMESTAMP, Type::STRING, Type::STRING];
+    Overload::prepared(parameters, Type::TIMESTAMP, |call| {
+        let [from, to] = [1, 2].map(|index| Prepared::new(call, index, zone));
         Ok(move |arguments: &Arguments<'_>| {
-            body(
-                arguments,
-                &*pattern.get(arguments, 1)?,
-                &*zone.get(arguments, 2)?,
-            )
+            let epoch_ms = arguments.integer(0)?;
+            let offset_ms = |zone: &Zone| Ok(i64::from(zone.offset_seconds(epoch_ms)) * 1000);
+            let shift_ms = to.with(arguments, offset_ms)? - from.with(arguments, offset_ms)?;
+            let shifted = epoch_ms.checked_add(shift_ms).ok_or_else(out_of_range)?;
+            Ok(Value::Timestamp(shifted))
         })
     })
-}
-
-fn compile_pattern(text: &str, kind: &SqlType) -> Result<DatePattern, EvalError> {
-    let pattern = DatePattern::new(text).map_err(EvalError::new)?;
-    if (*kind == SqlType::Date && pattern.needs_time())
-        || (*kind == SqlType::Time && pattern.needs_date())
-    {
-        return Err(EvalError::new(format_args!(
-            "the pattern '{text}' has parts that a {kind} lacks"
-        )));
-    }
-    Ok(pattern)
-}
-
-fn literal_text(call: &Call, index: usize) -> Option<&str> {
-    match call.constant(index)? {
-        Value::String(text) => Some(text),
-        _ => None,
-    }
-}
-
-/// An argument that is parsed once if it is a literal, and otherwise for each row. Either way a
-/// bad one fails the row and not the statement, as in ksqlDB.
-struct Parsed<T, F> {
-    literal: Option<Result<T, EvalError>>,
-    parse: F,
-}
-
-impl<T: Clone, F: Fn(&str) -> Result<T, EvalError>> Parsed<T, F> {
-    fn new(literal: Option<&str>, parse: F) -> Self {
-        Self {
-            literal: literal.map(&parse),
-            parse,
-        }
-    }
-
-    fn get(&self, arguments: &Arguments<'_>, index: usize) -> Result<Cow<'_, T>, EvalError> {
-        match &self.literal {
-            Some(parsed) => parsed.as_ref().map(Cow::Borrowed).map_err(EvalError::clone),
-            None => (self.parse)(arguments.text(index)?).map(Cow::Owned),
-        }
-    }
 }

@@ -1,0 +1,56 @@
+//! How an aggregate function folds rows into a group's state.
+
+use millbeck_formats::{Row, Value};
+
+use super::EvalError;
+
+pub(crate) type Step = Box<dyn Fn(&mut [Value], &[Value]) -> Result<(), EvalError> + Send + Sync>;
+pub(crate) type Finish = Box<dyn Fn(&[Value]) -> Value + Send + Sync>;
+
+/// The body of an aggregate function. It holds no state itself: a group's state is a fixed number
+/// of values, which the engine stores and restores.
+pub struct Fold {
+    pub(crate) initial: Row,
+    pub(crate) add: Step,
+    pub(crate) merge: Step,
+    pub(crate) retract: Option<Step>,
+    pub(crate) result: Finish,
+}
+
+impl Fold {
+    /// `initial` is the state of a group with no rows. `add` takes in one row's arguments, without
+    /// the constant ones; any may be null. `merge` takes in the state of a later session.
+    pub fn new(
+        initial: impl IntoIterator<Item = Value>,
+        add: impl Fn(&mut [Value], &[Value]) -> Result<(), EvalError> + Send + Sync + 'static,
+        merge: impl Fn(&mut [Value], &[Value]) -> Result<(), EvalError> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            initial: initial.into_iter().collect(),
+            add: Box::new(add),
+            merge: Box::new(merge),
+            retract: None,
+            result: Box::new(|state| state.first().cloned().unwrap_or_default()),
+        }
+    }
+
+    /// Undoes an earlier `add` of the same arguments, which lets the function aggregate a table.
+    #[must_use]
+    pub fn with_retract(
+        mut self,
+        retract: impl Fn(&mut [Value], &[Value]) -> Result<(), EvalError> + Send + Sync + 'static,
+    ) -> Self {
+        self.retract = Some(Box::new(retract));
+        self
+    }
+
+    /// Works out the result from the state. Without this, it is the state's first value.
+    #[must_use]
+    pub fn with_result(
+        mut self,
+        result: impl Fn(&[Value]) -> Value + Send + Sync + 'static,
+    ) -> Self {
+        self.result = Box::new(result);
+        self
+    }
+}
