@@ -122,7 +122,9 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
     ) -> Result<()> {
         let newest = newest.min(self.now(context));
         if self.rules.emits == Emits::FinalIfRetained {
-            self.table.store.borrow_mut().advance_clock(newest);
+            // Kafka Streams looks a millisecond further back for these than for a query.
+            let mut store = self.table.store.borrow_mut();
+            store.advance_clock(newest.saturating_sub(1));
         }
         // In this order, because a jump in time must not expire a window before it has been emitted.
         if self.emit_closed(context, headers)? {
