@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use millbeck::StartAt;
-use millbeck_sql::build;
 use millbeck_sql::plan::{PersistentQuery, Plan};
+use millbeck_sql::testing::{Mode, TestFile};
+use millbeck_sql::{EngineOptions, Script, build};
 
 use crate::session::Session;
+
+const MANUAL: &str = include_str!("../../../../docs/sql-queries.md");
 
 const SOURCES: &str = "
     CREATE STREAM orders (id STRING KEY, item INT, price INT, tags ARRAY<STRING>) WITH (PARTITIONS=2);
@@ -39,9 +42,25 @@ fn plans_are_explained() {
 }
 
 #[test]
+fn the_manuals_examples_pass() {
+    let examples = MANUAL
+        .split("```sql")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap());
+    let script: String = examples
+        .map(|example| format!("--@test: example{example}"))
+        .collect();
+    let file = TestFile::new(Script::new(script)).unwrap();
+    assert!(file.tests().len() > 0);
+    for test in file.tests() {
+        let outcome = test.run(&EngineOptions::default(), Mode::Straight);
+        outcome.unwrap_or_else(|failure| panic!("{}", failure.render(false)));
+    }
+}
+
+#[test]
 fn the_manuals_plan_is_the_real_one() {
-    let manual = include_str!("../../../../docs/sql-queries.md");
-    let (_, section) = manual.split_once("## Reading a plan").unwrap();
+    let (_, section) = MANUAL.split_once("## Reading a plan").unwrap();
     let (script, plan) = section
         .split("```")
         .nth(1)
