@@ -158,8 +158,6 @@ impl Run<'_> {
         ) {
             self.finish_loads()?;
         }
-        let script = self.script;
-        let name = |verb| format!("{verb} on line {}", script.line_of(statement.span));
         match plan {
             Plan::Set { name, value } => Ok(self
                 .engine
@@ -168,25 +166,12 @@ impl Run<'_> {
                 .set(&name, value.as_ref())
                 .map(drop)?),
             Plan::Nothing if matches!(statement.kind, StatementKind::Define) => Ok(()),
-            Plan::Push(_) | Plan::Pull(_) | Plan::Inspect(_) | Plan::Print(_)
-                if self.is_output_closed =>
-            {
-                Ok(())
-            }
-            Plan::Push(query) => self.push(&query, name("SELECT")),
-            Plan::Pull(query) => self.pull(&query, name("SELECT")),
-            Plan::Inspect(inspection) => {
-                let answer = self.engine.inspect(&inspection, &self.engine.session)?;
-                let written = self.listener.answer(&answer);
-                self.unless_closed(written).map(drop)
-            }
-            Plan::Print(print) => self.print(&print),
             Plan::Await(awaited) => self.await_resource(&awaited),
-            Plan::Export {
-                rows,
-                path,
-                options,
-            } => self.export(&rows, name("COPY"), &path, &options),
+            Plan::Push(_)
+            | Plan::Pull(_)
+            | Plan::Inspect(_)
+            | Plan::Print(_)
+            | Plan::Export { .. } => self.give_results(&plan, statement.span),
             plan => {
                 let settings = &self.engine.session.settings;
                 let entry = Entry {
@@ -203,6 +188,28 @@ impl Run<'_> {
                 };
                 self.apply(plan, entry, source)
             }
+        }
+    }
+
+    fn give_results(&mut self, plan: &Plan, span: Span) -> Result<()> {
+        let line = self.script.line_of(span);
+        let name = |verb| format!("{verb} on line {line}");
+        match plan {
+            Plan::Export {
+                rows,
+                path,
+                options,
+            } => self.export(rows, name("COPY"), path, options),
+            _ if self.is_output_closed => Ok(()),
+            Plan::Push(query) => self.push(query, name("SELECT")),
+            Plan::Pull(query) => self.pull(query, name("SELECT")),
+            Plan::Print(print) => self.print(print),
+            Plan::Inspect(inspection) => {
+                let answer = self.engine.inspect(inspection, &self.engine.session)?;
+                let written = self.listener.answer(&answer);
+                self.unless_closed(written).map(drop)
+            }
+            _ => Ok(()),
         }
     }
 

@@ -1,4 +1,5 @@
 //! Runs the files in `tests/sql`, as `millbeck test --crash` would. `SQL_FILE=name` picks some.
+#![allow(clippy::unwrap_used)]
 
 use std::path::Path;
 
