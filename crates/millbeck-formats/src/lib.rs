@@ -13,8 +13,12 @@ mod wire;
 pub use decimal::{Decimal, Rounding};
 pub use internal::{decode_row, encode_row};
 pub use java::{DatePattern, PatternError};
+pub use millbeck_registry::{self as registry, Schemas};
 pub use text::TextError;
 pub use time::{DAY_MS, UnknownZone, Zone};
 pub use types::{Field, SqlType};
 pub use value::{Row, Value, heap_bytes};
-pub use wire::{DecodeError, Decoder, EncodeError, Encoder, Format, FormatError, JsonFragment};
+pub use wire::{
+    DecodeError, Decoder, Describer, EncodeError, Encoder, Format, FormatError, JsonFragment,
+    Nulls, RecordPart, SchemaChoice,
+};

@@ -219,6 +219,9 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
                 match cursor.next(|raw| (raw.offset, (self.decode)(partition, raw)))? {
                     Some((offset, Ok(record))) => *next = Some((offset, record)),
                     Some((offset, Err(rejection))) => {
+                        if rejection.is_try_again() {
+                            cursor.hand_back();
+                        }
                         return Err(rejection.cause.at(&cursor.partition, offset));
                     }
                     None if may_fetch && cursor.fetch(FETCH_BYTES, waker)? => has_fetched = true,

@@ -102,6 +102,14 @@ impl Cursor {
         }
     }
 
+    /// Makes the record that was last handed out the next again.
+    pub(crate) fn hand_back(&mut self) {
+        if let Some(batch) = &mut self.current {
+            batch.restart();
+            self.position -= 1;
+        }
+    }
+
     /// The batch of the record that was last handed out, until the next is asked for.
     pub(crate) fn last_batch(&self) -> Option<&BatchCursor> {
         self.current.as_ref()

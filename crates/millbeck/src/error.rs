@@ -43,6 +43,9 @@ pub enum Error {
     /// Bytes could not be turned into a key, a value or a timestamp.
     #[error("cannot decode {0}")]
     Decode(Cause),
+    /// A codec has answered [`TryAgain`](crate::TryAgain). The next read tries the same record.
+    #[error("cannot yet decode {0}")]
+    TryAgain(Cause),
     /// A key or a value could not be turned into bytes.
     #[error("cannot encode {0}")]
     Encode(Cause),
@@ -136,6 +139,19 @@ impl Error {
 
     pub(crate) fn decode(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
         Self::Decode(BoxError::from(format!("{what}: {cause}")).into())
+    }
+
+    pub(crate) fn try_again(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
+        Self::TryAgain(BoxError::from(format!("{what}: {cause}")).into())
+    }
+
+    /// The failure of a topic's codec.
+    pub(crate) fn of_codec(what: &str, cause: &BoxError) -> Self {
+        if cause.is::<crate::TryAgain>() {
+            Self::try_again(what, cause)
+        } else {
+            Self::decode(what, cause)
+        }
     }
 
     pub(crate) fn encode(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {

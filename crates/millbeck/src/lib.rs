@@ -70,7 +70,7 @@ mod wait;
 #[cfg(feature = "prost")]
 pub use codec::AsProtobuf;
 pub use codec::{
-    AsJson, Codec, Data, DataCodec, Encoded, Json, JsonCodec, MaybeNull, WindowedCodec,
+    AsJson, Codec, Data, DataCodec, Encoded, Json, JsonCodec, MaybeNull, TryAgain, WindowedCodec,
 };
 pub use consumer::{Consumer, Received};
 pub use dsl::{

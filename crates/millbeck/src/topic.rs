@@ -44,11 +44,11 @@ impl<K: 'static, V: 'static> Topic<K, V> {
             key: self
                 .keys
                 .decode(raw.key)
-                .map_err(|cause| Error::decode("the key", cause))?,
+                .map_err(|cause| Error::of_codec("the key", &cause))?,
             value: self
                 .values
                 .decode(raw.value)
-                .map_err(|cause| Error::decode("the value", cause))?,
+                .map_err(|cause| Error::of_codec("the value", &cause))?,
             timestamp: raw.timestamp,
             headers: raw.headers.into(),
         })

@@ -1,7 +1,10 @@
 //! From bytes to the columns that a query uses.
 
-use super::{delimited, json, kafka};
-use crate::{DecodeError, Field, Format, FormatError, Row, Value};
+use std::sync::Arc;
+
+use super::framed::FramedReader;
+use super::{delimited, json, kafka, protobuf};
+use crate::{DecodeError, Field, Format, FormatError, RecordPart, Row, Schemas, Value};
 
 /// Reads keys or values. It is compiled once for a source, and builds only the wanted columns.
 #[derive(Debug, Clone)]
@@ -13,8 +16,9 @@ pub struct Decoder {
 #[derive(Debug, Clone)]
 enum Layout {
     Nothing,
-    JsonObject(json::ObjectReader),
-    JsonValue(json::Reader, Column),
+    Json(json::RowReader),
+    Framed(Arc<FramedReader>),
+    Protobuf(protobuf::Reader),
     Delimited(char, Vec<Column>),
     Kafka(Column),
 }
@@ -27,6 +31,15 @@ pub(super) struct Column {
 }
 
 impl Column {
+    /// Columns that are all wanted, in their own order.
+    pub(super) fn all(fields: &[Field]) -> Vec<Self> {
+        let column = |(slot, field): (usize, &Field)| Self {
+            field: field.clone(),
+            slot: Some(slot),
+        };
+        fields.iter().enumerate().map(column).collect()
+    }
+
     pub(super) fn store(
         &self,
         value: Result<Value, DecodeError>,
@@ -41,18 +54,24 @@ impl Column {
 }
 
 impl Decoder {
-    /// A decoder that gives the columns at the distinct positions in `wanted`, in that order.
-    ///
-    /// `wrapped` says whether a single JSON column is inside an object, as several always are.
-    /// With no columns, the bytes are ignored in any format.
+    /// A decoder for a format that needs no registry. See [`RecordPart::decoder_with`].
     pub fn new(
         format: Format,
         columns: &[Field],
         wrapped: bool,
         wanted: &[usize],
     ) -> Result<Self, FormatError> {
-        format.check(columns)?;
-        let mut columns: Vec<_> = columns
+        RecordPart::new(columns.to_vec(), format, wrapped).decoder_with(&Schemas::none(), wanted)
+    }
+
+    pub(super) fn compile(
+        part: &RecordPart,
+        schemas: &Schemas,
+        wanted: &[usize],
+    ) -> Result<Self, FormatError> {
+        part.format.check(&part.columns)?;
+        let mut columns: Vec<_> = part
+            .columns
             .iter()
             .map(|field| Column {
                 field: field.clone(),
@@ -65,12 +84,19 @@ impl Decoder {
                 .filter(|column| column.slot.is_none());
             column.ok_or(FormatError::Wanted(index))?.slot = Some(slot);
         }
-        let layout = match (format, columns.as_slice()) {
+        let layout = match (part.format, columns.as_slice()) {
             (Format::None, _) | (_, []) => Layout::Nothing,
-            (Format::Json, [only]) if !wrapped => {
-                Layout::JsonValue(json::Reader::new(only), only.clone())
+            (Format::Json, _) => Layout::Json(json::RowReader::new(
+                &columns,
+                part.is_bare(),
+                json::Dialect::Plain,
+            )),
+            (Format::Avro | Format::JsonSchema | Format::Protobuf { .. }, _) => {
+                Layout::Framed(Arc::new(FramedReader::new(part, columns, schemas)?))
             }
-            (Format::Json, _) => Layout::JsonObject(json::ObjectReader::new(&columns)),
+            (Format::ProtobufNoRegistry { .. }, _) => {
+                Layout::Protobuf(protobuf::Reader::new(&part.own_message()?, &columns))
+            }
             (Format::Delimited { delimiter }, _) => Layout::Delimited(delimiter, columns),
             (Format::Kafka, [only, ..]) => Layout::Kafka(only.clone()),
         };
@@ -95,8 +121,9 @@ impl Decoder {
     fn fill(&self, bytes: &[u8], output: &mut [Value]) -> Result<(), DecodeError> {
         match &self.layout {
             Layout::Nothing => Ok(()),
-            Layout::JsonObject(reader) => reader.read_document(bytes, output),
-            Layout::JsonValue(reader, column) => column.store(reader.read_document(bytes), output),
+            Layout::Json(reader) => reader.read(bytes, output),
+            Layout::Framed(reader) => reader.read(bytes, output),
+            Layout::Protobuf(reader) => reader.read(bytes, output),
             Layout::Delimited(delimiter, columns) => {
                 delimited::read(bytes, *delimiter, columns, output)
             }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use millbeck_registry::RegistryError;
+
 use crate::text::excerpt;
 use crate::{Field, Format, SqlType, Value};
 
@@ -31,6 +33,24 @@ pub enum FormatError {
     /// A decoder was asked for a column twice, or for one past the last.
     #[error("column {0} is asked for twice, or does not exist")]
     Wanted(usize),
+    /// The columns and a schema do not go together, for this reason.
+    #[error("{0}")]
+    Schema(String),
+    /// A schema could not be fetched, read or registered.
+    #[error(transparent)]
+    Registry(#[from] RegistryError),
+}
+
+impl FormatError {
+    pub(super) fn unwritable(name: &str, sql_type: &SqlType, written: &str) -> Self {
+        Self::Schema(format!(
+            "{name} is {sql_type}, which cannot be written as the schema's {written}"
+        ))
+    }
+
+    pub(super) fn no_field(column: &Field) -> Self {
+        Self::Schema(format!("the schema has no field for {column}"))
+    }
 }
 
 /// Bytes that are not a row of the expected columns.
@@ -43,6 +63,7 @@ pub struct DecodeError(Box<Cause>);
 struct Cause {
     path: String,
     reason: String,
+    is_pending: bool,
 }
 
 impl DecodeError {
@@ -51,11 +72,25 @@ impl DecodeError {
         Some(self.0.path.as_str()).filter(|path| !path.is_empty())
     }
 
+    /// Whether the record may be sound, but its schema has not come from the registry yet. It is
+    /// to be decoded again later, and never skipped.
+    pub fn is_pending(&self) -> bool {
+        self.0.is_pending
+    }
+
+    #[cold]
+    pub(super) fn of_registry(error: RegistryError) -> Self {
+        let mut made = Self::new(&error);
+        made.0.is_pending = error.is_transient();
+        made
+    }
+
     #[cold]
     pub(crate) fn new(reason: impl fmt::Display) -> Self {
         Self(Box::new(Cause {
             path: String::new(),
             reason: reason.to_string(),
+            is_pending: false,
         }))
     }
 
@@ -98,6 +133,14 @@ pub enum EncodeError {
         /// The start of the value.
         found: String,
     },
+    /// The schema that is written with does not allow a value.
+    #[error("the schema does not allow {found} in {field}")]
+    NotInSchema {
+        /// The schema's field.
+        field: String,
+        /// The start of the value.
+        found: String,
+    },
 }
 
 impl EncodeError {
@@ -106,6 +149,17 @@ impl EncodeError {
         Self::Type {
             expected: expected.clone(),
             found: excerpt(&format!("{found:?}")),
+        }
+    }
+
+    #[cold]
+    pub(super) fn not_in_schema(found: &Value, field: &str) -> Self {
+        Self::NotInSchema {
+            field: field.to_owned(),
+            found: match found {
+                Value::Null => "a null".to_owned(),
+                other => excerpt(&format!("{other:?}")),
+            },
         }
     }
 

@@ -3,5 +3,6 @@
 mod decimals;
 mod files;
 mod samples;
+mod schemas;
 mod text;
 mod wire;

@@ -146,6 +146,11 @@ impl BatchCursor {
             .decode(&mut &self.batch.bytes[self.last_record_bytes..])
     }
 
+    /// Goes back to before the first record.
+    pub fn restart(&mut self) {
+        *self = Self::new(self.batch.clone());
+    }
+
     /// Whether [`BatchCursor::next_record`] has nothing more to give.
     #[inline]
     pub fn is_done(&self) -> bool {

@@ -51,8 +51,13 @@ impl Flow<'_> {
             Output::Sink(sink) => &sink.key,
             _ => &root.key.part,
         };
-        let keys = K::codec(SinkKeys::new(&root.key.part, written)?, root.key.window);
-        self.output.write(&rows, keys, self.plan, &self.errors)?;
+        let schemas = self.catalog.schemas();
+        let keys = K::codec(
+            SinkKeys::new(&root.key.part, written, schemas)?,
+            root.key.window,
+        );
+        self.output
+            .write(&rows, keys, self.plan, schemas, &self.errors)?;
         Ok(stored)
     }
 
@@ -150,7 +155,8 @@ impl Flow<'_> {
 
     fn source<K: RecordKey>(&self, scan: &Scan) -> Result<Source<K, Option<Values>>> {
         let is_stream = scan.source.kind == SourceKind::Stream;
-        let scanner = Scanner::new(scan, if is_stream { self.appended_to(scan) } else { 0 })?;
+        let spare = if is_stream { self.appended_to(scan) } else { 0 };
+        let scanner = Scanner::new(scan, spare, self.catalog.schemas())?;
         let topic = &scan.source.topic;
         let keys = K::codec(DataCodec::default(), scan.source.window);
         let source = Source::decoded_by(topic, keys, move |partition, record| {

@@ -4,14 +4,14 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use millbeck::{BoxError, Codec, DataCodec, Encoded, WindowedCodec};
-use millbeck_formats::{DecodeError, Decoder, EncodeError, Encoder, Row, Value};
+use millbeck_formats::{DecodeError, Decoder, EncodeError, Encoder, Row, Schemas, Value};
 
 use super::Result;
 use super::data::Key;
 use super::evaluate::ExpressionErrors;
-use crate::SqlError;
 use crate::catalog::{KeyWindow, RecordPart};
 use crate::expr::Compiled;
+use crate::plan::schema_error;
 
 thread_local! {
     /// A key is encoded here and then copied inline, so that making one allocates nothing.
@@ -27,10 +27,17 @@ pub(super) struct KeyFormat {
 }
 
 impl KeyFormat {
+    /// For keys inside a query, where none has a schema's id in it.
     pub(super) fn new(part: &RecordPart) -> Result<Self> {
+        Self::in_topic(&part.internal(), &Schemas::none())
+    }
+
+    fn in_topic(part: &RecordPart, schemas: &Schemas) -> Result<Self> {
         Ok(Self {
-            decoder: part.decoder().map_err(SqlError::runtime)?,
-            encoder: part.encoder().map_err(SqlError::runtime)?,
+            decoder: part
+                .decoder_with(schemas, &every_column(part))
+                .map_err(schema_error)?,
+            encoder: part.encoder_with(schemas).map_err(schema_error)?,
             width: part.columns.len(),
         })
     }
@@ -91,12 +98,14 @@ impl KeyFormat {
 pub(super) struct SinkKeys(Option<(KeyFormat, KeyFormat)>);
 
 impl SinkKeys {
-    pub(super) fn new(from: &RecordPart, to: &RecordPart) -> Result<Self> {
-        // A single column is bare, so its name is not in the bytes.
-        if from.format == to.format && (from.columns.len() <= 1 || from.columns == to.columns) {
+    pub(super) fn new(from: &RecordPart, to: &RecordPart, schemas: &Schemas) -> Result<Self> {
+        if from.same_bytes_as(to) {
             return Ok(Self(None));
         }
-        Ok(Self(Some((KeyFormat::new(from)?, KeyFormat::new(to)?))))
+        Ok(Self(Some((
+            KeyFormat::new(from)?,
+            KeyFormat::in_topic(to, schemas)?,
+        ))))
     }
 
     pub(super) fn convert(&self, key: &Key) -> std::result::Result<Key, BoxError> {
@@ -119,6 +128,10 @@ impl Codec<Key> for SinkKeys {
     fn decode(&self, bytes: Option<&[u8]>) -> std::result::Result<Key, BoxError> {
         Ok(Key::new(bytes))
     }
+}
+
+pub(super) fn every_column(part: &RecordPart) -> Vec<usize> {
+    (0..part.columns.len()).collect()
 }
 
 /// Adds a window to a key's bytes.

@@ -66,14 +66,9 @@ pub fn push(query: &PushQuery, topic: &str, catalog: &Catalog, start_at: StartAt
 }
 
 /// Builds a query that only keeps a declared table in a store. It serves any pull query on it.
-pub fn materialise(table: &Arc<Source>) -> Result<Built> {
+pub fn materialise(table: &Arc<Source>, catalog: &Catalog) -> Result<Built> {
     let plan = QueryPlan::whole(table);
-    build(
-        &plan,
-        Output::Nowhere,
-        &Catalog::default(),
-        StartAt::Earliest,
-    )
+    build(&plan, Output::Nowhere, catalog, StartAt::Earliest)
 }
 
 fn build(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use millbeck::{BoxError, Codec, Data, DropReason, Encoded, Record, Sink, Topic};
-use millbeck_formats::{Encoder, Row, Value, decode_row, encode_row};
+use millbeck_formats::{Encoder, Row, Schemas, Value, decode_row, encode_row};
 
 use super::Result;
 use super::data::{Key, RecordKey, Values};
@@ -11,9 +11,8 @@ use super::evaluate::ExpressionErrors;
 use super::flow::Rows;
 use super::keys::KeyFormat;
 use super::scan::{time_of, window_bound};
-use crate::SqlError;
 use crate::catalog::{Column, Source, TimeColumn};
-use crate::plan::{PushQuery, QueryPlan};
+use crate::plan::{PushQuery, QueryPlan, schema_error};
 use crate::syntax::ast::SourceKind;
 
 #[derive(Clone, Copy)]
@@ -57,12 +56,13 @@ impl Output<'_> {
         rows: &Rows<K>,
         keys: impl Codec<K>,
         plan: &QueryPlan,
+        schemas: &Schemas,
         errors: &Arc<ExpressionErrors>,
     ) -> Result<()> {
         let (key_format, errors) = (KeyFormat::new(&plan.root.key.part)?, Arc::clone(errors));
         match self {
             Self::Sink(sink) => {
-                let values = SinkValues(sink.value.encoder().map_err(SqlError::runtime)?);
+                let values = SinkValues(sink.value.encoder_with(schemas).map_err(schema_error)?);
                 let rows = sink.time_column.clone().map_or_else(
                     || rows.clone(),
                     |time| stamp(rows, time, key_format, errors),

@@ -11,7 +11,7 @@ use super::keys::KeyFormat;
 use super::row_steps::RowSteps;
 use super::scan::{Scanner, time_of, window_bound};
 use crate::SqlError;
-use crate::catalog::Column;
+use crate::catalog::{Catalog, Column};
 use crate::plan::PullQuery;
 use crate::plan::steps::Node;
 
@@ -64,11 +64,11 @@ pub struct PullReader<'a> {
 }
 
 impl<'a> PullReader<'a> {
-    /// A reader for one run of `query`.
-    pub fn new(query: &'a PullQuery) -> Result<Self> {
+    /// A reader for one run of `query`. It waits for any schema that it needs.
+    pub fn new(query: &'a PullQuery, catalog: &Catalog) -> Result<Self> {
         Ok(Self {
             query,
-            scanner: Scanner::new(&query.scan, 0)?,
+            scanner: Scanner::new(&query.scan, 0, &catalog.schemas().waiting())?,
             errors: ExpressionErrors::default(),
         })
     }

@@ -29,7 +29,7 @@ impl Flow<'_> {
         } else {
             &node.input().key.part
         };
-        let conversion = SinkKeys::new(old_part, &node.key.part)?;
+        let conversion = SinkKeys::new(old_part, &node.key.part, self.catalog.schemas())?;
         Ok(rows.map(move |old, mut value| {
             let key = match (&step.key, &value) {
                 (Some(expr), Some(Values(row))) => {
@@ -60,7 +60,7 @@ impl Flow<'_> {
         let (step, errors) = (Arc::clone(step), Arc::clone(&self.errors));
         let (keys, scanner) = (
             KeyFormat::new(&node.key.part)?,
-            Scanner::new(node.leftmost(), 0)?,
+            Scanner::new(node.leftmost(), 0, self.catalog.schemas())?,
         );
         let select = move |old: &Old, value: &Option<Values>| {
             if let Some(Values(row)) = value {

@@ -2,13 +2,13 @@
 
 use millbeck::log::RecordRef;
 use millbeck::{Codec, DataCodec, Rejection, Window, WindowedCodec};
-use millbeck_formats::{DAY_MS, Decoder, Format, Row, SqlType, Value};
+use millbeck_formats::{DAY_MS, DecodeError, Decoder, Format, Row, Schemas, SqlType, Value};
 
 use super::Result;
 use super::data::Key;
-use super::keys::{KeyFormat, windowed};
-use crate::SqlError;
-use crate::catalog::{Column, HeaderColumn, TimeColumn};
+use super::keys::{KeyFormat, every_column, windowed};
+use crate::catalog::{Column, HeaderColumn, RecordPart, TimeColumn};
+use crate::plan::schema_error;
 use crate::plan::steps::Scan;
 use crate::syntax::ast::SourceKind;
 
@@ -29,12 +29,14 @@ enum KeyWork {
     /// Any bytes are a key, and the query reads none of its columns.
     Copy,
     Decode,
-    /// In a text format one key has many spellings, and they must all meet in one store entry.
+    /// In most formats one key has many spellings, and they must all meet in one store entry.
     Respell,
 }
 
 pub(super) struct Scanner {
     windows: Option<WindowedCodec<Key>>,
+    /// Reads keys as the topic has them, and `keys` as the query does.
+    topic_keys: Decoder,
     keys: KeyFormat,
     key_work: KeyWork,
     wanted_keys: Vec<usize>,
@@ -50,7 +52,7 @@ pub(super) struct Scanner {
 
 impl Scanner {
     /// Its rows have room for `spare` more columns.
-    pub(super) fn new(scan: &Scan, spare: usize) -> Result<Self> {
+    pub(super) fn new(scan: &Scan, spare: usize, schemas: &Schemas) -> Result<Self> {
         let source = &scan.source;
         let (mut wanted_keys, mut wanted_values, mut pseudocolumns) =
             (Vec::new(), Vec::new(), Vec::new());
@@ -74,16 +76,18 @@ impl Scanner {
             (Format::Kafka, _) => KeyWork::Decode,
             _ => KeyWork::Respell,
         };
-        let value = &source.value;
+        let decoder = |part: &RecordPart, wanted: &[usize]| {
+            part.decoder_with(schemas, wanted).map_err(schema_error)
+        };
         Ok(Self {
             windows: source
                 .window
                 .map(|window| windowed(DataCodec::default(), window)),
+            topic_keys: decoder(&source.key, &every_column(&source.key))?,
             keys: KeyFormat::new(&source.key)?,
             key_work,
             wanted_keys,
-            values: Decoder::new(value.format, &value.columns, value.wrapped, &wanted_values)
-                .map_err(SqlError::runtime)?,
+            values: decoder(&source.value, &wanted_values)?,
             value_count: wanted_values.len(),
             headers,
             pseudocolumns,
@@ -133,7 +137,7 @@ impl Scanner {
             Some(bytes) => self
                 .values
                 .decode(bytes, &mut row)
-                .map_err(|cause| Rejection::undecodable("the value", cause))?,
+                .map_err(|cause| rejection("the value", &cause))?,
             None => row.resize(row.len() + self.value_count, Value::Null),
         }
         let time_ms = match &self.time {
@@ -164,11 +168,15 @@ impl Scanner {
     }
 
     fn read_key(&self, key: &mut Key, row: &mut Row) -> std::result::Result<(), Rejection> {
-        let mut columns = self
-            .keys
-            .decode(key.bytes())
-            .map_err(|cause| Rejection::undecodable("the key", cause))?;
-        if self.key_work == KeyWork::Respell && key.bytes().is_some() {
+        let Some(bytes) = key.bytes() else {
+            row.resize(self.wanted_keys.len(), Value::Null);
+            return Ok(());
+        };
+        let mut columns = Row::new();
+        self.topic_keys
+            .decode(bytes, &mut columns)
+            .map_err(|cause| rejection("the key", &cause))?;
+        if self.key_work == KeyWork::Respell {
             *key = self
                 .keys
                 .encode(&columns)
@@ -184,8 +192,24 @@ impl Scanner {
 
     /// The start of the row of a record whose value is null: the key columns that are used.
     pub(super) fn key_row(&self, key: &Key) -> std::result::Result<Row, Rejection> {
-        let mut row = Row::new();
-        self.read_key(&mut key.clone(), &mut row).map(|()| row)
+        let columns = self
+            .keys
+            .decode(key.bytes())
+            .map_err(|cause| rejection("the key", &cause))?;
+        Ok(self
+            .wanted_keys
+            .iter()
+            .map(|index| columns[*index].clone())
+            .collect())
+    }
+}
+
+#[cold]
+fn rejection(part: &str, cause: &DecodeError) -> Rejection {
+    if cause.is_pending() {
+        Rejection::try_again(part, cause)
+    } else {
+        Rejection::undecodable(part, cause)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use millbeck::Rejection;
 use millbeck::log::RecordRef;
-use millbeck_formats::Value;
+use millbeck_formats::{Schemas, Value};
 
 use super::Result;
 use super::scan::Scanner;
@@ -18,7 +18,7 @@ pub(crate) struct SourceReader {
 
 impl SourceReader {
     /// `ROWTIME` is the record's own time, whatever the source's time column says.
-    pub(crate) fn new(source: &Source) -> Result<Self> {
+    pub(crate) fn new(source: &Source, schemas: &Schemas) -> Result<Self> {
         let scan = Scan {
             columns: source.columns().collect(),
             source: Arc::new(Source {
@@ -27,7 +27,7 @@ impl SourceReader {
             }),
         };
         Ok(Self {
-            scanner: Scanner::new(&scan, 0)?,
+            scanner: Scanner::new(&scan, 0, &schemas.waiting())?,
             columns: scan.columns,
         })
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use millbeck_formats::{Field, Format};
+use millbeck_formats::{Field, Format, Nulls};
 
 use super::{KeyWindow, RecordPart, Source};
 use crate::syntax::ast::{ColumnRole, SourceKind};
@@ -45,9 +45,17 @@ impl Source {
 
     /// The `WITH` properties that say where its records are and how to read them, each with its
     /// value if it has one.
-    pub fn properties(&self) -> [(&'static str, Option<String>); 10] {
+    pub fn properties(&self) -> [(&'static str, Option<String>); 12] {
         let delimiter = |part: &RecordPart| match part.format {
             Format::Delimited { delimiter } => Some(delimiter.to_string()),
+            _ => None,
+        };
+        let nulls = |part: &RecordPart| match part.format {
+            Format::Protobuf { nulls } | Format::ProtobufNoRegistry { nulls }
+                if nulls != Nulls::Lost =>
+            {
+                Some(format!("{nulls:?}").to_uppercase())
+            }
             _ => None,
         };
         let (window_type, window_size) = match self.window {
@@ -59,13 +67,15 @@ impl Source {
             ),
         };
         let (time, is_single) = (self.time_column.as_ref(), self.value.columns.len() == 1);
-        let can_wrap = !matches!(self.value.format, Format::Kafka | Format::Delimited { .. });
+        let can_wrap = self.value.format.can_wrap() && self.value.format.can_unwrap();
         [
             ("KAFKA_TOPIC", Some(self.topic.clone())),
             ("KEY_FORMAT", Some(self.key.format.to_string())),
             ("KEY_DELIMITER", delimiter(&self.key)),
+            ("KEY_PROTOBUF_NULLABLE_REPRESENTATION", nulls(&self.key)),
             ("VALUE_FORMAT", Some(self.value.format.to_string())),
             ("VALUE_DELIMITER", delimiter(&self.value)),
+            ("VALUE_PROTOBUF_NULLABLE_REPRESENTATION", nulls(&self.value)),
             (
                 "WRAP_SINGLE_VALUE",
                 (is_single && can_wrap).then(|| self.value.wrapped.to_string()),

@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 pub use definition::DeclaredColumn;
 pub use header::HeaderColumn;
-pub use source::{Column, KeyWindow, RecordPart, Source, TimeColumn};
+pub use millbeck_formats::RecordPart;
+use millbeck_formats::Schemas;
+pub use source::{Column, KeyWindow, Source, TimeColumn};
 
 use crate::SqlError;
 use crate::plan::{PersistentQuery, Plan, QueryPlan};
@@ -23,6 +25,7 @@ pub struct Catalog {
     sources: BTreeMap<String, Arc<Source>>,
     queries: Vec<Arc<PersistentQuery>>,
     aliases: Aliases,
+    schemas: Schemas,
     paused: BTreeSet<String>,
     /// The statements that made each source, by its name, and each query, by its id.
     source_texts: BTreeMap<String, Arc<str>>,
@@ -32,6 +35,17 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// The same catalogue, for records whose schemas are in this registry.
+    #[must_use]
+    pub fn with_schemas(self, schemas: Schemas) -> Self {
+        Self { schemas, ..self }
+    }
+
+    /// The registry of its records' schemas. Queries are built with it, and never planned with it.
+    pub fn schemas(&self) -> &Schemas {
+        &self.schemas
+    }
+
     /// The stream or table of exactly this name.
     pub fn source(&self, name: &str) -> Option<&Arc<Source>> {
         self.sources.get(name)

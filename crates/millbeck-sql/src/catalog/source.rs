@@ -1,6 +1,6 @@
 //! A stream or table: a topic, and how to read it.
 
-use millbeck_formats::{DatePattern, Decoder, Encoder, Field, Format, FormatError, SqlType};
+use millbeck_formats::{DatePattern, Field, RecordPart, SqlType};
 
 use super::HeaderColumn;
 use crate::syntax::ast::SourceKind;
@@ -36,17 +36,6 @@ pub struct Source {
     /// Whether its columns were named by folding a file's headers, so that a query may quote one
     /// as the file spells it. What a query makes from such a source inherits this.
     pub(crate) folds_names: bool,
-}
-
-/// The key or the value of a source's records.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct RecordPart {
-    /// Its columns.
-    pub columns: Vec<Field>,
-    /// How they become bytes. The planner has checked that it can hold them.
-    pub format: Format,
-    /// Whether a single JSON column is inside an object.
-    pub wrapped: bool,
 }
 
 /// The kind of window in a source's keys.
@@ -184,18 +173,5 @@ impl Source {
             Column::RowPartition => &SqlType::Int,
             _ => &SqlType::BigInt,
         }
-    }
-}
-
-impl RecordPart {
-    /// Writes these columns.
-    pub fn encoder(&self) -> Result<Encoder, FormatError> {
-        Encoder::new(self.format, &self.columns, self.wrapped)
-    }
-
-    /// Reads all of these columns.
-    pub fn decoder(&self) -> Result<Decoder, FormatError> {
-        let all: Vec<usize> = (0..self.columns.len()).collect();
-        Decoder::new(self.format, &self.columns, self.wrapped, &all)
     }
 }

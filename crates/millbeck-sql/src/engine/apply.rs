@@ -26,6 +26,7 @@ impl Run<'_> {
         let (Plan::Load(transfer) | Plan::DeclareAndLoad(transfer)) = &plan else {
             return Ok(self.engine.apply(&plan, entry, self.listener)?);
         };
+        super::schemas::apply(self.engine.catalog().schemas(), &plan)?;
         let made_topic = self.engine.make_topic(&plan, self.listener)?;
         let state = LoadState {
             target: transfer.source.name.clone(),

@@ -31,7 +31,9 @@ pub(super) struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn new(session: Session, script: &'a Script, interrupt: &'a AtomicBool) -> Self {
+    pub(super) fn new(mut session: Session, script: &'a Script, interrupt: &'a AtomicBool) -> Self {
+        let schemas = session.catalog.schemas().rehearsal();
+        session.catalog = session.catalog.with_schemas(schemas);
         Self {
             session,
             script,
@@ -145,6 +147,7 @@ impl<'a> Checker<'a> {
     /// Does as much as can be done without data.
     fn rehearse(&mut self, plan: &Plan, listener: &mut dyn Listener) -> Result<()> {
         topics::ensure(&self.log, plan, &self.session)?;
+        super::schemas::apply(self.session.catalog.schemas(), plan)?;
         let preparer = self.session.preparer(&self.session.settings);
         match plan {
             Plan::Set { name, value } => {
@@ -154,7 +157,9 @@ impl<'a> Checker<'a> {
             }
             Plan::Start(query) => drop(preparer.persistent(query)?),
             Plan::Push(query) => drop(preparer.push(query, "rehearsal", String::new())?),
-            Plan::Insert { target, rows } => drop(RowEncoder::new(target)?.encode_inserted(rows)?),
+            Plan::Insert { target, rows } => drop(
+                RowEncoder::new(target, self.session.catalog.schemas())?.encode_inserted(rows)?,
+            ),
             Plan::Load(transfer) => drop(self.readable(&transfer.path)?),
             Plan::Export { path, options, .. } => self.writable(path, options)?,
             Plan::Drop {

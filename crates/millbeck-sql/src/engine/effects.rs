@@ -9,7 +9,7 @@ use millbeck::log::{Clock, SystemClock};
 
 use super::journal::{self, Entry};
 use super::records::{Records, RowEncoder};
-use super::{Engine, Listener, Notice, session, topics};
+use super::{Engine, Listener, Notice, schemas, session, topics};
 use crate::SqlError;
 use crate::catalog::Source;
 use crate::plan::{InsertedRow, PersistentQuery, Plan};
@@ -38,6 +38,9 @@ impl Engine {
                 .session
                 .plan_again(&statement, &entry)
                 .map_err(refuse)?;
+            for (subject, schema) in &entry.written_schemas {
+                self.catalog().schemas().remember(subject, schema);
+            }
             self.session.apply_under(&plan, &entry.text, settings);
             if !entry.is_finished && deletes(&plan) {
                 self.finish_deleting(&plan, entry)?;
@@ -56,6 +59,7 @@ impl Engine {
         if let Plan::Insert { target, rows } = plan {
             return self.insert(target, rows, &entry, listener);
         }
+        entry.written_schemas = schemas::apply(self.catalog().schemas(), plan)?;
         let made_topic = self.make_topic(plan, listener)?;
         let before = self.session.clone();
         entry.is_finished = !deletes(plan);
@@ -160,7 +164,8 @@ impl Engine {
                 query.id
             )));
         }
-        let records: Records = RowEncoder::new(target)?.encode_inserted(rows)?;
+        let records: Records =
+            RowEncoder::new(target, self.catalog().schemas())?.encode_inserted(rows)?;
         let producer = Producer::new(self.runtime.log(), "_millbeck-insert");
         let mut producer = producer.map_err(SqlError::runtime)?;
         producer.resume_after(entry.number.cast_unsigned());

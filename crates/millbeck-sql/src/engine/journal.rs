@@ -8,11 +8,14 @@ use std::sync::Arc;
 
 use millbeck::log::{Log, TopicSpec};
 use millbeck::{Consumer, Producer, Record, Topic};
+use millbeck_formats::registry::Resolved;
 use serde::{Deserialize, Serialize};
 
+use super::schemas::Written;
 use super::settings::Given;
 use super::topics;
 use crate::SqlError;
+use crate::plan::SchemaLookup;
 
 const TOPIC: &str = "_millbeck-catalog";
 /// Goes up whenever an entry's form changes, or the same entry would give other topics or stores.
@@ -28,13 +31,22 @@ pub(super) struct Entry {
     pub text: String,
     pub settings: Given,
     pub keeps_windows: bool,
-    /// The partition counts of the existing topics that the planner asked about.
-    pub found_topics: BTreeMap<String, u32>,
+    pub found: Found,
+    /// So that its query can start again while the registry is away.
+    pub written_schemas: Written,
     /// What was inferred, as a list of columns in SQL.
     pub columns: Option<String>,
     pub load: Option<LoadState>,
     /// False while a load or a drop is under way.
     pub is_finished: bool,
+}
+
+/// What the planner asked about, and was told.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Found {
+    /// The partition counts of existing topics.
+    pub topics: BTreeMap<String, u32>,
+    pub schemas: Vec<(SchemaLookup, Arc<Resolved>)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -161,7 +161,7 @@ impl Load {
             fields: self.transfer.fields.clone(),
             options: self.transfer.options.clone(),
             sort_space: engine.sort_space.clone(),
-            encoder: RowEncoder::new(&self.transfer.source)?,
+            encoder: RowEncoder::new(&self.transfer.source, engine.catalog().schemas())?,
             loaded_rows: self.state.rows,
             loaded_digest: self.state.digest,
         })

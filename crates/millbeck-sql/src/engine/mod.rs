@@ -25,6 +25,7 @@ mod records;
 mod report;
 mod resume;
 mod run;
+mod schemas;
 mod session;
 mod settings;
 mod statements;
@@ -41,7 +42,9 @@ pub use inspect::{
 };
 pub use listener::{Listener, LoadProgress, Notice, RowSink};
 use millbeck::{Runtime, TestDriver};
+use millbeck_formats::Schemas;
 use millbeck_formats::files::SortSpace;
+use millbeck_formats::registry::LocalRegistry;
 pub use options::{EngineOptions, Script};
 pub use report::{QueryReport, counted, grouped};
 pub use run::Outcome;
@@ -79,6 +82,7 @@ pub struct Engine {
     session: Session,
     variables: Variables,
     runtime: Runtime,
+    built_in_registry: Option<Arc<LocalRegistry>>,
     sort_space: SortSpace,
     keeps_data: bool,
     follows: bool,
@@ -91,10 +95,12 @@ impl Engine {
     pub fn open(options: &EngineOptions) -> Result<Self, SqlError> {
         let runtime = options.open_runtime().map_err(SqlError::runtime)?;
         topics::remove_leftovers(&runtime).map_err(SqlError::runtime)?;
+        let (schemas, built_in_registry) = schemas::open(options, runtime.log())?;
         let mut engine = Self {
             queries: Queries::new(runtime.clone(), options.starts_queries)?,
             journal: Journal::open(runtime.log())?,
-            session: Session::new(options),
+            session: Session::new(options, schemas),
+            built_in_registry,
             variables: options.variables.clone(),
             runtime,
             sort_space: options.sort_space(),
@@ -123,7 +129,9 @@ impl Engine {
         }
         let parsed = parse(&syntax::Aliases::new());
         let mut steps = Step::all_new(&parsed.statements);
-        let checker = Checker::new(Session::new(options), script, &options.interrupt);
+        let registry = options.schema_registry.clone();
+        let schemas = Schemas::new(registry.unwrap_or_else(|| Arc::new(LocalRegistry::default())));
+        let checker = Checker::new(Session::new(options, schemas), script, &options.interrupt);
         let checked = checker.check(&parsed, &mut steps, listener);
         run::conclude(checked)
     }
@@ -189,7 +197,7 @@ impl Engine {
     /// no other query exists.
     pub fn isolate(&self, query: &Arc<PersistentQuery>) -> Result<TestDriver, SqlError> {
         let preparer = Preparer {
-            catalog: &Catalog::default(),
+            catalog: &Catalog::default().with_schemas(self.catalog().schemas().clone()),
             ..self.session.preparer(self.session.settings_of(&query.id))
         };
         preparer.persistent(query)?.test_driver()

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use millbeck::{Runtime, RuntimeOptions};
 use millbeck_formats::files::SortSpace;
+use millbeck_formats::registry::SchemaRegistry;
 
 use super::Place;
 use super::settings::{self, Settings};
@@ -24,6 +25,8 @@ pub struct EngineOptions {
     pub data_directory: Option<PathBuf>,
     /// A runtime to use, on whatever log it has, in place of opening one in the data directory.
     pub runtime: Option<Runtime>,
+    /// The Schema Registry. With `None`, one is kept in the log, unless that is Kafka.
+    pub schema_registry: Option<Arc<dyn SchemaRegistry>>,
     /// The functions that statements can call.
     pub functions: Registry,
     /// Whether persistent queries run. If not, they are only planned, and a caller can run each
@@ -48,6 +51,7 @@ impl Default for EngineOptions {
         Self {
             data_directory: None,
             runtime: None,
+            schema_registry: None,
             functions: Registry::builtin(),
             starts_queries: true,
             threads: None,

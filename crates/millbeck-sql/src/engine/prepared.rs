@@ -89,7 +89,7 @@ impl Preparer<'_> {
         let built = if query.writes() {
             build::persistent(query, self.catalog, self.settings.start_at())?
         } else {
-            build::materialise(&query.sink)?
+            build::materialise(&query.sink, self.catalog)?
         };
         let role = Role::Persistent(Basis::of(query, self.catalog));
         Ok(self.finish(id, role, built, name, &query.plan))
@@ -104,7 +104,7 @@ impl Preparer<'_> {
     pub(super) fn materialiser(self, table: &Arc<Source>, id: &str) -> Result<Prepared> {
         let (role, built) = (
             Role::Materialises(Arc::clone(table)),
-            build::materialise(table)?,
+            build::materialise(table, self.catalog)?,
         );
         let plan = QueryPlan::whole(table);
         Ok(self.finish(id, role, built, quote_name(&table.name), &plan))

@@ -107,7 +107,10 @@ impl Run<'_> {
                 ControlFlow::Continue(())
             }
         };
-        let (reader, mut metrics) = (PullReader::new(query)?, Metrics::default());
+        let (reader, mut metrics) = (
+            PullReader::new(query, self.engine.catalog())?,
+            Metrics::default(),
+        );
         match keeper {
             Some(id) => {
                 let (application, table) = self.engine.queries.table(&id)?;

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use millbeck::{BoxError, Data, Producer, Record, Topic};
-use millbeck_formats::{Encoder, Value};
+use millbeck_formats::{Encoder, Schemas, Value};
 
+use super::schemas::explain;
 use crate::SqlError;
 use crate::build::time_of;
 use crate::catalog::{Column, Source};
@@ -107,11 +108,11 @@ pub(super) struct RowEncoder {
 }
 
 impl RowEncoder {
-    pub(super) fn new(source: &Arc<Source>) -> Result<Self, SqlError> {
+    pub(super) fn new(source: &Arc<Source>, schemas: &Schemas) -> Result<Self, SqlError> {
         Ok(Self {
             source: Arc::clone(source),
-            keys: source.key.encoder().map_err(SqlError::runtime)?,
-            values: source.value.encoder().map_err(SqlError::runtime)?,
+            keys: source.key.encoder_for_subject(schemas).map_err(explain)?,
+            values: source.value.encoder_for_subject(schemas).map_err(explain)?,
         })
     }
 

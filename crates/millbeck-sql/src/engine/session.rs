@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use millbeck::log::Log;
-use millbeck_formats::Field;
+use millbeck_formats::{Field, Schemas};
 
-use super::journal::Entry;
+use super::journal::{Entry, Found};
 use super::prepared::Preparer;
 use super::settings::Settings;
-use super::{EngineOptions, processing_log};
+use super::{EngineOptions, processing_log, schemas};
 use crate::SqlError;
 use crate::catalog::Catalog;
 use crate::functions::Registry;
-use crate::plan::{Plan, Planner};
+use crate::plan::{FindSchema, Plan, Planner};
 use crate::syntax::ast::{Create, CreateBody, Statement, StatementKind};
 use crate::syntax::{self, Aliases, Variables};
 
@@ -29,15 +29,15 @@ pub(super) struct Session {
     pub has_one_partition: bool,
 }
 
-/// A plan, and the partition counts of the existing topics that went into it.
-pub(super) type Planned = (Plan, BTreeMap<String, u32>);
+/// A plan, and the topics and schemas that went into it.
+pub(super) type Planned = (Plan, Found);
 
 impl Session {
-    pub(super) fn new(options: &EngineOptions) -> Self {
+    pub(super) fn new(options: &EngineOptions, schemas: Schemas) -> Self {
         let mut settings = options.settings.clone();
         settings.planner.keeps_windows = !options.follows && !settings.planner.is_strict;
         let mut session = Self {
-            catalog: Catalog::default(),
+            catalog: Catalog::default().with_schemas(schemas),
             settings,
             functions: options.functions.clone(),
             query_settings: BTreeMap::new(),
@@ -45,9 +45,12 @@ impl Session {
         };
         let declared =
             parse_stored(&processing_log::declaration(), &Aliases::new()).and_then(|statement| {
-                let plan = session.with_planner(&Settings::default(), &|_| None, |planner| {
-                    planner.plan(&statement)
-                })?;
+                let plan = session.with_planner(
+                    &Settings::default(),
+                    &|_| None,
+                    &|_| Ok(None),
+                    |planner| planner.plan(&statement),
+                )?;
                 Ok((plan, statement.normalised))
             });
         let (plan, text) = declared.expect("the processing log's declaration is valid");
@@ -112,17 +115,28 @@ impl Session {
         log: &dyn Log,
         plan: impl FnOnce(Planner<'_>) -> Result<Plan, Vec<SqlError>>,
     ) -> Result<Planned, Vec<SqlError>> {
-        let (found, failure) = (RefCell::new(BTreeMap::new()), RefCell::new(None));
+        let (found, failure) = (RefCell::new(Found::default()), RefCell::new(None));
         let partitions = |topic: &str| {
             let info = log
                 .topic(topic)
                 .map_err(|error| failure.replace(Some(error)))
                 .ok()?
                 .filter(|_| !self.has_one_partition)?;
-            found.borrow_mut().insert(topic.to_owned(), info.partitions);
+            found
+                .borrow_mut()
+                .topics
+                .insert(topic.to_owned(), info.partitions);
             Some(info.partitions)
         };
-        let plan = self.with_planner(&self.settings, &partitions, plan);
+        let schemas = |lookup| {
+            let schema = schemas::find(self.catalog.schemas(), &lookup)?;
+            found
+                .borrow_mut()
+                .schemas
+                .extend(schema.clone().map(|schema| (lookup, schema)));
+            Ok(schema)
+        };
+        let plan = self.with_planner(&self.settings, &partitions, &schemas, plan);
         match failure.into_inner() {
             Some(error) => Err(SqlError::runtime(error).into()),
             None => Ok((plan?, found.into_inner())),
@@ -139,8 +153,16 @@ impl Session {
             .settings
             .as_applied(&entry.settings, entry.keeps_windows)?;
         let columns = entry.columns.as_deref().map(parse_columns).transpose()?;
-        let partitions = |topic: &str| entry.found_topics.get(topic).copied();
-        let plan = self.with_planner(&settings, &partitions, |planner| {
+        let partitions = |topic: &str| entry.found.topics.get(topic).copied();
+        let schemas = |lookup| {
+            let found = entry
+                .found
+                .schemas
+                .iter()
+                .find(|(asked, _)| *asked == lookup);
+            Ok(found.map(|(_, schema)| Arc::clone(schema)))
+        };
+        let plan = self.with_planner(&settings, &partitions, &schemas, |planner| {
             plan_with(planner, statement, columns.as_deref())
         })?;
         Ok((plan, settings))
@@ -150,6 +172,7 @@ impl Session {
         &self,
         settings: &Settings,
         topic_partitions: &dyn Fn(&str) -> Option<u32>,
+        schemas: &FindSchema<'_>,
         plan: impl FnOnce(Planner<'_>) -> T,
     ) -> T {
         plan(Planner {
@@ -157,6 +180,7 @@ impl Session {
             settings: &settings.planner,
             functions: &self.functions.with_settings(settings.for_functions()),
             topic_partitions,
+            schemas,
         })
     }
 }

@@ -123,7 +123,7 @@ impl Run<'_> {
         mut inferred: Option<Inferred>,
         id: Option<&ScriptId>,
     ) -> Result<()> {
-        let (mut plan, mut found_topics) =
+        let (mut plan, mut looked_up) =
             self.engine
                 .session
                 .plan(statement, None, &**self.engine.runtime.log())?;
@@ -140,7 +140,7 @@ impl Run<'_> {
                     unknown.insert(found)
                 }
             };
-            (plan, found_topics) = self.engine.session.plan(
+            (plan, looked_up) = self.engine.session.plan(
                 statement,
                 Some(&found.columns),
                 &**self.engine.runtime.log(),
@@ -181,7 +181,8 @@ impl Run<'_> {
                     text: statement.normalised.clone(),
                     settings: settings.given.clone(),
                     keeps_windows: settings.planner.keeps_windows,
-                    found_topics,
+                    found: looked_up,
+                    written_schemas: Vec::new(),
                     columns: inferred.map(|inferred| columns_to_sql(&inferred.columns)),
                     load: None,
                     is_finished: true,

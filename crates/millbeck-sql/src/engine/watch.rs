@@ -123,7 +123,16 @@ impl super::Engine {
                     mismatch,
                 )
             }
-            Resource::Schema { .. } => ("the schema".to_owned(), false, None),
+            Resource::Schema { subject, id } => {
+                let exists =
+                    super::schemas::exists(self.catalog().schemas(), subject.as_deref(), *id);
+                let id = id.map(|id| format!(" {id}")).unwrap_or_default();
+                let subject = subject
+                    .as_ref()
+                    .map(|name| format!(" of the subject {name}"));
+                let what = format!("the schema{id}{}", subject.unwrap_or_default());
+                (what, exists.map_err(SqlError::runtime)?, None)
+            }
         };
         let problem = match (awaited.exists, exists) {
             (true, true) => mismatch,

@@ -212,10 +212,12 @@ fn declared_window(
     })?;
     match (is_session, size) {
         (None, None) => Ok(None),
-        (Some(Clause { span, .. }), _) if key.columns.is_empty() => Err(SqlError::mistake(
-            "a windowed source needs a key column",
-            span,
-        )),
+        (Some(Clause { span, .. }), _) if key.columns.is_empty() && !key.format.uses_registry() => {
+            Err(SqlError::mistake(
+                "a windowed source needs a key column",
+                span,
+            ))
+        }
         (Some(Clause { value: true, .. }), None) => Ok(Some(KeyWindow::Session)),
         (Some(Clause { value: false, .. }), Some(size)) => Ok(Some(KeyWindow::Time {
             size_ms: size.value,

@@ -77,7 +77,7 @@ impl Planner<'_> {
             }
             let field = Field::new(column.name.name.clone(), column.sql_type.clone());
             source.value.columns.push(field);
-            let checked = source.value.format.check(&source.value.columns);
+            let checked = source.value.check();
             checked.map_err(|error| SqlError::mistake(error.to_string(), column.span))?;
         }
         Ok(Plan::Alter(Arc::new(source)))

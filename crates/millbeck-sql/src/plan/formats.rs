@@ -1,13 +1,15 @@
 //! Chooses the formats of a source's key and value.
 
-use millbeck_formats::{Field, Format, SqlType};
+use millbeck_formats::{Field, Format, Nulls, SqlType};
 
 use super::Settings;
-use super::properties::{Properties, format_named};
+use super::properties::Properties;
 use crate::SqlError;
 use crate::catalog::RecordPart;
 use crate::syntax::Span;
 use crate::syntax::ast::Clause;
+
+pub(super) const WRAP: &str = "WRAP_SINGLE_VALUE";
 
 /// The properties of one statement, and where to point when none of them is at fault.
 pub(super) struct Formats<'a> {
@@ -27,11 +29,7 @@ impl Formats<'_> {
             default = Format::Json;
         }
         let format = self.format("KEY", &columns, Some(default))?;
-        Ok(RecordPart {
-            columns,
-            format,
-            wrapped: false,
-        })
+        Ok(RecordPart::new(columns, format, false))
     }
 
     /// The value, in `default` unless the properties say otherwise.
@@ -41,32 +39,40 @@ impl Formats<'_> {
         default: Option<Format>,
     ) -> Result<RecordPart, SqlError> {
         let format = self.format("VALUE", &columns, default)?;
-        let wrap = self
-            .properties
-            .parsed("WRAP_SINGLE_VALUE", "true or false", |text| {
-                text.to_lowercase().parse().ok()
-            })?;
-        let wrapped = match wrap {
-            Some(Clause { span, .. }) if columns.len() != 1 => {
-                return Err(SqlError::mistake(
-                    "WRAP_SINGLE_VALUE is only for a value of one column",
-                    span,
-                ));
+        let allows = |wraps: &bool| {
+            if *wraps {
+                format.can_wrap()
+            } else {
+                format.can_unwrap()
             }
-            Some(Clause { value: true, span }) if format != Format::Json => {
-                return Err(SqlError::mistake(
-                    format!("the {format} format cannot wrap a value"),
-                    span,
-                ));
-            }
-            Some(wrap) => wrap.value,
-            None => self.settings.wraps_single_values || columns.len() != 1,
         };
-        Ok(RecordPart {
-            columns,
-            format,
-            wrapped,
-        })
+        let asked = self.properties.parsed(WRAP, "true or false", |text| {
+            text.to_lowercase().parse().ok()
+        })?;
+        // A schema may yet supply the column.
+        let may_be_single = columns.len() == 1 || columns.is_empty() && format.uses_registry();
+        let wraps = match asked {
+            Some(Clause { span, .. }) if !may_be_single => return Err(not_single(span)),
+            Some(Clause { value, span }) if !allows(&value) => {
+                let habit = if value {
+                    "cannot wrap a value"
+                } else {
+                    "always wraps a value"
+                };
+                return Err(SqlError::mistake(
+                    format!("the {format} format {habit}"),
+                    span,
+                ));
+            }
+            Some(Clause { value, .. }) => Some(value),
+            None => self
+                .settings
+                .wraps_single_values
+                .filter(|wraps| columns.len() == 1 && allows(wraps)),
+        };
+        let mut part = RecordPart::new(columns, format, wraps.unwrap_or(true));
+        part.is_wrapping_stated = wraps.is_some();
+        Ok(part)
     }
 
     /// The format of `side`, which is `KEY` or `VALUE`.
@@ -88,17 +94,11 @@ impl Formats<'_> {
             }
             (own, shared) => own.or(shared),
         };
-        let mut span = named.as_ref().map_or(self.span, |name| name.span);
-        let mut format = match (
-            named
-                .map(|name| format_named(&name.value, span))
-                .transpose()?,
-            default,
-        ) {
-            // An inherited delimiter lasts for as long as the format does.
-            (Some(Format::Delimited { .. }), Some(inherited @ Format::Delimited { .. })) => {
-                inherited
-            }
+        let span = named.as_ref().map_or(self.span, |name| name.span);
+        let named = named.map(|name| format_named(&name.value, span));
+        let format = match (named.transpose()?, default) {
+            // An inherited option lasts for as long as the format does.
+            (Some(format), Some(inherited)) if format.name() == inherited.name() => inherited,
             (Some(format), _) | (None, Some(format)) => format,
             (None, None) => {
                 return Err(SqlError::mistake(
@@ -107,33 +107,88 @@ impl Formats<'_> {
                 ));
             }
         };
-        let property = format!("{side}_DELIMITER");
-        if let Some(given) =
-            self.properties
-                .parsed(&property, "one character, TAB or SPACE", delimiter)?
-        {
-            span = given.span;
-            let Format::Delimited { delimiter } = &mut format else {
-                return Err(SqlError::mistake(
-                    format!("{property} is for the DELIMITED format, and this is {format}"),
-                    span,
-                ));
-            };
-            *delimiter = given.value;
-        }
+        let (format, span) = self.with_options(side, format, span)?;
         format.check(columns).map_err(|error| {
             SqlError::mistake(error.to_string(), span)
                 .with_label(format!("the {side}_FORMAT is {format}"))
         })?;
         Ok(format)
     }
+
+    /// Gives the span of the last property that had a say, too.
+    fn with_options(
+        &self,
+        side: &str,
+        mut format: Format,
+        mut span: Span,
+    ) -> Result<(Format, Span), SqlError> {
+        let property = format!("{side}_DELIMITER");
+        if let Some(given) = self.properties.parsed(
+            &property,
+            "one character, or the word TAB or SPACE",
+            delimiter,
+        )? {
+            span = given.span;
+            let Format::Delimited { delimiter } = &mut format else {
+                return Err(misplaced(&property, "the DELIMITED format", format, span));
+            };
+            *delimiter = given.value;
+        }
+        let property = format!("{side}_PROTOBUF_NULLABLE_REPRESENTATION");
+        if let Some(given) = self
+            .properties
+            .parsed(&property, "OPTIONAL or WRAPPER", nulls)?
+        {
+            let (Format::Protobuf { nulls } | Format::ProtobufNoRegistry { nulls }) = &mut format
+            else {
+                return Err(misplaced(
+                    &property,
+                    "PROTOBUF and PROTOBUF_NOSR",
+                    format,
+                    given.span,
+                ));
+            };
+            *nulls = given.value;
+        }
+        Ok((format, span))
+    }
 }
 
+pub(super) fn not_single(span: Span) -> SqlError {
+    SqlError::mistake(format!("{WRAP} is only for a value of one column"), span)
+}
+
+pub(super) fn misplaced(property: &str, meant_for: &str, format: Format, span: Span) -> SqlError {
+    SqlError::mistake(
+        format!("{property} is for {meant_for}, and this is {format}"),
+        span,
+    )
+}
+
+pub(super) fn format_named(name: &str, span: Span) -> Result<Format, SqlError> {
+    Format::named(name.trim()).ok_or_else(|| {
+        let (name, names) = (name.to_uppercase(), Format::ALL.map(Format::name));
+        SqlError::mistake(format!("there is no format {name}"), span)
+            .suggest(if name == "CSV" { "DELIMITED" } else { &name }, names)
+            .with_help(format!("the formats are {}", names.join(", ")))
+    })
+}
+
+/// White space is hard to see between quotes, so it goes by name.
 fn delimiter(text: &str) -> Option<char> {
     match text.to_uppercase().as_str() {
         "TAB" => Some('\t'),
         "SPACE" => Some(' '),
+        " " | "\t" => None,
         _ => text.parse().ok(),
+    }
+}
+
+fn nulls(text: &str) -> Option<Nulls> {
+    match text.to_uppercase().as_str() {
+        "OPTIONAL" => Some(Nulls::Optional),
+        "WRAPPER" => Some(Nulls::Wrapper),
+        _ => None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! From a statement to a [`Plan`].
 //!
-//! Planning is a pure function of the statement, the catalogue, the settings and the partition
-//! counts of existing topics. A query goes through these stages, one file each:
+//! Planning is a pure function of the statement, the catalogue, the settings, the partition
+//! counts of existing topics and the schemas that it is given. A query goes through these stages, one file each:
 //!
 //! 1. **Resolve.** `resolve` gives every column its source among the `inputs`, `ties` splits each
 //!    join's condition, `select` expands `*` and names the results, and `clauses` and `window`
@@ -35,6 +35,7 @@ mod pull;
 mod query;
 mod resolve;
 mod route;
+mod schemas;
 mod select;
 mod settings;
 mod sink;
@@ -45,6 +46,8 @@ mod upgrade;
 mod window;
 
 pub(crate) use insert::{listed_columns, listed_values};
+pub(crate) use schemas::schema_error;
+pub use schemas::{FindSchema, SchemaLookup};
 pub(crate) use settings::STRICT;
 pub use settings::Settings;
 pub use statement::{InsertedRow, PersistentQuery, Plan, PullFrom, PullQuery, PushQuery, Transfer};
@@ -69,6 +72,8 @@ pub struct Planner<'a> {
     pub functions: &'a Registry,
     /// A topic's partition count, if it exists. The catalogue's topics are taken to exist.
     pub topic_partitions: &'a dyn Fn(&str) -> Option<u32>,
+    /// The schemas that a statement names, or takes its columns from.
+    pub schemas: &'a FindSchema<'a>,
 }
 
 impl Planner<'_> {

@@ -72,6 +72,7 @@ impl Planner<'_> {
             read_only: create.read_only,
             folds_names: self.folds_names(&create.body),
         };
+        self.bind_schemas(create, properties, &mut source)?;
         source.time_column = time_column(properties, &source)?;
         Ok(source)
     }

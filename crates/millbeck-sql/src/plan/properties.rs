@@ -1,10 +1,7 @@
 //! What is in `WITH (...)`.
 
-use millbeck_formats::Format;
-
 use super::{Checked, gather};
 use crate::SqlError;
-use crate::syntax::Span;
 use crate::syntax::ast::{Clause, Literal, Property};
 
 /// The properties of any stream or table.
@@ -19,6 +16,13 @@ pub(super) const SOURCE: &[&str] = &[
     "KEY_DELIMITER",
     "VALUE_DELIMITER",
     "WRAP_SINGLE_VALUE",
+    "KEY_SCHEMA_ID",
+    "VALUE_SCHEMA_ID",
+    "KEY_SCHEMA_FULL_NAME",
+    "VALUE_SCHEMA_FULL_NAME",
+    "VALUE_AVRO_SCHEMA_FULL_NAME",
+    "KEY_PROTOBUF_NULLABLE_REPRESENTATION",
+    "VALUE_PROTOBUF_NULLABLE_REPRESENTATION",
     "TIMESTAMP",
     "TIMESTAMP_FORMAT",
 ];
@@ -29,16 +33,6 @@ pub(super) const DECLARATION: &[&str] = &[
     "WINDOW_SIZE",
     "SOURCE_CONNECTOR",
     "SOURCED_BY_CONNECTOR",
-];
-
-const REGISTRY: &[&str] = &[
-    "KEY_SCHEMA_ID",
-    "VALUE_SCHEMA_ID",
-    "KEY_SCHEMA_FULL_NAME",
-    "VALUE_SCHEMA_FULL_NAME",
-    "VALUE_AVRO_SCHEMA_FULL_NAME",
-    "KEY_PROTOBUF_NULLABLE_REPRESENTATION",
-    "VALUE_PROTOBUF_NULLABLE_REPRESENTATION",
 ];
 
 /// Properties whose names have been checked.
@@ -54,7 +48,6 @@ impl<'a> Properties<'a> {
                 .iter()
                 .map(|Property { name, .. }| match name.name.as_str() {
                     text if known.contains(&text) => Ok(()),
-                    text if REGISTRY.contains(&text) => Err(SqlError::unsupported(text, name.span)),
                     "KEY" => Err(SqlError::mistake(
                         "this statement has no property KEY",
                         name.span,
@@ -107,23 +100,5 @@ impl<'a> Properties<'a> {
         let value = parse(&value)
             .ok_or_else(|| SqlError::mistake(format!("{name} must be {wanted}"), span))?;
         Ok(Some(Clause { value, span }))
-    }
-}
-
-pub(super) fn format_named(name: &str, span: Span) -> Result<Format, SqlError> {
-    const NAMES: [&str; 4] = ["JSON", "DELIMITED", "KAFKA", "NONE"];
-    match name.to_uppercase().as_str() {
-        "JSON" => Ok(Format::Json),
-        "DELIMITED" => Ok(Format::Delimited { delimiter: ',' }),
-        "KAFKA" => Ok(Format::Kafka),
-        "NONE" => Ok(Format::None),
-        name @ ("AVRO" | "PROTOBUF" | "PROTOBUF_NOSR" | "JSON_SR") => {
-            Err(SqlError::unsupported(format!("the {name} format"), span))
-        }
-        other => Err(
-            SqlError::mistake(format!("there is no format {other}"), span)
-                .suggest(if other == "CSV" { "DELIMITED" } else { other }, NAMES)
-                .with_help(format!("the formats are {}", NAMES.join(", "))),
-        ),
     }
 }

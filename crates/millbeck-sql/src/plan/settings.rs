@@ -2,7 +2,7 @@
 
 use millbeck_formats::Format;
 
-use super::properties::format_named;
+use super::formats::format_named;
 use crate::SqlError;
 use crate::syntax::Span;
 
@@ -22,8 +22,8 @@ pub struct Settings {
     pub default_value_format: Option<Format>,
     /// Whether a key format that nobody chose, and that cannot hold the key, gives way to JSON.
     pub widens_key_format: bool,
-    /// `ksql.persistence.wrap.single.values`.
-    pub wraps_single_values: bool,
+    /// `ksql.persistence.wrap.single.values`. With `None`, each format has its habit.
+    pub wraps_single_values: Option<bool>,
     /// `ksql.output.topic.name.prefix`.
     pub sink_topic_prefix: String,
     /// Whether a window with no `RETENTION` is kept for good.
@@ -39,7 +39,7 @@ impl Default for Settings {
             default_key_format: Format::Kafka,
             default_value_format: Some(Format::Json),
             widens_key_format: true,
-            wraps_single_values: true,
+            wraps_single_values: None,
             sink_topic_prefix: String::new(),
             keeps_windows: false,
         }
@@ -80,9 +80,7 @@ impl Settings {
         match name {
             KEY_FORMAT => self.default_key_format = format()?.unwrap_or(default.default_key_format),
             VALUE_FORMAT => self.default_value_format = format()?.or(default.default_value_format),
-            WRAP => {
-                self.wraps_single_values = value.map_or(Ok(default.wraps_single_values), flag)?
-            }
+            WRAP => self.wraps_single_values = value.map(flag).transpose()?,
             PREFIX => self.sink_topic_prefix = value.unwrap_or_default().to_owned(),
             PARTITIONS => {
                 let count = |text: &str| text.parse().ok().filter(|count| *count > 0);

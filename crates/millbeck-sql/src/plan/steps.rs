@@ -182,7 +182,7 @@ impl Node {
         if self.key.origin != KeyOrigin::Computed {
             return;
         }
-        self.key.part = part.clone();
+        self.key.part = part.internal();
         let sharing_key = match &self.step {
             Step::Shuffle(_) | Step::PartitionBy(_) => 0,
             Step::Aggregate(aggregation) if aggregation.shuffles => 0,
@@ -218,9 +218,13 @@ impl KeyLayout {
     pub(super) fn of(source: &Source) -> Self {
         let partitions = source.partitions;
         Self {
-            part: source.key.clone(),
+            part: source.key.internal(),
             window: source.window,
-            origin: KeyOrigin::Topic { partitions },
+            origin: if source.key.format.uses_registry() && !source.key.columns.is_empty() {
+                KeyOrigin::Registry
+            } else {
+                KeyOrigin::Topic { partitions }
+            },
         }
     }
 
@@ -230,11 +234,7 @@ impl KeyLayout {
             Err(_) => Format::Json,
         };
         Self {
-            part: RecordPart {
-                columns,
-                format,
-                wrapped: false,
-            },
+            part: RecordPart::new(columns, format, false),
             window,
             origin: KeyOrigin::Computed,
         }

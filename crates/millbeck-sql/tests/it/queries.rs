@@ -80,7 +80,7 @@ impl Case {
             Plan::Push(query) => {
                 build::push(query, PUSH_TOPIC, &session.catalog, StartAt::Earliest)
             }
-            other => build::materialise(other.new_source().expect("a table")),
+            other => build::materialise(other.new_source().expect("a table"), &session.catalog),
         };
         let built = built.expect("a plan builds");
         let options = TestDriver::options(&built.topology)
@@ -155,7 +155,7 @@ impl Case {
         let Plan::Pull(query) = self.session.last(text) else {
             panic!("{text} is not a pull query");
         };
-        let reader = PullReader::new(&query).expect("a reader");
+        let reader = PullReader::new(&query, &self.session.catalog).expect("a reader");
         let rows = reader
             .read_table(&self.driver, self.built.table.as_ref().expect("a table"))
             .expect("rows");
@@ -243,7 +243,7 @@ fn a_pull_query_reads_a_streams_records() {
     let Plan::Pull(query) = Session::new().last(script) else {
         panic!("not a pull query");
     };
-    let reader = PullReader::new(&query).unwrap();
+    let reader = PullReader::new(&query, &Session::new().catalog).unwrap();
     let read = |value: &str| {
         let record = RecordRef {
             offset: 7,

@@ -43,6 +43,7 @@ impl Session {
                 settings: &self.settings,
                 functions: &self.functions,
                 topic_partitions: &|topic| (topic == "existing").then_some(3),
+                schemas: &|_| Ok(None),
             };
             let plan = planner.plan_inferred(statement, &file)?;
             self.catalog.apply(&plan, &statement.normalised);

@@ -109,6 +109,21 @@ pub trait Codec<T>: Send + Sync + 'static {
     }
 }
 
+/// The error of a [`Codec::decode`] that lacks something which it is fetching, such as a schema.
+///
+/// No policy applies to it. The record waits, and with it its task, while the worker runs its other
+/// tasks. It is tried again every few milliseconds.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TryAgain(BoxError);
+
+impl TryAgain {
+    /// `reason` says what is waited for.
+    pub fn because(reason: impl Into<BoxError>) -> Self {
+        Self(reason.into())
+    }
+}
+
 /// What [`Codec::encode`] wrote. A null differs from no bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Encoded {

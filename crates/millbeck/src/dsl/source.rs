@@ -59,6 +59,16 @@ impl Rejection {
         Self::because(Error::decode(part, cause))
     }
 
+    /// `part` cannot be decoded yet, so the record is to wait, as for [`TryAgain`](crate::TryAgain).
+    pub fn try_again(part: &str, cause: impl Display) -> Self {
+        Self::because(Error::try_again(part, cause))
+    }
+
+    /// Whether the record is not at fault, and must not be skipped.
+    pub fn is_try_again(&self) -> bool {
+        matches!(*self.cause, Error::TryAgain(_))
+    }
+
     pub(crate) fn because(cause: Error) -> Self {
         Self {
             reason: DropReason::Undecodable,

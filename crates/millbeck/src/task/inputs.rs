@@ -17,6 +17,8 @@ use crate::{Rejection, Result, Stage};
 
 /// How many records a task takes before others have their turn.
 const SLICE_RECORDS: usize = 2048;
+/// How long a record waits when its codec has said to try again.
+const RETRY_MS: i64 = 20;
 
 pub(super) struct Input {
     /// Its place among the task's inputs.
@@ -38,6 +40,8 @@ pub(super) struct Input {
     pub(super) time: i64,
     /// The timestamp and offset of the record that waits in the source.
     pub(super) staged: Option<(i64, Offset)>,
+    /// When to decode again the record that its codec was not ready for.
+    pub(super) retry_at_ms: Option<i64>,
     pub(super) sealed_position: Offset,
     pub(super) committed_position: Offset,
     pub(super) patience: Patience,
@@ -61,6 +65,7 @@ impl Input {
     /// Decodes fetched records until one waits for its turn.
     #[inline]
     fn stage(&mut self, context: &mut Context) -> Result<()> {
+        self.retry_at_ms = None;
         let from = (self.cursor.partition.partition, self.time);
         while let Some((offset, staged)) = self
             .cursor
@@ -72,6 +77,11 @@ impl Input {
                     break;
                 }
                 Staged::Dropped(reason) => context.tally.count_drop(reason),
+                Staged::Rejected(rejection) if rejection.is_try_again() => {
+                    self.cursor.hand_back();
+                    self.retry_at_ms = Some(context.now_ms.saturating_add(RETRY_MS));
+                    break;
+                }
                 Staged::Rejected(rejection) => self.reject(context, offset, &rejection)?,
             }
             context.tally.records_in += u64::from(!self.is_internal);
@@ -156,7 +166,9 @@ impl Inputs {
             .0
             .iter()
             .filter_map(|input| input.patience.deadline_ms());
-        deadlines.min().filter(|_| self.least_staged().is_some())
+        let deadline = deadlines.min().filter(|_| self.least_staged().is_some());
+        let retries = self.0.iter().filter_map(|input| input.retry_at_ms);
+        retries.chain(deadline).min()
     }
 
     /// The timestamp of the record that is next in turn.
@@ -197,6 +209,7 @@ impl Inputs {
                 {
                     next = Some((timestamp, input));
                 }
+                None if input.retry_at_ms.is_some() => return None,
                 None if input.patience.waits(input.cursor.is_caught_up()) => return None,
                 _ => {}
             }

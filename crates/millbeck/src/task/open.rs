@@ -181,6 +181,7 @@ fn open_inputs(
             is_marked: !writers.is_empty(),
             time,
             staged: None,
+            retry_at_ms: None,
             sealed_position: position.offset,
             committed_position: position.offset,
             patience: Patience::new(max_task_idle),

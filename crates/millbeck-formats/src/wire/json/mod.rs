@@ -4,13 +4,19 @@
 //! guesses that members come in the columns' order, and allocates only for values that it keeps.
 
 mod fragment;
+mod generate;
+mod infer;
 mod object;
 mod reader;
+mod row;
 mod scanner;
+mod schema_writer;
 mod strings;
 mod writer;
 
 pub use fragment::JsonFragment;
-pub(super) use object::ObjectReader;
-pub(super) use reader::Reader;
+pub(super) use generate::generate;
+pub(super) use infer::infer;
+pub(super) use row::{Dialect, RowReader};
+pub(super) use schema_writer::SchemaWriter;
 pub(super) use writer::{ObjectWriter, Writer};

@@ -6,13 +6,14 @@
 use smallvec::SmallVec;
 
 use super::reader::Reader;
+use super::row::Dialect;
 use super::scanner::Scanner;
 use super::strings::member_prefix;
 use crate::wire::decoder::Column;
 use crate::{DecodeError, Value};
 
 #[derive(Debug, Clone)]
-pub(in crate::wire) struct ObjectReader {
+pub(super) struct ObjectReader {
     members: Vec<Member>,
     /// Whether names differ by more than case, so that no member can fill two columns.
     are_names_distinct: bool,
@@ -45,8 +46,11 @@ struct Progress {
 }
 
 impl ObjectReader {
-    pub(in crate::wire) fn new(columns: &[Column]) -> Self {
-        let members: Vec<_> = columns.iter().map(Member::new).collect();
+    pub(super) fn new(columns: &[Column], dialect: Dialect) -> Self {
+        let members: Vec<_> = columns
+            .iter()
+            .map(|column| Member::new(column, dialect))
+            .collect();
         let folded: std::collections::HashSet<_> = members
             .iter()
             .map(|member| member.name.to_uppercase())
@@ -57,7 +61,7 @@ impl ObjectReader {
         }
     }
 
-    pub(in crate::wire) fn read_document(
+    pub(super) fn read_document(
         &self,
         bytes: &[u8],
         output: &mut [Value],
@@ -195,7 +199,7 @@ impl Progress {
 }
 
 impl Member {
-    fn new(column: &Column) -> Self {
+    fn new(column: &Column, dialect: Dialect) -> Self {
         let name = &column.field.name;
         let lower_case = name.to_lowercase();
         let folds_back = lower_case != *name && lower_case.to_uppercase() == *name;
@@ -204,7 +208,7 @@ impl Member {
             exact: Prefix::new(name),
             lower_case: folds_back.then(|| Prefix::new(&lower_case)),
             slot: column.slot,
-            reader: Reader::new(column),
+            reader: Reader::new(column, dialect),
         }
     }
 }

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 
 use compact_str::CompactString;
 
+use super::infer::is_union;
 use super::object::ObjectReader;
+use super::row::Dialect;
 use super::scanner::Scanner;
+use crate::wire::coercion::{entry_fields, map_of};
 use crate::wire::decoder::Column;
 use crate::wire::scalar;
 use crate::{Decimal, DecodeError, SqlType, Value};
 
 #[derive(Debug, Clone)]
-pub(in crate::wire) struct Reader {
+pub(super) struct Reader {
     sql_type: SqlType,
     /// If not, the value is only checked.
     is_wanted: bool,
@@ -23,25 +26,37 @@ enum Shape {
     Scalar,
     Array(Box<Reader>),
     Map(Box<Reader>),
+    /// A map that may also be an array of `key` and `value` objects.
+    MapOrPairs(Box<Reader>, ObjectReader),
     Struct(ObjectReader, usize),
+    /// A struct with a field for each type that the value can have.
+    Union(Vec<Reader>),
 }
 
 impl Reader {
-    pub(in crate::wire) fn new(column: &Column) -> Self {
-        Self::of_type(&column.field.sql_type, column.slot.is_some())
+    pub(super) fn new(column: &Column, dialect: Dialect) -> Self {
+        Self::of_type(&column.field.sql_type, column.slot.is_some(), dialect)
     }
 
-    fn of_type(sql_type: &SqlType, is_wanted: bool) -> Self {
+    fn of_type(sql_type: &SqlType, is_wanted: bool, dialect: Dialect) -> Self {
+        let inner = |sql_type| Self::of_type(sql_type, is_wanted, dialect);
         let shape = match sql_type {
-            SqlType::Array(item) => Shape::Array(Box::new(Self::of_type(item, is_wanted))),
-            SqlType::Map(_, value) => Shape::Map(Box::new(Self::of_type(value, is_wanted))),
+            SqlType::Array(item) => Shape::Array(Box::new(inner(item))),
+            SqlType::Map(_, value) if dialect == Dialect::Schema => {
+                let pairs = ObjectReader::new(&Column::all(&entry_fields(value)), dialect);
+                Shape::MapOrPairs(Box::new(inner(value)), pairs)
+            }
+            SqlType::Map(_, value) => Shape::Map(Box::new(inner(value))),
+            SqlType::Struct(fields) if dialect == Dialect::Schema && is_union(fields) => {
+                Shape::Union(fields.iter().map(|field| inner(&field.sql_type)).collect())
+            }
             SqlType::Struct(fields) => {
                 let column = |(slot, field)| Column {
                     field,
                     slot: is_wanted.then_some(slot),
                 };
                 let columns: Vec<_> = fields.iter().cloned().enumerate().map(column).collect();
-                Shape::Struct(ObjectReader::new(&columns), fields.len())
+                Shape::Struct(ObjectReader::new(&columns, dialect), fields.len())
             }
             _ => Shape::Scalar,
         };
@@ -52,7 +67,7 @@ impl Reader {
         }
     }
 
-    pub(in crate::wire) fn read_document(&self, bytes: &[u8]) -> Result<Value, DecodeError> {
+    pub(super) fn read_document(&self, bytes: &[u8]) -> Result<Value, DecodeError> {
         Scanner::document(bytes, |scanner| self.value(scanner))
     }
 
@@ -103,7 +118,9 @@ impl Reader {
             (_, b'n') => scanner.word("null").map(|()| Value::Null),
             (Shape::Scalar, _) => self.scalar(scanner),
             (Shape::Array(item), b'[') => item.array(scanner),
-            (Shape::Map(value), b'{') => value.map(scanner),
+            (Shape::Map(value) | Shape::MapOrPairs(value, _), b'{') => value.map(scanner),
+            (Shape::MapOrPairs(_, entry), b'[') => read_pairs(entry, scanner),
+            (Shape::Union(branches), _) => self.union(branches, scanner),
             (Shape::Struct(reader, width), b'{') if self.is_wanted => {
                 let mut fields = vec![Value::Null; *width];
                 reader.read(scanner, &mut fields)?;
@@ -112,6 +129,27 @@ impl Reader {
             (Shape::Struct(reader, _), b'{') => reader.read(scanner, &mut []).map(|()| Value::Null),
             _ => Err(scanner.mismatch(&self.sql_type)),
         }
+    }
+
+    /// Fills the field of the first branch that takes the value as it is.
+    fn union(&self, branches: &[Self], scanner: &mut Scanner<'_>) -> Result<Value, DecodeError> {
+        let text = { *scanner }.raw_value()?;
+        for (index, branch) in branches.iter().enumerate() {
+            let is_its_kind = match branch.sql_type {
+                SqlType::String | SqlType::Bytes => text.starts_with('"'),
+                SqlType::Int => text.parse::<i32>().is_ok(),
+                SqlType::BigInt => text.parse::<i64>().is_ok(),
+                _ => !text.starts_with('"'),
+            };
+            let mut ahead = *scanner;
+            if is_its_kind && let Ok(value) = branch.value(&mut ahead) {
+                *scanner = ahead;
+                let mut fields = vec![Value::Null; branches.len()];
+                fields[index] = value;
+                return Ok(Value::Struct(fields.into()));
+            }
+        }
+        Err(scanner.mismatch(&self.sql_type))
     }
 
     fn scalar(&self, scanner: &mut Scanner<'_>) -> Result<Value, DecodeError> {
@@ -193,6 +231,20 @@ impl Reader {
             Value::Null
         })
     }
+}
+
+fn read_pairs(entry: &ObjectReader, scanner: &mut Scanner<'_>) -> Result<Value, DecodeError> {
+    let mut entries = Vec::new();
+    scanner.each(b']', |scanner| {
+        if scanner.byte() != b'{' {
+            return Err(scanner.mismatch("an object of a key and a value"));
+        }
+        let mut pair = [Value::Null, Value::Null];
+        entry.read(scanner, &mut pair)?;
+        entries.push(pair.into());
+        Ok(())
+    })?;
+    Ok(map_of(entries))
 }
 
 /// Whether a number's spelling alone shows that it fits a decimal type.

@@ -100,15 +100,21 @@ impl Writer {
         (key, value): &(Value, Value),
         output: &mut Vec<u8>,
     ) -> Result<(), EncodeError> {
-        match key {
-            Value::String(name) => write_string(name, output),
-            // JSON has no null names, and this is what ksqlDB writes.
-            Value::Null => write_string("null", output),
-            other => return Err(EncodeError::mismatch(other, &SqlType::String)),
-        }
-        output.push(b':');
+        write_name(key, output)?;
         self.write(value, output)
     }
+}
+
+/// Writes a map's key as a member's name and colon.
+pub(super) fn write_name(key: &Value, output: &mut Vec<u8>) -> Result<(), EncodeError> {
+    match key {
+        Value::String(name) => write_string(name, output),
+        // JSON has no null names, and this is what ksqlDB writes.
+        Value::Null => write_string("null", output),
+        other => return Err(EncodeError::mismatch(other, &SqlType::String)),
+    }
+    output.push(b':');
+    Ok(())
 }
 
 fn is_quoted(value: &Value) -> bool {
@@ -118,7 +124,7 @@ fn is_quoted(value: &Value) -> bool {
     }
 }
 
-fn write_list<T>(
+pub(super) fn write_list<T>(
     [open, close]: [u8; 2],
     items: &[T],
     output: &mut Vec<u8>,

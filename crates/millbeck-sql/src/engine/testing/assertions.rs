@@ -112,7 +112,7 @@ impl Assertions {
             value: value.as_deref(),
             headers: headers.as_raw(),
         };
-        let values = SourceReader::new(source)?
+        let values = SourceReader::new(source, engine.catalog().schemas())?
             .read(0, &record)
             .map_err(|cause| {
                 SqlError::runtime(format_args!(

@@ -1,0 +1,354 @@
+//! Writing columns with an Avro schema, whether it was made from them or not.
+
+use millbeck_registry::avro::{self, Kind, Logical, Schema, Type, TypeId};
+
+use super::defaults;
+use super::infer::scalar_type;
+use super::resolve::{branch_fields, entry};
+use crate::wire::binary::write_zigzag;
+use crate::wire::coercion::{count_of, is_count, match_names, unmatched};
+use crate::{EncodeError, Field, FormatError, SqlType, Value};
+
+#[derive(Debug, Clone)]
+pub(in crate::wire) struct Writer {
+    root: Place,
+    is_bare: bool,
+}
+
+/// A place in the schema, and the type that goes there.
+#[derive(Debug, Clone)]
+struct Place {
+    name: String,
+    /// The branch to take, if the place is a union.
+    branch: Option<i64>,
+    write: Write,
+    /// What is written for a null, if anything can be.
+    null: Option<Vec<u8>>,
+}
+
+#[derive(Debug, Clone)]
+enum Write {
+    /// No column goes here.
+    Unfilled,
+    Boolean,
+    Int,
+    /// With the units in a millisecond, or 1.
+    Long(i64),
+    Float,
+    Double,
+    String,
+    /// With the size of a fixed.
+    Bytes(Option<usize>),
+    Decimal {
+        size: Option<usize>,
+        precision: u32,
+        scale: u32,
+    },
+    Enum(Vec<String>),
+    Array(Box<Place>),
+    /// A map's keys and values, or the fields of an array's records.
+    Entries(Box<[Place; 2]>),
+    /// Each field, and its column.
+    Record(Vec<(Place, Option<usize>)>),
+    /// For a struct that stands for a union, each branch and its field.
+    Branches(Vec<(Place, usize)>),
+}
+
+impl Writer {
+    pub(in crate::wire) fn new(
+        schema: &Schema,
+        columns: &[Field],
+        is_bare: bool,
+    ) -> Result<Self, FormatError> {
+        let root = match columns {
+            [only] if is_bare => Place::new(schema, schema.root(), &only.name, &only.sql_type),
+            _ => Place::new(
+                schema,
+                schema.root(),
+                "the row",
+                &SqlType::Struct(columns.into()),
+            ),
+        };
+        Ok(Self {
+            root: root?,
+            is_bare,
+        })
+    }
+
+    #[inline]
+    pub(in crate::wire) fn write(
+        &self,
+        row: &[Value],
+        output: &mut Vec<u8>,
+    ) -> Result<(), EncodeError> {
+        match (&self.root.write, self.root.branch) {
+            _ if self.is_bare => self.root.write(&row[0], output),
+            (Write::Record(fields), None) => write_record(fields, row, output),
+            _ => self.root.write(&Value::Struct(row.into()), output),
+        }
+    }
+}
+
+impl Place {
+    fn unfilled(schema: &Schema, id: TypeId, name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            branch: None,
+            write: Write::Unfilled,
+            null: defaults::encode(schema, id, &millbeck_registry::Json::Null),
+        }
+    }
+
+    fn new(schema: &Schema, id: TypeId, name: &str, column: &SqlType) -> Result<Self, FormatError> {
+        let inner = |id: &TypeId, column| Self::new(schema, *id, name, column);
+        let refusal = || FormatError::unwritable(name, column, &schema[id].name);
+        let mut branch = None;
+        let write = match (&schema[id].kind, column) {
+            (Kind::Union(branches), SqlType::Struct(fields))
+                if let Some(slots) = branch_fields(schema, branches, fields) =>
+            {
+                if let Some(field) = unmatched(&slots, fields) {
+                    return Err(FormatError::no_field(field));
+                }
+                let used = (0..)
+                    .zip(branches)
+                    .zip(slots)
+                    .filter_map(|((index, id), slot)| Some((index, id, slot?)));
+                let places = used.map(|(index, id, slot)| {
+                    let place = inner(id, &fields[slot].sql_type)?;
+                    Ok((
+                        Self {
+                            branch: Some(index),
+                            ..place
+                        },
+                        slot,
+                    ))
+                });
+                Write::Branches(places.collect::<Result<_, FormatError>>()?)
+            }
+            (Kind::Union(branches), _) => {
+                let present = (0..)
+                    .zip(branches)
+                    .filter(|(_, id)| !matches!(schema[**id].kind, Kind::Null));
+                let tried = present.map(|(index, id)| (index, id, inner(id, column)));
+                let best = tried.min_by_key(|(_, id, place)| {
+                    (
+                        place.is_err(),
+                        scalar_type(&schema[**id], true).as_ref() != Some(column),
+                    )
+                });
+                let (index, _, place) = best.ok_or_else(refusal)?;
+                branch = Some(index);
+                place?.write
+            }
+            (Kind::Array(id), SqlType::Array(item)) => Write::Array(inner(id, item)?.into()),
+            (Kind::Map(id), SqlType::Map(_, value)) => {
+                let keys = Self {
+                    name: name.to_owned(),
+                    branch: None,
+                    write: Write::String,
+                    null: None,
+                };
+                Write::Entries([keys, inner(id, value)?].into())
+            }
+            (Kind::Array(id), SqlType::Map(key, value))
+                if let Some([keys, values]) = entry(schema, *id) =>
+            {
+                Write::Entries([inner(&keys.type_id, key)?, inner(&values.type_id, value)?].into())
+            }
+            (Kind::Record(fields), SqlType::Struct(columns)) => {
+                Write::Record(record(schema, fields, columns)?)
+            }
+            _ => scalar(&schema[id], column).ok_or_else(refusal)?,
+        };
+        Ok(Self {
+            branch,
+            write,
+            ..Self::unfilled(schema, id, name)
+        })
+    }
+
+    /// It has short cuts for the commonest values.
+    #[inline(always)]
+    fn write(&self, value: &Value, output: &mut Vec<u8>) -> Result<(), EncodeError> {
+        if value.is_null() {
+            output.extend_from_slice(self.null.as_ref().ok_or_else(|| self.refusal(value))?);
+            return Ok(());
+        }
+        if let Some(branch) = self.branch {
+            write_zigzag(branch, output);
+        }
+        match (&self.write, value) {
+            (Write::Int, Value::Int(number)) => write_zigzag((*number).into(), output),
+            (Write::Long(1), Value::BigInt(number) | Value::Timestamp(number)) => {
+                write_zigzag(*number, output)
+            }
+            (Write::String, Value::String(text)) => write_counted(text.as_bytes(), output),
+            _ => self.write_other(value, output)?,
+        }
+        Ok(())
+    }
+
+    fn write_other(&self, value: &Value, output: &mut Vec<u8>) -> Result<(), EncodeError> {
+        match (&self.write, value) {
+            (Write::Array(place), Value::Array(items)) => {
+                write_block(items, output, |item, output| place.write(item, output))
+            }
+            (Write::Entries(places), Value::Map(entries)) => {
+                write_block(entries, output, |(key, value), output| {
+                    places[0].write(key, output)?;
+                    places[1].write(value, output)
+                })
+            }
+            (Write::Record(fields), Value::Struct(values)) => write_record(fields, values, output),
+            (Write::Branches(branches), Value::Struct(values)) => {
+                let mut fields = branches
+                    .iter()
+                    .filter_map(|(place, slot)| Some((place, values.get(*slot)?)));
+                let (place, value) = fields
+                    .find(|(_, value)| !value.is_null())
+                    .unwrap_or((self, &Value::Null));
+                place.write(value, output)
+            }
+            (scalar, _) => write_scalar(scalar, value, output).ok_or_else(|| self.refusal(value)),
+        }
+    }
+
+    #[cold]
+    fn refusal(&self, value: &Value) -> EncodeError {
+        EncodeError::not_in_schema(value, &self.name)
+    }
+}
+
+fn record(
+    schema: &Schema,
+    fields: &[avro::Field],
+    columns: &[Field],
+) -> Result<Vec<(Place, Option<usize>)>, FormatError> {
+    let names: Vec<_> = fields.iter().map(|field| &field.name).collect();
+    let matches = match_names(&names, columns);
+    if let Some(column) = unmatched(&matches, columns) {
+        return Err(FormatError::no_field(column));
+    }
+    let places = fields.iter().zip(matches).map(|(field, column)| {
+        let mut place = match column {
+            Some(index) => {
+                Place::new(schema, field.type_id, &field.name, &columns[index].sql_type)?
+            }
+            None => Place::unfilled(schema, field.type_id, &field.name),
+        };
+        // A column's null stays one where the schema allows it.
+        if column.is_none() || place.null.is_none() {
+            let default = field.default.as_ref();
+            place.null = default
+                .and_then(|json| defaults::encode(schema, field.type_id, json))
+                .or(place.null);
+        }
+        Ok((place, column))
+    });
+    places.collect()
+}
+
+fn scalar(avro: &Type, column: &SqlType) -> Option<Write> {
+    let size = match avro.kind {
+        Kind::Fixed(size) => Some(size),
+        _ => None,
+    };
+    Some(match (&avro.kind, avro.logical, column) {
+        (_, Some(Logical::Decimal { precision, scale }), SqlType::Decimal { .. }) => {
+            Write::Decimal {
+                size,
+                precision: precision.unwrap_or(u32::MAX >> 1),
+                scale: Some(scale).filter(|scale| *scale <= u16::MAX.into())?,
+            }
+        }
+        (Kind::Long, Some(Logical::Time(units)), SqlType::Time)
+        | (Kind::Long, Some(Logical::Timestamp(units)), SqlType::Timestamp) => Write::Long(units),
+        (Kind::Long, ..) if is_count(column) => Write::Long(1),
+        (Kind::Int, ..) if is_count(column) => Write::Int,
+        (Kind::Boolean, _, SqlType::Boolean) => Write::Boolean,
+        (Kind::Float, _, SqlType::Double) => Write::Float,
+        (Kind::Double, _, SqlType::Double) => Write::Double,
+        (Kind::String, _, SqlType::String) => Write::String,
+        (Kind::Enum { symbols, .. }, _, SqlType::String) => Write::Enum(symbols.clone()),
+        (Kind::Bytes | Kind::Fixed(_), _, SqlType::Bytes) => Write::Bytes(size),
+        _ => return None,
+    })
+}
+
+fn write_scalar(write: &Write, value: &Value, output: &mut Vec<u8>) -> Option<()> {
+    match (write, value) {
+        (Write::Boolean, Value::Boolean(flag)) => output.push((*flag).into()),
+        (Write::Int, _) => write_zigzag(i32::try_from(count_of(value)?).ok()?.into(), output),
+        (Write::Long(units), _) => write_zigzag(count_of(value)?.checked_mul(*units)?, output),
+        (Write::Float, Value::Double(number)) => output.extend((*number as f32).to_le_bytes()),
+        (Write::Double, Value::Double(number)) => output.extend(number.to_le_bytes()),
+        (Write::Bytes(None), Value::Bytes(bytes)) => write_counted(bytes, output),
+        (Write::Bytes(Some(size)), Value::Bytes(bytes)) if bytes.len() == *size => {
+            output.extend_from_slice(bytes)
+        }
+        (Write::Enum(symbols), Value::String(text)) => {
+            write_zigzag(
+                symbols.iter().position(|symbol| symbol == text.as_str())? as i64,
+                output,
+            );
+        }
+        (
+            Write::Decimal {
+                size,
+                precision,
+                scale,
+            },
+            Value::Decimal(number),
+        ) => {
+            let sign = if number.signum() < 0 { 0xff } else { 0 };
+            number.fit(*precision, *scale)?.with_be_bytes(|bytes| {
+                match size {
+                    Some(size) => {
+                        output.extend(std::iter::repeat_n(sign, size.checked_sub(bytes.len())?))
+                    }
+                    None => write_zigzag(bytes.len() as i64, output),
+                }
+                output.extend_from_slice(bytes);
+                Some(())
+            })?;
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+fn write_record(
+    fields: &[(Place, Option<usize>)],
+    values: &[Value],
+    output: &mut Vec<u8>,
+) -> Result<(), EncodeError> {
+    for (place, column) in fields {
+        place.write(
+            column
+                .and_then(|index| values.get(index))
+                .unwrap_or(&Value::Null),
+            output,
+        )?;
+    }
+    Ok(())
+}
+
+fn write_block<T>(
+    items: &[T],
+    output: &mut Vec<u8>,
+    write: impl Fn(&T, &mut Vec<u8>) -> Result<(), EncodeError>,
+) -> Result<(), EncodeError> {
+    if !items.is_empty() {
+        write_zigzag(items.len() as i64, output);
+        items.iter().try_for_each(|item| write(item, output))?;
+    }
+    output.push(0);
+    Ok(())
+}
+
+#[inline(always)]
+pub(super) fn write_counted(bytes: &[u8], output: &mut Vec<u8>) {
+    write_zigzag(bytes.len() as i64, output);
+    output.extend_from_slice(bytes);
+}

@@ -1,0 +1,5 @@
+//! Tests of the public API.
+
+mod cache;
+mod evolution;
+mod local;
