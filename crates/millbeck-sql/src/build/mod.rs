@@ -18,15 +18,19 @@ mod rekey;
 mod row_steps;
 mod scan;
 mod source_reader;
+mod stored;
+mod tail;
 
 use std::sync::Arc;
 
 pub use evaluate::ExpressionErrors;
 use millbeck::{Builder, StartAt, Topology};
 pub use output::PushedRow;
-pub use pull::{PullReader, StoreHost, StoredTable};
+pub use pull::PullReader;
 pub(crate) use scan::time_of;
 pub(crate) use source_reader::SourceReader;
+pub use stored::{StoreHost, StoredTable};
+pub use tail::TailReader;
 
 use self::flow::Flow;
 use self::output::Output;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use millbeck::{BoxError, Codec, Data, DropReason, Encoded, Record, Sink, Topic};
+use millbeck::{BoxError, Codec, Data, DropReason, Encoded, Record, Sink, Topic, Window};
 use millbeck_formats::{Encoder, Row, Schemas, Value, decode_row, encode_row};
 
 use super::Result;
@@ -32,6 +32,24 @@ pub struct PushedRow {
     pub values: Row,
     /// Whether the row has left its table.
     pub is_deletion: bool,
+}
+
+impl PushedRow {
+    pub(super) fn deletion(
+        key_parts: &[Option<Column>],
+        key: &[Value],
+        window: Option<Window>,
+    ) -> Self {
+        let value = |part: &Option<Column>| match *part {
+            Some(Column::Key(index)) => key[index].clone(),
+            Some(bound) => window_bound(bound, window),
+            None => Value::Null,
+        };
+        Self {
+            values: key_parts.iter().map(value).collect(),
+            is_deletion: true,
+        }
+    }
 }
 
 impl Data for PushedRow {
@@ -114,16 +132,7 @@ fn push<K: RecordKey>(
         query.plan.kind == SourceKind::Table,
     );
     let deletion = move |key: &K| {
-        let columns = keys.columns(key.key(), &errors);
-        let value = |part: &Option<Column>| match *part {
-            Some(Column::Key(index)) => columns[index].clone(),
-            Some(bound) => window_bound(bound, key.window()),
-            None => Value::Null,
-        };
-        PushedRow {
-            values: key_parts.iter().map(value).collect(),
-            is_deletion: true,
-        }
+        PushedRow::deletion(&key_parts, &keys.columns(key.key(), &errors), key.window())
     };
     let pushed = rows.transform(move |record, forward| {
         let row = match record.value {

@@ -1,60 +1,23 @@
 //! Turns a stream's records, or a table's stored entries, into a pull query's rows.
 
+use std::ops::Bound;
+use std::slice::from_ref;
+
 use millbeck::log::RecordRef;
-use millbeck::{Application, Data, Record, Rejection, StoreReader, StoreRef, Table, TestDriver};
+use millbeck::{Reach, Record, Rejection};
 use millbeck_formats::{Row, Value};
 
 use super::Result;
 use super::data::{Key, RecordKey, Store, Values};
 use super::evaluate::ExpressionErrors;
-use super::keys::KeyFormat;
-use super::row_steps::RowSteps;
 use super::scan::{Scanner, time_of, window_bound};
+use super::stored::{StoreHost, StoredTable};
 use crate::SqlError;
 use crate::catalog::{Catalog, Column};
 use crate::plan::PullQuery;
-use crate::plan::steps::Node;
+use crate::plan::access::Access;
 
-/// The store in which a query keeps its table, and the steps from an entry there to a row.
-#[derive(Clone)]
-pub struct StoredTable {
-    store: Store,
-    keys: KeyFormat,
-    /// `None` if the entries are the table's rows, and not an aggregate's states.
-    steps: Option<RowSteps>,
-}
-
-impl StoredTable {
-    pub(super) fn new<K: RecordKey>(
-        entries: &Table<K, Values>,
-        steps: Option<RowSteps>,
-        root: &Node,
-    ) -> Result<Self> {
-        Ok(Self {
-            store: K::store(entries.queryable()),
-            keys: KeyFormat::new(&root.key.part)?,
-            steps,
-        })
-    }
-}
-
-/// Something that runs a query, and so can read its stores.
-pub trait StoreHost {
-    /// Opens one of them.
-    fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V>;
-}
-
-impl StoreHost for Application {
-    fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
-        Application::store(self, store)
-    }
-}
-
-impl StoreHost for TestDriver {
-    fn store<K: 'static, V: Data>(&self, store: &StoreRef<K, V>) -> StoreReader<'_, K, V> {
-        TestDriver::store(self, store)
-    }
-}
+type TableRows<'a> = Box<dyn Iterator<Item = Result<Row>> + 'a>;
 
 /// Runs a pull query's `WHERE` and projection. `LIMIT` is left to the caller.
 pub struct PullReader<'a> {
@@ -91,60 +54,77 @@ impl<'a> PullReader<'a> {
             .and_then(|row| self.select(&row)))
     }
 
-    /// The rows of a table that `host` is running the query for. They are fetched a page at a time.
+    /// The rows of a table that `host` is running the query for, fetched a page at a time. A scan of
+    /// the whole table goes partition by partition, each in the order of its keys' bytes.
     pub fn read_table<'r>(
         &'r self,
         host: &'r impl StoreHost,
         table: &'r StoredTable,
-    ) -> Result<Box<dyn Iterator<Item = Result<Row>> + 'r>> {
-        let encode = |keys: &Vec<Row>| {
+        reach: Reach,
+    ) -> Result<TableRows<'r>> {
+        let Access {
+            keys,
+            key_range,
+            times,
+            ..
+        } = &self.query.access;
+        let keys = keys.as_ref().map(|keys| {
             keys.iter()
-                .map(|key| table.keys.encode(key))
-                .collect::<std::result::Result<Vec<Key>, _>>()
+                .map(|key| table.key(key))
+                .collect::<Result<Vec<Key>>>()
+        });
+        let bound = |bound: &Bound<Value>| match bound {
+            Bound::Included(value) => table.key(from_ref(value)).map(Bound::Included),
+            Bound::Excluded(value) => table.key(from_ref(value)).map(Bound::Excluded),
+            Bound::Unbounded => Ok(Bound::Unbounded),
         };
-        let keys = self
-            .query
-            .keys
-            .as_ref()
-            .map(encode)
-            .transpose()
-            .map_err(SqlError::runtime)?;
-        Ok(match (&table.store, keys) {
+        let range = (bound(&key_range.0)?, bound(&key_range.1)?);
+        let has_range = !matches!(range, (Bound::Unbounded, Bound::Unbounded));
+        let rows = match (&table.store, keys.transpose()?) {
             (Store::Plain(store), Some(keys)) => {
-                let store = host.store(store);
+                let store = host.store(store, reach);
                 let found = move |key| {
                     Ok(store
                         .get(&key)?
                         .map(|row| Record::new(key, row.value, row.timestamp)))
                 };
-                self.rows(
+                Ok(self.rows(
                     table,
                     keys.into_iter()
                         .map(found)
                         .filter_map(millbeck::Result::transpose),
-                )
+                ))
             }
-            // Only an aggregate's store keeps each key's windows together.
-            (Store::Windowed(store), Some(keys)) if table.steps.is_some() => {
-                let store = host.store(store);
-                let windows = keys
-                    .iter()
-                    .map(|key| store.windows(key, i64::MIN..=i64::MAX));
-                let windows = windows
-                    .collect::<millbeck::Result<Vec<_>>>()
-                    .map_err(SqlError::runtime)?;
-                self.rows(table, windows.into_iter().flatten())
+            (Store::Plain(store), None) if has_range => host
+                .store(store, reach)
+                .range(range)
+                .map(|scan| self.rows(table, scan)),
+            (Store::Plain(store), None) => Ok(self.rows(table, host.store(store, reach).scan())),
+            // Only an aggregate's store keeps each key's windows together, and in the order of time.
+            (Store::Windowed(store), _) if table.steps.is_none() => {
+                Ok(self.rows(table, host.store(store, reach).scan()))
             }
-            (Store::Plain(store), None) => self.rows(table, host.store(store).scan()),
-            (Store::Windowed(store), _) => self.rows(table, host.store(store).scan()),
-        })
+            (Store::Windowed(store), Some(keys)) => {
+                let store = host.store(store, reach);
+                let scans = keys.iter().map(|key| store.windows(key, times.clone()));
+                let scans = scans.collect::<millbeck::Result<Vec<_>>>();
+                scans.map(|scans| self.rows(table, scans.into_iter().flatten()))
+            }
+            (Store::Windowed(store), None) => {
+                let scan = host
+                    .store(store, reach)
+                    .windows_of_keys(range, times.clone());
+                scan.map(|scan| self.rows(table, scan))
+            }
+        };
+        rows.map_err(SqlError::runtime)
     }
 
     fn rows<'r, K: RecordKey>(
         &'r self,
         table: &'r StoredTable,
         entries: impl Iterator<Item = millbeck::Result<Record<K, Values>>> + 'r,
-    ) -> Box<dyn Iterator<Item = Result<Row>> + 'r> {
+    ) -> TableRows<'r> {
         Box::new(entries.filter_map(move |entry| {
             let row =
                 entry.map(|entry| self.entry(table, &entry.key, entry.value, entry.timestamp));

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::Ordering;
 
 use millbeck::log::RecordRef;
-use millbeck::{Consumer, DataCodec, Metrics, Record, Source};
+use millbeck::{Consumer, DataCodec, Metrics, Reach, Record, Source};
 use millbeck_formats::files::{FileOptions, RowWriter};
 use millbeck_formats::{Row, Value};
 
@@ -114,7 +114,7 @@ impl Run<'_> {
         match keeper {
             Some(id) => {
                 let (application, table) = self.engine.queries.table(&id)?;
-                for row in reader.read_table(application, table)? {
+                for row in reader.read_table(application, table, Reach::default())? {
                     if each(Some(row?)).is_break() {
                         break;
                     }

@@ -37,7 +37,7 @@ impl QueryReport {
         Self {
             name,
             time_column,
-            emits_final: plan.window_clause().is_some_and(|window| window.emit_final),
+            emits_final: plan.is_final(),
             ..Self::default()
         }
     }

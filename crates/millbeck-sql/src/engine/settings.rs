@@ -87,7 +87,6 @@ const ALWAYS_ON: &[&str] = &[
     "ksql.headers.columns.enabled",
     "ksql.insert.into.values.enabled",
     "ksql.lambdas.enabled",
-    "ksql.query.pull.table.scan.enabled",
     "ksql.source.table.materialization.enabled",
     "ksql.suppress.enabled",
 ];

@@ -18,6 +18,11 @@ impl QueryPlan {
         write_tree(&mut text, &self.root, note, "", "");
         text
     }
+
+    /// Its window in words, such as "windows of 1 hour, with a grace of 5 minutes".
+    pub fn window_text(&self) -> Option<String> {
+        self.window_clause().map(window_text)
+    }
 }
 
 /// `first` goes before the node's own line, and `rest` before all that follow.
@@ -156,6 +161,14 @@ fn describe_aggregate(step: &Aggregation, node: &Node) -> (String, Vec<String>) 
 }
 
 fn describe_window(window: Window) -> [String; 2] {
+    let kept = window.retention_ms.map_or("good".to_owned(), length);
+    [
+        format!("in {}", window_text(window)),
+        format!("stores a row for each group and window, for {kept}"),
+    ]
+}
+
+fn window_text(window: Window) -> String {
     let shape = match window.shape {
         WindowShape::Tumbling { size_ms } => format!("windows of {}", length(size_ms)),
         WindowShape::Hopping {
@@ -175,14 +188,10 @@ fn describe_window(window: Window) -> [String; 2] {
     } else {
         ""
     };
-    let kept = window.retention_ms.map_or("good".to_owned(), length);
-    [
-        format!(
-            "in {shape}, with a grace of {}{emission}",
-            length(window.grace_ms)
-        ),
-        format!("stores a row for each group and window, for {kept}"),
-    ]
+    format!(
+        "{shape}, with a grace of {}{emission}",
+        length(window.grace_ms)
+    )
 }
 
 /// Such as "23 hours 50 minutes".

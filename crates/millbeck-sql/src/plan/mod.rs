@@ -13,6 +13,7 @@
 //! 4. **Assemble.** `join` and `query` put the tree of `steps` together, and `divide` and `sink` fit
 //!    it to a topic. `explain` prints such a tree, and `upgrade` compares two.
 
+pub(crate) mod access;
 mod aggregate;
 mod clauses;
 mod control;
@@ -32,6 +33,7 @@ mod layout;
 mod outline;
 mod properties;
 mod pull;
+mod pull_limits;
 mod query;
 mod resolve;
 mod route;

@@ -1,8 +1,11 @@
 //! The settings that change a plan.
 
+use std::collections::BTreeSet;
+
 use millbeck_formats::Format;
 
 use super::formats::format_named;
+use super::pull_limits::{LIMITS, PULLS, RANGE_SCANS, STREAM_PULLS, TABLE_SCANS};
 use crate::SqlError;
 use crate::syntax::Span;
 
@@ -28,6 +31,8 @@ pub struct Settings {
     pub sink_topic_prefix: String,
     /// Whether a window with no `RETENTION` is kept for good.
     pub keeps_windows: bool,
+    /// The settings that allow a kind of pull query, and are false.
+    pub(super) switched_off: BTreeSet<String>,
 }
 
 impl Default for Settings {
@@ -42,6 +47,7 @@ impl Default for Settings {
             wraps_single_values: None,
             sink_topic_prefix: String::new(),
             keeps_windows: false,
+            switched_off: BTreeSet::new(),
         }
     }
 }
@@ -64,6 +70,11 @@ impl Settings {
         PARTITIONS,
         STRICT,
         SUBSTITUTION,
+        PULLS,
+        STREAM_PULLS,
+        TABLE_SCANS,
+        RANGE_SCANS,
+        LIMITS,
     ];
 
     /// Gives a setting a value, or with `None` its default. A bad value's error points at `span`.
@@ -89,6 +100,12 @@ impl Settings {
                     Some(count.ok_or_else(|| invalid("a whole number above 0"))?);
             }
             STRICT => self.set_strict(value.map_or(Ok(false), flag)?),
+            PULLS | STREAM_PULLS | TABLE_SCANS | RANGE_SCANS | LIMITS => {
+                match value.map_or(Ok(true), flag)? {
+                    true => self.switched_off.remove(name),
+                    false => self.switched_off.insert(name.to_owned()),
+                };
+            }
             // The parser acts on this one.
             SUBSTITUTION => drop(value.map(flag).transpose()?),
             _ => return Ok(false),

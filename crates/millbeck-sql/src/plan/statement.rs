@@ -5,11 +5,12 @@ use std::sync::Arc;
 use millbeck_formats::files::FileOptions;
 use millbeck_formats::{Field, Row, SqlType};
 
+use super::access::Access;
 use super::steps::{QueryPlan, Scan};
 use crate::catalog::{Column, Source};
 use crate::expr::Compiled;
 use crate::syntax::Span;
-use crate::syntax::ast::{Await, Clause, ControlAction, Inspection, Print};
+use crate::syntax::ast::{Await, Clause, ControlAction, Inspection, Print, SourceKind};
 
 /// What to do for one statement. [`Catalog::apply`](crate::catalog::Catalog::apply) makes its
 /// change to the catalogue, and the rest is the engine's.
@@ -190,14 +191,48 @@ pub struct PullQuery {
     pub limit: Option<u64>,
     /// Where the rows are.
     pub from: PullFrom,
-    /// If `WHERE` pins a table's key: the distinct keys outside which no row can match.
-    pub keys: Option<Vec<Row>>,
+    pub(crate) access: Access,
     pub(crate) scan: Scan,
     pub(crate) filter: Option<Compiled>,
     pub(crate) projection: Vec<Compiled>,
 }
 
+impl PushQuery {
+    /// The columns that tell a table's rows apart, if all parts of its key are selected.
+    pub fn key_columns(&self) -> Option<Vec<usize>> {
+        let key = &self.plan.root.key;
+        let keys = (0..key.part.columns.len()).map(Column::Key);
+        let position = |part| self.key_parts.iter().position(|found| *found == Some(part));
+        let mut columns: Vec<Option<usize>> = keys.map(position).collect();
+        // A key's windows never share a start, or an end.
+        let bound = position(Column::WindowStart).or(position(Column::WindowEnd));
+        columns.extend(key.window.map(|_| bound));
+        let columns = columns.into_iter().collect::<Option<_>>();
+        columns.filter(|_| self.plan.kind == SourceKind::Table)
+    }
+}
+
 impl PullQuery {
+    /// If `WHERE` pins a table's key: the distinct keys outside which no row can match.
+    pub fn keys(&self) -> Option<&[Row]> {
+        self.access.keys.as_deref()
+    }
+
+    /// Whether ksqlDB's reply would mark this one of the [columns](Self::columns) `KEY`. It goes by
+    /// the name: that of a table's key column, or of a window's bound.
+    pub fn is_key(&self, index: usize) -> bool {
+        let source = self.source();
+        let column = self
+            .columns
+            .get(index)
+            .and_then(|field| source.column(&field.name));
+        source.kind == SourceKind::Table
+            && matches!(
+                column,
+                Some(Column::Key(_) | Column::WindowStart | Column::WindowEnd)
+            )
+    }
+
     /// The stream or table that it reads.
     pub fn source(&self) -> &Arc<Source> {
         &self.scan.source

@@ -3,7 +3,7 @@
 use millbeck_formats::DAY_MS;
 
 use super::Planner;
-use super::steps::Window;
+use super::steps::{QueryPlan, Window};
 use crate::SqlError;
 use crate::catalog::KeyWindow;
 use crate::syntax::ast::{Clause, Emit, Query, SourceKind, WindowShape};
@@ -18,6 +18,29 @@ pub(super) fn key_window(window: Window) -> KeyWindow {
             KeyWindow::Time { size_ms, hops }
         }
         WindowShape::Session { .. } => KeyWindow::Session,
+    }
+}
+
+impl QueryPlan {
+    /// Whether it has `EMIT FINAL`.
+    pub fn is_final(&self) -> bool {
+        self.window_clause().is_some_and(|window| window.emit_final)
+    }
+
+    /// The first stream time after this one at which a window closes. Sessions have no timetable.
+    pub fn next_close(&self, stream_time_ms: i64) -> Option<i64> {
+        let window = self.window_clause()?;
+        let (size_ms, advance_ms) = match window.shape {
+            WindowShape::Tumbling { size_ms } => (size_ms, size_ms),
+            WindowShape::Hopping {
+                size_ms,
+                advance_ms,
+            } => (size_ms, advance_ms),
+            WindowShape::Session { .. } => return None,
+        };
+        let first_ms = size_ms.checked_add(window.grace_ms)?;
+        let closed = stream_time_ms.checked_sub(first_ms)?.div_euclid(advance_ms) + 1;
+        first_ms.checked_add(closed.max(0).checked_mul(advance_ms)?)
     }
 }
 

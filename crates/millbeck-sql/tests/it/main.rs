@@ -6,6 +6,7 @@ mod functions;
 mod joins;
 mod planner;
 mod plans;
+mod pulls;
 mod queries;
 mod session;
 mod sql_files;

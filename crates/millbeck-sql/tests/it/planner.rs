@@ -208,7 +208,7 @@ fn a_pull_query_looks_keys_up_only_when_all_are_pinned() {
         else {
             panic!("not a pull query");
         };
-        assert_eq!(pull.keys.as_ref().map(Vec::len), expected, "{condition}");
+        assert_eq!(pull.keys().map(<[_]>::len), expected, "{condition}");
     }
 }
 
@@ -274,7 +274,7 @@ fn the_manuals_example_plans() {
         .split_once("```sql")
         .unwrap();
     let (example, _) = rest.split_once("```").unwrap();
-    assert!(matches!(Session::new().last(example), Plan::Pull(pull) if pull.keys.is_some()));
+    assert!(matches!(Session::new().last(example), Plan::Pull(pull) if pull.keys().is_some()));
 }
 
 #[test]

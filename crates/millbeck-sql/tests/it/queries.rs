@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use millbeck::log::RecordRef;
-use millbeck::{Emission, StartAt, TestDriver, Topic};
+use millbeck::{Emission, Reach, StartAt, TestDriver, Topic};
 use millbeck_formats::{Field, Format, Value};
 use millbeck_sql::build::{self, Built, PullReader, PushedRow};
 use millbeck_sql::catalog::{KeyWindow, Source};
@@ -157,7 +157,11 @@ impl Case {
         };
         let reader = PullReader::new(&query, &self.session.catalog).expect("a reader");
         let rows = reader
-            .read_table(&self.driver, self.built.table.as_ref().expect("a table"))
+            .read_table(
+                &self.driver,
+                self.built.table.as_ref().expect("a table"),
+                Reach::default(),
+            )
             .expect("rows");
         let mut rows: Vec<String> = rows
             .map(|row| row_text(&row.expect("a row"), &query.columns))
@@ -185,7 +189,7 @@ impl Case {
     }
 }
 
-fn row_text(row: &[Value], columns: &[Field]) -> String {
+pub(crate) fn row_text(row: &[Value], columns: &[Field]) -> String {
     let texts: Vec<String> = row
         .iter()
         .zip(columns)

@@ -225,7 +225,7 @@ impl QueryDescription {
             sources: vec![Arc::clone(query.source())],
             columns: values(&query.columns),
             window: query.source().window,
-            plan: match &query.keys {
+            plan: match query.keys() {
                 Some(keys) => format!("Look up {} in {place}", counted(keys.len() as u64, "key")),
                 None => format!("Scan {place}"),
             },
