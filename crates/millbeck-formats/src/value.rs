@@ -22,7 +22,8 @@ pub enum Value {
     BigInt(i64),
     /// A `DOUBLE`.
     Double(f64),
-    /// A `DECIMAL`, at the scale of its type.
+    /// A `DECIMAL`, as a rule at the scale of its type. As in ksqlDB, `GREATEST` and `LEAST` can give
+    /// a smaller scale, and rounding up one digit more than the precision.
     Decimal(Decimal),
     /// A `STRING`. Short ones need no allocation.
     String(CompactString),
@@ -62,7 +63,8 @@ impl Value {
             | (Self::Time(_), SqlType::Time)
             | (Self::Timestamp(_), SqlType::Timestamp) => true,
             (Self::Decimal(number), &SqlType::Decimal { precision, scale }) => {
-                u32::try_from(number.scale()) == Ok(scale) && number.digits() <= precision.into()
+                number.fit(precision + 1, scale).is_some()
+                    && i64::from(number.scale()) <= scale.into()
             }
             (Self::Array(items), SqlType::Array(item_type)) => {
                 items.iter().all(|item| item.is_of(item_type))

@@ -150,8 +150,10 @@ impl<'a> Compiler<'_, 'a> {
         for (index, (operand, expression)) in given.into_iter().zip(expressions).enumerate() {
             lambdas.push(self.lambda_argument(expression, index, &mut binding)?);
             let operand = match binding.argument_type(index) {
-                Some(target) => operand.coerce(&target, expression.span)?,
-                None => operand,
+                Some(target) if !binding.takes_as_it_is(index, operand.sql_type()) => {
+                    operand.coerce(&target, expression.span)?
+                }
+                _ => operand,
             };
             if binding.needs_constant(index) && operand.as_literal().is_none() {
                 let message = format!("argument {} of {name} must be a constant", index + 1);

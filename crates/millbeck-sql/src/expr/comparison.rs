@@ -80,8 +80,18 @@ impl Compiler<'_, '_> {
         list: &[Expr],
         span: Span,
     ) -> Result<Compiled, SqlError> {
-        let (mut list, _) = self.list(std::iter::once(value).chain(list), None, span)?;
+        let (mut list, sql_type) = self.list(std::iter::once(value).chain(list), None, span)?;
         let value = list.remove(0);
+        let constants: Option<Vec<_>> = list.iter().map(|it| it.as_literal().cloned()).collect();
+        if let Some(mut sorted) = constants.filter(|_| typing::is_ordered(&sql_type)) {
+            sorted.retain(|item| order::compare(item, item).is_some());
+            sorted.sort_by(order::total);
+            return Ok(Compiled::predicate(move |row, errors| {
+                let value = value.borrow(row, errors)?;
+                let place = |item: &Value| order::compare(item, &value).unwrap_or(Ordering::Less);
+                Ok(sorted.binary_search_by(place).is_ok())
+            }));
+        }
         Ok(Compiled::predicate(move |row, errors| {
             let value = value.borrow(row, errors)?;
             if !value.is_null() {

@@ -188,6 +188,11 @@ impl Compiled {
                     (SqlType::Boolean, _) => {
                         error.with_help("use CASE WHEN ... THEN ... ELSE ... END")
                     }
+                    (SqlType::Bytes, _) => error.with_help("use FROM_BYTES or INT_FROM_BYTES"),
+                    (SqlType::String, _) => error.with_help(
+                        "take the text apart with SPLIT, SPLIT_TO_MAP, JSON_ITEMS or EXTRACTJSONFIELD",
+                    ),
+                    (_, SqlType::Boolean) => error.with_help("compare it with something"),
                     _ => error,
                 })
             }

@@ -24,13 +24,10 @@ impl Compiler<'_, '_> {
             let item = self.compile_after(expression, common.as_ref())?;
             if let Some(found) = item.sql_type() {
                 let so_far = common.as_ref().unwrap_or(found);
-                common = Some(typing::common(so_far, found).ok_or_else(|| {
-                    SqlError::mistake(
-                        format!("this is {found}, but what comes before it is {so_far}"),
-                        expression.span,
-                    )
-                    .with_help("CAST them to one type")
-                })?);
+                common = Some(
+                    typing::common(so_far, found)
+                        .ok_or_else(|| misfit(&item, found, so_far, expression.span))?,
+                );
             }
             items.push((item, expression.span));
         }
@@ -42,6 +39,17 @@ impl Compiler<'_, '_> {
             .collect::<Result<_, _>>()?;
         Ok((items, common))
     }
+}
+
+fn misfit(item: &Compiled, found: &SqlType, so_far: &SqlType, span: Span) -> SqlError {
+    let (what, help) = match item.as_literal() {
+        Some(Value::String(_)) if !typing::is_container(so_far) => (
+            "this text cannot be read as one".to_owned(),
+            "correct it, or CAST the other items to STRING",
+        ),
+        _ => (format!("this is {found}"), "CAST them to one type"),
+    };
+    SqlError::mistake(format!("the items before are {so_far}, but {what}"), span).with_help(help)
 }
 
 /// A literal as the kind of value that came before it, if it can be read so.

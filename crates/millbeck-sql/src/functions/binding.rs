@@ -54,10 +54,7 @@ impl Function {
             1 => return Ok(found.remove(0)),
             0 => (
                 format!("{name} does not accept ({given})"),
-                format!(
-                    "it takes {}; CAST an argument if need be",
-                    list(self.overloads.iter())
-                ),
+                self.advice(arguments),
             ),
             _ => (
                 format!("{name}({given}) is ambiguous"),
@@ -68,6 +65,15 @@ impl Function {
             ),
         };
         Err(SqlError::mistake(message, span).with_help(help))
+    }
+
+    /// The overloads with as many parameters as were given, or else all of them.
+    fn advice(&self, arguments: &[Argument]) -> String {
+        let has_arity = |it: &&Overload| it.signature.spread(arguments.len()).is_some();
+        match list(self.overloads.iter().filter(has_arity)) {
+            none if none.is_empty() => format!("it takes {}", list(self.overloads.iter())),
+            some => format!("it takes {some}; CAST an argument if need be"),
+        }
     }
 }
 
@@ -114,6 +120,15 @@ impl<'a> Binding<'a> {
 
     pub(crate) fn needs_constant(&self, index: usize) -> bool {
         self.parameters[index].is_constant
+    }
+
+    /// A decimal keeps its own scale, which `GREATEST` then shows.
+    pub(crate) fn takes_as_it_is(&self, index: usize, found: Option<&SqlType>) -> bool {
+        let shape = &self.parameters[index].shape;
+        matches!(
+            (shape, found),
+            (Shape::Decimal, Some(SqlType::Decimal { .. }))
+        )
     }
 
     /// What an argument is converted to, if the signature settles that.

@@ -8,6 +8,7 @@ use millbeck_formats::{SqlType, Value};
 use super::fold::Step;
 use super::overload::Scalar;
 use super::{Body, Call, EvalError, Fold, Function};
+use crate::expr::number;
 
 /// The function, except that a panic or a result of the wrong type is an error.
 pub(super) fn around(mut function: Function) -> Function {
@@ -59,10 +60,8 @@ fn caught<T>(work: impl FnOnce() -> Result<T, EvalError>) -> Result<T, EvalError
 
 fn checked(value: Value, sql_type: &SqlType) -> Result<Value, EvalError> {
     match (&value, sql_type) {
+        (Value::Decimal(number), SqlType::Decimal { .. }) => number::fit(number, sql_type),
         _ if value.is_of(sql_type) => Ok(value),
-        (Value::Decimal(number), SqlType::Decimal { .. }) => {
-            crate::expr::number::fit(number, sql_type)
-        }
         _ => Err(EvalError::new(format_args!(
             "its result is not of its declared type, {sql_type}"
         ))),

@@ -42,7 +42,7 @@ impl Type {
     pub const BIGINT: Self = Self::exact(SqlType::BigInt);
     /// `DOUBLE`.
     pub const DOUBLE: Self = Self::exact(SqlType::Double);
-    /// Any decimal. All such arguments of one call widen to their common type.
+    /// Any decimal. Each argument keeps its scale, and a result has their common type.
     pub const DECIMAL: Self = Self::new(Shape::Decimal);
     /// `STRING`.
     pub const STRING: Self = Self::exact(SqlType::String);

@@ -127,9 +127,9 @@ fn distance(
         }
     }
     let haversine = |degrees: f64| (degrees.to_radians() / 2.0).sin().powi(2);
-    let narrowing = from_latitude.to_radians().cos() * to_latitude.to_radians().cos();
+    let cosine = |degrees: f64| degrees.to_radians().cos();
     let chord = haversine(to_latitude - from_latitude)
-        + haversine(to_longitude - from_longitude) * narrowing;
+        + haversine(to_longitude - from_longitude) * cosine(from_latitude) * cosine(to_latitude);
     Ok(2.0 * chord.sqrt().asin() * earth_radius(unit.unwrap_or("km"))?)
 }
 

@@ -1,8 +1,8 @@
 //! Functions of exact numbers: sizes and rounding.
 
-use millbeck_formats::{Decimal, Rounding, Value};
+use millbeck_formats::{Decimal, Rounding, SqlType, Value};
 
-use crate::expr::{EvalError, number, typing};
+use crate::expr::{EvalError, typing};
 use crate::functions::{Arguments, Function, Overload, Type};
 
 pub(super) fn all() -> Vec<Function> {
@@ -71,9 +71,15 @@ fn on_decimal(
     arguments: &Arguments<'_>,
     operate: impl Fn(&Decimal) -> Decimal,
 ) -> Result<Value, EvalError> {
-    number::exact(arguments.value(0)).map_or(Ok(Value::Null), |exact| {
-        number::fit(&operate(&exact), arguments.call().result_type())
-    })
+    let (Value::Decimal(exact), &SqlType::Decimal { scale, .. }) =
+        (arguments.value(0), arguments.call().result_type())
+    else {
+        return Ok(Value::Null);
+    };
+    // The precision is not checked: 9.5 rounds to 10, although its type has one whole digit.
+    Ok(Value::Decimal(
+        operate(exact).round(scale as i32, Rounding::Down),
+    ))
 }
 
 fn rounded(rounding: Rounding, to_whole: fn(f64) -> f64) -> [Overload; 8] {
