@@ -1,14 +1,16 @@
 //! Runs SQL workloads on the embedded log, exactly once, and prints what a record costs.
 
+mod contestant;
 mod digest;
 mod measure;
 mod orders;
+mod recovery;
 mod workload;
 
 use std::num::NonZero;
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 use measure::{Setup, measure};
 use millbeck::BoxError;
 use workload::Workload;
@@ -18,7 +20,10 @@ use workload::Workload;
 /// CPU time is that of the whole process, from the first statement until all output is durable. Each
 /// run's output is checked against a plain recomputation.
 #[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// What to run
     #[arg(value_enum, default_values = ["filter", "aggregate"])]
     workloads: Vec<Workload>,
@@ -36,7 +41,20 @@ struct Arguments {
     memory_mib: u16,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// Run one workload on a Kafka cluster until killed, for a harness that measures from outside
+    Contestant(contestant::Race),
+    /// Time a contestant's return after kill -9, and its restore from nothing
+    Recovery(recovery::Recovery),
+}
+
 fn run(arguments: &Arguments) -> Result<(), BoxError> {
+    match &arguments.command {
+        Some(Command::Contestant(race)) => return race.run(),
+        Some(Command::Recovery(recovery)) => return recovery.run(),
+        None => {}
+    }
     println!(
         "{:<14} {:>9} {:>8} {:>8} {:>14} {:>9} {:>9}  digest",
         "workload", "input", "seconds", "cpu", "per cpu second", "peak MiB", "rows"

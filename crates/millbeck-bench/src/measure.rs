@@ -49,7 +49,7 @@ pub(crate) fn measure(setup: &Setup) -> Result<Measurement, BoxError> {
     options.data_directory = Some(directory.path().to_owned());
     (options.threads, options.memory_bytes) = (Some(setup.threads), Some(setup.memory_bytes));
     let mut engine = Engine::open(&options)?;
-    orders::load(engine.runtime(), input())?;
+    orders::load(engine.runtime().log(), input())?;
 
     let (started, cpu_before) = (Instant::now(), process_cpu()?);
     engine

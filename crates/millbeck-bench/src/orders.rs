@@ -1,9 +1,12 @@
 //! The input: the same orders, byte for byte, as Kafka Streams is given.
 
-use millbeck::log::TopicSpec;
-use millbeck::{Producer, Record, Runtime, Topic};
+use std::sync::Arc;
 
-const PARTITIONS: u32 = 4;
+use millbeck::log::{Log, TopicSpec};
+use millbeck::{Producer, Record, Topic};
+
+pub(crate) const TOPIC: &str = "orders";
+pub(crate) const PARTITIONS: u32 = 4;
 const START_MS: i64 = 1_700_000_040_000;
 const REGIONS: [&str; 5] = ["eu-west", "eu-north", "us-east", "us-west", "ap-south"];
 const COMMIT_BYTES: usize = 1 << 20;
@@ -86,12 +89,20 @@ pub(crate) fn generate(count: i32, customers: Customers) -> impl Iterator<Item =
 }
 
 /// Makes the topic `orders` and fills it.
-pub(crate) fn load(runtime: &Runtime, orders: impl Iterator<Item = Order>) -> millbeck::Result<()> {
-    let topic = Topic::<String, String>::new("orders");
-    runtime
-        .log()
-        .create_topic(topic.name(), &TopicSpec::new(PARTITIONS))?;
-    let mut producer = Producer::new(runtime.log(), "loader")?;
+pub(crate) fn load(
+    log: &Arc<dyn Log>,
+    orders: impl Iterator<Item = Order>,
+) -> millbeck::Result<()> {
+    log.create_topic(TOPIC, &TopicSpec::new(PARTITIONS).set("retention.ms", -1))?;
+    append(log, orders)
+}
+
+pub(crate) fn append(
+    log: &Arc<dyn Log>,
+    orders: impl Iterator<Item = Order>,
+) -> millbeck::Result<()> {
+    let topic = Topic::<String, String>::new(TOPIC);
+    let mut producer = Producer::new(log, "loader")?;
     for Order {
         id,
         customer,

@@ -5,6 +5,9 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
+use crate::cluster::ClusterArguments;
+use crate::operate::OperateCommand;
+
 const LEAST_MEMORY_MIB: usize = 4;
 const MOST_THREADS: usize = 1024;
 
@@ -22,6 +25,8 @@ pub(crate) enum Command {
     Run(RunArguments),
     /// Run the tests in SQL files
     Test(crate::test::TestArguments),
+    #[command(flatten)]
+    Operate(OperateCommand),
 }
 
 #[derive(Args)]
@@ -42,9 +47,11 @@ pub(crate) struct RunArguments {
     /// How to print results
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table)]
     pub format: Format,
-    /// Keep the data here, so that running the script again resumes it [default: temporary]
+    /// Keep the data here, so that running the script again resumes it; on Kafka, only the stores [default: temporary]
     #[arg(long, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub cluster: ClusterArguments,
     /// Worker threads [default: one a core]
     #[arg(long, value_name = "N", value_parser = threads)]
     pub threads: Option<NonZero<usize>>,
@@ -54,7 +61,7 @@ pub(crate) struct RunArguments {
     /// Give the variable ${NAME} a value
     #[arg(short, long, value_name = "NAME=VALUE", value_parser = pair)]
     pub define: Vec<(String, String)>,
-    /// Give a setting a value, as SET does
+    /// Give a setting a value, as SET does, or one of the Kafka client
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     pub set: Vec<(String, String)>,
     /// Keep every query running until Ctrl-C

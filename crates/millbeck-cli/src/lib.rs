@@ -11,8 +11,10 @@
 //! ```
 
 mod arguments;
+mod cluster;
 mod console;
 mod logging;
+mod operate;
 mod report;
 mod run;
 mod table;
@@ -36,7 +38,13 @@ pub fn main_with(
     arguments: impl IntoIterator<Item = impl Into<std::ffi::OsString> + Clone>,
 ) -> ExitCode {
     match Arguments::parse_from(arguments).command {
+        Command::Operate(command) => operate::run(&command),
         Command::Run(arguments) => run::run(&arguments, functions),
         Command::Test(arguments) => test::run(&arguments, functions),
     }
 }
+
+/// The guide's example needs both the library and the Kafka client, as this crate does.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kafka.md")]
+struct KafkaGuide;

@@ -4,19 +4,22 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use millbeck::{BoxError, Runtime};
+use millbeck_kafka::KafkaConfig;
 use millbeck_sql::functions::Registry;
 use millbeck_sql::{Engine, EngineOptions, Listener, Notice, Outcome, Script, SqlError, counted};
+use tempfile::TempDir;
 
 use crate::arguments::RunArguments;
 use crate::console::{self, Console};
-use crate::{logging, report};
+use crate::{cluster, logging, report};
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
 pub(crate) fn run(arguments: &RunArguments, functions: Registry) -> ExitCode {
-    let (script, options) =
+    let (script, (options, cluster)) =
         match script(arguments).and_then(|script| Ok((script, options(arguments, functions)?))) {
             Ok(both) => both,
             Err(error) => {
@@ -26,6 +29,15 @@ pub(crate) fn run(arguments: &RunArguments, functions: Registry) -> ExitCode {
         };
     let mut console = Console::new(arguments.format, arguments.follow);
     logging::start(arguments.follow);
+    // The runtime in the options must go before its directory does.
+    let mut scratch = None;
+    let mut options = options;
+    if let Some(config) = cluster
+        && let Err(error) = connect(config, &mut options, &mut scratch)
+    {
+        console::say(SqlError::runtime(error).render("", None, console::has_colour()));
+        return FAILED.into();
+    }
     if let Err(error) = heed_signals(&options.interrupt) {
         console.notice(Notice::Warning(format!(
             "Ctrl-C will not stop this run cleanly: {error}"
@@ -71,13 +83,21 @@ fn script(arguments: &RunArguments) -> Result<Script, SqlError> {
         .map_err(|error| SqlError::runtime(format_args!("cannot read {}: {error}", path.display())))
 }
 
-fn options(arguments: &RunArguments, functions: Registry) -> Result<EngineOptions, SqlError> {
-    let mut options = session_options(functions, &arguments.define, &arguments.set)?;
+fn options(
+    arguments: &RunArguments,
+    functions: Registry,
+) -> Result<(EngineOptions, Option<KafkaConfig>), SqlError> {
+    let chosen = arguments
+        .cluster
+        .choose(&arguments.set)
+        .map_err(SqlError::runtime)?;
+    let settings = Vec::from_iter(chosen.of_engine);
+    let mut options = session_options(functions, &arguments.define, &settings)?;
     options.data_directory.clone_from(&arguments.data_dir);
     options.threads = arguments.threads;
     options.memory_bytes = arguments.memory;
     options.follows = arguments.follow;
-    Ok(options)
+    Ok((options, chosen.cluster))
 }
 
 /// Options with these functions, variables and settings.
@@ -95,6 +115,21 @@ pub(crate) fn session_options(
         options.set(name, value)?;
     }
     Ok(options)
+}
+
+/// Gives the options a runtime on a cluster. With no data directory, the stores go in `scratch`.
+fn connect(
+    config: KafkaConfig,
+    options: &mut EngineOptions,
+    scratch: &mut Option<TempDir>,
+) -> Result<(), BoxError> {
+    let log = cluster::connect(config)?;
+    let directory = match &options.data_directory {
+        Some(directory) => directory,
+        None => scratch.insert(TempDir::with_prefix("millbeck-")?).path(),
+    };
+    options.runtime = Some(Runtime::on(log, directory, &options.runtime_options())?);
+    Ok(())
 }
 
 /// The first signal asks the engine to stop. A second does not wait, which is as safe as a crash.

@@ -129,10 +129,23 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
     }
 
     /// The next record, or `None` if there is none just now. The calling thread is then unparked when
-    /// there may be one.
+    /// there may be one. On a cluster it waits for records that are known to be on their way.
     pub fn poll(&mut self) -> Result<Option<Record<K, V>>> {
-        let taken = THREAD_WAKER.with(|waker| self.take(waker))?;
-        Ok(taken.map(|(_, (_, record))| record))
+        loop {
+            match THREAD_WAKER.with(|waker| self.take(waker))? {
+                None if self.awaits_fetch() => std::thread::park(),
+                taken => return Ok(taken.map(|(_, (_, record))| record)),
+            }
+        }
+    }
+
+    /// Whether a partition may have records that are on their way from a remote log.
+    fn awaits_fetch(&self) -> bool {
+        let mut empty = self
+            .partitions
+            .iter()
+            .filter(|reading| reading.next.is_none());
+        empty.any(|reading| !reading.cursor.is_caught_up())
     }
 
     /// The next record, once there is one. Giving up the wait loses none.
@@ -231,6 +244,9 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
         }
         // So that a partition with a long backlog cannot keep the others from being heard.
         self.ask_again = has_fetched;
+        if self.awaits_fetch() {
+            return Ok(None);
+        }
         let waiting = self.partitions.iter_mut().enumerate();
         let oldest = waiting
             .filter_map(|(index, reading)| {

@@ -8,6 +8,7 @@ mod follow;
 mod full_data;
 mod kills;
 mod mistakes;
+mod operating;
 mod queries;
 mod resuming;
 mod support;

@@ -42,6 +42,7 @@ impl Monitor {
     pub(crate) fn forget_task(&self, deployment: &Deployment, task: TaskId) {
         self.set_standby_lag(task, None);
         self.set_time_held_by(task, None);
+        self.metrics().stream_time.remove(&task);
         for (_, input) in deployment.inputs_of(task) {
             self.set_lag(&input, 0, 0);
             self.metrics().lag.remove(&input);

@@ -39,10 +39,12 @@ pub enum DropReason {
     Undeliverable,
     /// A partitioner gave it no partition.
     NoPartition,
+    /// It was [passed over on request](crate::Admin::skip).
+    Skipped,
 }
 
 impl DropReason {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Late,
         Self::NullKey,
         Self::NullValue,
@@ -53,6 +55,7 @@ impl DropReason {
         Self::Failed,
         Self::Undeliverable,
         Self::NoPartition,
+        Self::Skipped,
     ];
 }
 
@@ -69,6 +72,7 @@ impl fmt::Display for DropReason {
             Self::Failed => "failed",
             Self::Undeliverable => "undeliverable",
             Self::NoPartition => "no partition",
+            Self::Skipped => "skipped on request",
         })
     }
 }
@@ -91,6 +95,8 @@ pub struct Metrics {
     pub first_skipped: Option<String>,
     /// Changelog records that were replayed into stores.
     pub records_restored: u64,
+    /// For each task that has processed a record, its greatest timestamp, as of its last commit's landing.
+    pub stream_time: BTreeMap<TaskId, i64>,
     /// For each task whose time is being held back, the writer that it waits for.
     pub time_held_by: BTreeMap<TaskId, String>,
     /// For each input partition, repartition topics included, the offsets that are yet to be committed.

@@ -106,6 +106,12 @@ impl Monitor {
         gauge!("millbeck_lag_records", labels).set(lag as f64);
     }
 
+    pub(crate) fn set_stream_time(&self, task: TaskId, time_ms: i64) {
+        self.metrics().stream_time.insert(task, time_ms);
+        let labels = self.labels(&[("task", &task)]);
+        gauge!("millbeck_stream_time_seconds", labels).set(time_ms as f64 / 1000.0);
+    }
+
     pub(crate) fn set_time_held_by(&self, task: TaskId, writer: Option<String>) {
         let before = match &writer {
             Some(writer) => self.metrics().time_held_by.insert(task, writer.clone()),

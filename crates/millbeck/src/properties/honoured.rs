@@ -102,6 +102,61 @@ impl Draft {
         self.set(Settings::start_at, start_at)
     }
 
+    pub(super) fn standby_replicas(&mut self, _: &str, value: &str) -> Outcome {
+        self.set(Settings::standby_replicas, number(value, 0)?)
+    }
+
+    pub(super) fn max_warmup_replicas(&mut self, _: &str, value: &str) -> Outcome {
+        self.set(Settings::max_warmup_replicas, number(value, 0)?)
+    }
+
+    pub(super) fn acceptable_recovery_lag(&mut self, _: &str, value: &str) -> Outcome {
+        self.set(Settings::acceptable_recovery_lag, number(value, 0)?)
+    }
+
+    pub(super) fn session_timeout(&mut self, _: &str, value: &str) -> Outcome {
+        self.set(
+            Settings::session_timeout,
+            Duration::from_millis(number(value, 0)?),
+        )
+    }
+
+    pub(super) fn heartbeat_interval(&mut self, _: &str, value: &str) -> Outcome {
+        self.set(
+            Settings::heartbeat_interval,
+            Duration::from_millis(number(value, 0)?),
+        )
+    }
+
+    pub(super) fn state_cleanup_delay(&mut self, _: &str, value: &str) -> Outcome {
+        self.set(
+            Settings::state_cleanup_delay,
+            Duration::from_millis(number(value, 0)?),
+        )
+    }
+
+    pub(super) fn instance_id(&mut self, _: &str, value: &str) -> Outcome {
+        match value {
+            "" => Ok(()),
+            _ => self.set(Settings::instance_id, value),
+        }
+    }
+
+    pub(super) fn application_server(&mut self, _: &str, value: &str) -> Outcome {
+        match value {
+            "" => Ok(()),
+            _ => self.set(Settings::application_server, value),
+        }
+    }
+
+    pub(super) fn rack_tag(&mut self, key: &str, value: &str) -> Outcome {
+        let key = key.strip_prefix("client.tag.").unwrap_or(key);
+        self.set(
+            |settings, (key, value)| settings.rack_tag(key, value),
+            (key, value),
+        )
+    }
+
     pub(super) fn replication_factor(&mut self, _: &str, value: &str) -> Outcome {
         if value == "-1" {
             return Ok(());

@@ -66,6 +66,27 @@ pub(super) const KEYS: &[Key] = &[
         Draft::producing_handler,
         "`Settings::on_producing_error`, for the stock class.",
     ),
+    honoured("num.standby.replicas", Draft::standby_replicas, "`Settings::standby_replicas`."),
+    honoured("max.warmup.replicas", Draft::max_warmup_replicas, "`Settings::max_warmup_replicas`."),
+    honoured("acceptable.recovery.lag", Draft::acceptable_recovery_lag, "`Settings::acceptable_recovery_lag`."),
+    honoured(
+        "main.consumer.session.timeout.ms consumer.session.timeout.ms session.timeout.ms",
+        Draft::session_timeout,
+        "`Settings::session_timeout`.",
+    ),
+    honoured(
+        "main.consumer.heartbeat.interval.ms consumer.heartbeat.interval.ms heartbeat.interval.ms",
+        Draft::heartbeat_interval,
+        "`Settings::heartbeat_interval`.",
+    ),
+    honoured(
+        "main.consumer.group.instance.id consumer.group.instance.id group.instance.id",
+        Draft::instance_id,
+        "`Settings::instance_id`.",
+    ),
+    honoured("application.server", Draft::application_server, "`Settings::application_server`."),
+    honoured("client.tag.*", Draft::rack_tag, "`Settings::rack_tag`. Every tag counts."),
+    honoured("state.cleanup.delay.ms", Draft::state_cleanup_delay, "`Settings::state_cleanup_delay`."),
     honoured("replication.factor", Draft::replication_factor, "`Settings::replication_factor`. -1 is the cluster's default."),
     honoured(
         "millbeck.skip.lost.input",
@@ -85,7 +106,6 @@ pub(super) const KEYS: &[Key] = &[
     ),
     refused("topic.message.timestamp.type", &["CreateTime"], "Internal topics must keep event time."),
     honoured("topic.*", Draft::topic_config, "`Settings::topic_config`, but for those that are refused."),
-    refused("num.standby.replicas", &["0"], "There are no standby tasks."),
     refused("task.assignor.class", &[""], "There are no custom assignors."),
     refused(
         "processor.wrapper.class",
@@ -106,7 +126,7 @@ pub(super) const KEYS: &[Key] = &[
     passed_on("security.* ssl.* sasl.* config.providers*", "Encryption and authentication."),
     passed_on(
         "request.timeout.ms default.api.timeout.ms delivery.timeout.ms transaction.timeout.ms \
-         max.poll.interval.ms retry.backoff.* reconnect.backoff.* socket.* metadata.*",
+         retry.backoff.* reconnect.backoff.* socket.* metadata.*",
         "Time limits and pauses.",
     ),
     passed_on(
@@ -127,11 +147,10 @@ pub(super) const KEYS: &[Key] = &[
         "batch.size linger.ms buffer.memory max.block.ms max.poll.records",
         "Batches are sized by the commits and the memory budget.",
     ).of_clients(),
-    needless("group.id group.instance.id", "The group is named by `application.id`.").of_clients(),
+    needless("group.id", "The group is named by `application.id`.").of_clients(),
     needless(
-        "session.timeout.ms heartbeat.interval.ms group.protocol \
-         partition.assignment.strategy",
-        "One process has all tasks.",
+        "group.protocol partition.assignment.strategy max.poll.interval.ms",
+        "Rebalances are cooperative, and never wait for a worker.",
     ).of_clients(),
     needless(
         "auto.offset.reset allow.auto.create.topics auto.commit.interval.ms",
@@ -143,10 +162,9 @@ pub(super) const KEYS: &[Key] = &[
         "All figures go to the `metrics` recorder, which does the sampling and publishing.",
     ).of_clients(),
     needless(
-        "application.server acceptable.recovery.lag max.warmup.replicas \
-         probing.rebalance.interval.ms rack.aware.assignment.* client.tag.* task.timeout.ms \
-         upgrade.from",
-        "One process has all tasks.",
+        "probing.rebalance.interval.ms rack.aware.assignment.* task.timeout.ms upgrade.from",
+        "A task moves as soon as its warm-up has caught up, and members agree on a version by \
+         themselves.",
     ),
     needless(
         "default.key.serde default.value.serde default.list.* windowed.inner.class.serde \
@@ -171,7 +189,7 @@ pub(super) const KEYS: &[Key] = &[
         "Internal topics are trimmed with the commits, by event time.",
     ),
     needless(
-        "state.cleanup.delay.ms state.cleanup.dir.max.age.ms",
+        "state.cleanup.dir.max.age.ms",
         "Stores go with `Runtime::discard_store` and `Runtime::delete_application`.",
     ),
     needless(

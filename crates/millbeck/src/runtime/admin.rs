@@ -7,7 +7,7 @@ use millbeck_log::{Log, Offset, Position, TopicPartition};
 
 use super::internal_topics::{self, shape_topic};
 use super::last_run;
-use crate::task::Aside;
+use crate::task::{Aside, Skips};
 use crate::time::{is_marks_topic, marks_topic};
 use crate::{Error, Result};
 
@@ -104,6 +104,42 @@ impl<'a> Admin<'a> {
             moved.push((partition.clone(), position));
         }
         Ok(self.log.set_positions(self.id, moved)?)
+    }
+
+    /// Has it pass over one record that it has yet to read, such as one that stops it. The records
+    /// before that one are processed as usual.
+    ///
+    /// # Errors
+    ///
+    /// If it is running, or the offset is not between its position and the partition's end.
+    pub fn skip(&self, partition: &TopicPartition, offset: Offset) -> Result<()> {
+        let position = self.log.positions(self.id)?.remove(partition);
+        let Some(mut position) = position.filter(|position| Aside::of(position).is_none()) else {
+            let id = self.id;
+            return Err(Error::Setup(format!(
+                "`{id}` has no position in {partition}"
+            )));
+        };
+        if position.is_foreign() {
+            return Err(self.not_ours());
+        }
+        let unread = position.offset..self.log.offsets(partition)?.end;
+        if !unread.contains(&offset) {
+            return Err(Error::Setup(format!(
+                "offset {offset} is not among those yet to be read in {partition}, which are {unread:?}"
+            )));
+        }
+        let mut skips = Skips::take_from(&mut position);
+        if !skips.add(offset) {
+            return Err(Error::Setup(format!(
+                "{} records of {partition} wait to be skipped already; move past them instead",
+                Skips::MAX
+            )));
+        }
+        skips.put_before(&mut position.metadata);
+        Ok(self
+            .log
+            .set_positions(self.id, vec![(partition.clone(), position)])?)
     }
 
     /// The topics that it has made for itself. They are those that it recorded, and are never found by

@@ -72,3 +72,39 @@ impl PendingCommit for InTwoSteps {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use millbeck_log::{MemoryLog, Position, TopicPartition, TopicSpec};
+
+    use super::*;
+    use crate::output::TopicWriter;
+
+    #[test]
+    fn nothing_else_lands_before_the_results() {
+        let (log, mut transaction) = (MemoryLog::new(), Transaction::default());
+        for topic in ["changelog", "sink"] {
+            log.create_topic(topic, &TopicSpec::new(1)).unwrap();
+            let mut writer = TopicWriter::new(topic.into(), 1);
+            writer.write_raw(0, 0, b"key", None).unwrap();
+            writer.drain_into(&mut transaction.batches);
+        }
+        let end = |topic| log.offsets(&TopicPartition::new(topic, 0)).unwrap().end;
+        let landed = || {
+            (
+                end("sink"),
+                end("changelog"),
+                log.positions("app").unwrap().len(),
+            )
+        };
+        transaction.positions = vec![(TopicPartition::new("sink", 0), Position::at(0))];
+        let writer = ResultsFirst {
+            writer: log.writer(Some("app")).unwrap().into(),
+            changelogs: ["changelog".into()].into(),
+        };
+        let mut pending = writer.commit(transaction);
+        assert_eq!(landed(), (1, 0, 0));
+        assert_eq!(pending.wait().unwrap().ends.len(), 2);
+        assert_eq!(landed(), (1, 1, 1));
+    }
+}

@@ -139,13 +139,17 @@ fn ensure(log: &dyn Log, name: &str, mut spec: TopicSpec) -> Result<FoundTopic> 
             info.partitions, spec.partitions
         )));
     }
-    check_vital(name, &info, &spec).map(|()| FoundTopic::new(name, &info))
+    check_vital(log, name, &info, &spec).map(|()| FoundTopic::new(name, &info))
 }
 
 /// Somebody may have made the topic by hand, or altered it.
-fn check_vital(name: &str, info: &TopicInfo, spec: &TopicSpec) -> Result<()> {
+fn check_vital(log: &dyn Log, name: &str, info: &TopicInfo, spec: &TopicSpec) -> Result<()> {
     fn words(list: &str) -> BTreeSet<&str> {
         list.split(',').map(str::trim).collect()
+    }
+    // A cluster's ACLs may hide a topic's settings.
+    if info.config.is_empty() && info.defaults.is_empty() && log.is_remote() {
+        return Ok(());
     }
     let deletes = spec.config["cleanup.policy"].contains("delete");
     for (key, default) in VITAL {

@@ -7,13 +7,13 @@ use millbeck_log::{Offset, Position, Transaction};
 
 use super::key_check::KeyCheck;
 use super::lost_input::LostInput;
-use super::metadata;
+use super::metadata::{self, Skips};
 use super::patience::Patience;
 use crate::cursor::Cursor;
 use crate::failure::{InputRecord, InputSource};
 use crate::operators::{Context, SourceOperator, Staged};
 use crate::time::{Origin, Reached};
-use crate::{Rejection, Result, Stage};
+use crate::{DropReason, Rejection, Result, Stage};
 
 /// How many records a task takes before others have their turn.
 const SLICE_RECORDS: usize = 2048;
@@ -25,6 +25,7 @@ pub(super) struct Input {
     pub(super) index: usize,
     pub(super) cursor: Cursor,
     pub(super) lost: LostInput,
+    pub(super) skips: Skips,
     /// The group has no position in it yet.
     pub(super) is_new: bool,
     pub(super) source: Box<dyn SourceOperator>,
@@ -67,9 +68,12 @@ impl Input {
     fn stage(&mut self, context: &mut Context) -> Result<()> {
         self.retry_at_ms = None;
         let from = (self.cursor.partition.partition, self.time);
-        while let Some((offset, staged)) = self
-            .cursor
-            .next(|raw| (raw.offset, self.source.stage(context, raw, from)))?
+        while let Some((offset, staged)) =
+            self.cursor
+                .next(|raw| match self.skips.passes_over(raw.offset) {
+                    true => (raw.offset, Staged::Dropped(DropReason::Skipped)),
+                    false => (raw.offset, self.source.stage(context, raw, from)),
+                })?
         {
             match staged {
                 Staged::At(timestamp) => {
@@ -271,7 +275,8 @@ impl Inputs {
     pub(super) fn seal(&mut self, context: &Context, transaction: &mut Transaction) {
         for input in &mut self.0 {
             let (partition, offset) = (&input.cursor.partition, input.position());
-            let metadata = metadata::encode(input.time, &context.cells);
+            let mut metadata = metadata::encode(input.time, &context.cells);
+            input.skips.put_before(&mut metadata);
             transaction
                 .positions
                 .push((partition.clone(), Position { offset, metadata }));

@@ -32,7 +32,7 @@ use std::thread::Thread;
 
 use inputs::Inputs;
 use kept::KeptStore;
-pub(crate) use metadata::Aside;
+pub(crate) use metadata::{Aside, Skips};
 use millbeck_log::{Position, Receipt, TaskId, TopicPartition, Transaction};
 use millbeck_state::Share;
 use processors::Processors;

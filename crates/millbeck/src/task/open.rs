@@ -14,7 +14,7 @@ use super::open_stores::OpeningStores;
 use super::patience::Patience;
 use super::processors::Processors;
 use super::standby::Followers;
-use super::{Signal, Standby, Task, metadata};
+use super::{Signal, Skips, Standby, Task, metadata};
 use crate::failure::InputSource;
 use crate::runtime::{Deployment, Environment, Survey};
 use crate::time::{Announcer, Holdback, Reached, millis};
@@ -77,7 +77,7 @@ impl Task {
         if let Some(node) = global {
             deployment.globals.set_owner(node, &waker);
         }
-        Ok(Self {
+        let task = Self {
             id,
             is_global: global.is_some(),
             awaited_globals: global.is_none().then(|| deployment.globals.clone()),
@@ -99,7 +99,9 @@ impl Task {
             checkpointed_ms: environment.clock.now_ms(),
             environment: environment.clone(),
             monitor: deployment.monitor.clone(),
-        })
+        };
+        task.report_time();
+        Ok(task)
     }
 }
 
@@ -149,8 +151,10 @@ fn open_inputs(
         parts.context.inputs.push(partition.clone());
         let committed = positions.get(&partition);
         let position = committed.unwrap_or_else(|| &survey.first_positions[&partition]);
+        let mut position = position.clone();
         let end = survey.offsets(&partition).end;
         deployment.monitor.set_lag(&partition, position.offset, end);
+        let skips = Skips::take_from(&mut position);
         let lost = LostInput::new(&environment.log, deployment);
         let (time, cells) = metadata::decode(&position.metadata)?;
         parts.context.cells.restore(&cells);
@@ -170,10 +174,11 @@ fn open_inputs(
             on_failure: Rc::new(InputSource {
                 partition: partition.clone(),
                 policies: deployment.policies_of(node),
-                lettered_before: metadata::lettered_before(position),
+                lettered_before: metadata::lettered_before(&position),
             }),
             cursor: lost.open(partition, position.offset)?,
             lost,
+            skips,
             is_new: committed.is_none(),
             source,
             is_table: is_table(node),

@@ -14,6 +14,7 @@ impl Task {
         self.monitor.add(tally, now_ms);
         self.monitor
             .set_time_held_by(self.id, self.holdback.held_by(self.time()));
+        self.report_time();
         for input in &self.inputs.0 {
             if let Some(end) = input.cursor.end() {
                 self.monitor
@@ -21,6 +22,12 @@ impl Task {
             }
         }
         self.report_stores();
+    }
+
+    pub(super) fn report_time(&self) {
+        if self.time() > i64::MIN {
+            self.monitor.set_stream_time(self.id, self.time());
+        }
     }
 
     pub(crate) fn committed_positions(&self) -> Vec<(TopicPartition, Offset)> {

@@ -19,6 +19,7 @@ mod pressure;
 mod processors;
 mod read_only;
 mod records;
+mod remote;
 mod runtime;
 mod serdes;
 mod settings;

@@ -96,7 +96,7 @@ fn a_file_may_be_in_latin_1_and_its_name_is_in_errors() {
 
 #[test]
 fn every_problem_is_named_at_once() {
-    let text = "aplication.id=app\nnum.stream.threads=0\nnum.standby.replicas=1\nprocessing.exception.handler=my.Own";
+    let text = "aplication.id=app\nnum.stream.threads=0\ntask.assignor.class=my.Own\nprocessing.exception.handler=my.Own";
     let error = text.parse::<Properties>().unwrap_err().to_string();
     let lines: Vec<_> = error.lines().collect();
     assert_eq!(
@@ -110,7 +110,7 @@ fn every_problem_is_named_at_once() {
     assert_eq!(
         lines[3..],
         [
-            "`num.standby.replicas=1` is refused (There are no standby tasks.)",
+            "`task.assignor.class=my.Own` is refused (There are no custom assignors.)",
             "`aplication.id` is not a setting; did you mean `application.id`?",
         ]
     );
