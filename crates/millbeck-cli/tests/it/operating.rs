@@ -268,3 +268,37 @@ fn a_log_must_be_named_and_must_exist() {
     }
     assert!(!folder.path("slip").exists());
 }
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_script_runs_on_kafka_and_resumes_there_without_its_stores() {
+    let site = Site::new(Some(millbeck_brokers::shared()));
+    let run = |service: &str, more: &str| {
+        let sql = format!(
+            "CREATE STREAM orders (region STRING, amount INT) WITH (KAFKA_TOPIC='{}', PARTITIONS=2);
+             CREATE TABLE totals WITH (KAFKA_TOPIC='{}') AS
+               SELECT region, SUM(amount) AS total FROM orders GROUP BY region;
+             INSERT INTO orders VALUES ('north', 1), ('south', 2), ('north', 4);
+             {more} SELECT * FROM totals;",
+            site.name(&format!("{service}-orders")),
+            site.name(&format!("{service}-totals")),
+        );
+        site.folder.write("script.sql", sql);
+        let settings = format!(
+            "ksql.service.id={}\ncompression.type=lz4",
+            site.name(service)
+        );
+        site.folder.write("client.properties", settings);
+        let flags =
+            "script.sql --format csv --properties client.properties --set num.standby.replicas=1";
+        let arguments = flags
+            .split(' ')
+            .chain(["--bootstrap", millbeck_brokers::shared()]);
+        site.folder.run(&Vec::from_iter(arguments)).sorted_lines()
+    };
+    assert_eq!(run("one", ""), ["REGION,TOTAL", "north,5", "south,2"]);
+    assert_eq!(run("two", ""), ["REGION,TOTAL", "north,5", "south,2"]);
+    let more = "INSERT INTO orders VALUES ('south', 8);";
+    assert_eq!(run("one", more), ["REGION,TOTAL", "north,5", "south,10"]);
+    assert_eq!(site.lags("one-CTAS_TOTALS_0")["@one-orders"], 0);
+}

@@ -175,7 +175,7 @@ impl Flow<'_> {
         let writers = self.catalog.writers(topic);
         Ok(
             writers.fold(source.start_at(self.start_at), |source, writer| {
-                source.written_by(&writer.id)
+                source.written_by(&self.catalog.application_id(&writer.id))
             }),
         )
     }

@@ -22,6 +22,8 @@ use crate::syntax::{Aliases, quote_name};
 /// be checked against a scratch copy.
 #[derive(Debug, Clone, Default)]
 pub struct Catalog {
+    /// Its `ksql.service.id`, which tells it from other catalogues on the same log.
+    pub(crate) service: Option<Arc<str>>,
     sources: BTreeMap<String, Arc<Source>>,
     queries: Vec<Arc<PersistentQuery>>,
     aliases: Aliases,
@@ -44,6 +46,14 @@ impl Catalog {
     /// The registry of its records' schemas. Queries are built with it, and never planned with it.
     pub fn schemas(&self) -> &Schemas {
         &self.schemas
+    }
+
+    /// The id of a persistent query's application, and so of its consumer group.
+    pub fn application_id(&self, query_id: &str) -> String {
+        match &self.service {
+            Some(service) => format!("{service}-{query_id}"),
+            None => query_id.to_owned(),
+        }
     }
 
     /// The stream or table of exactly this name.

@@ -4,10 +4,9 @@
 
 use std::sync::Arc;
 
-use millbeck::Producer;
 use millbeck::log::{Clock, SystemClock};
 
-use super::journal::{self, Entry};
+use super::journal::Entry;
 use super::records::{Records, RowEncoder};
 use super::{Engine, Listener, Notice, schemas, session, topics};
 use crate::SqlError;
@@ -114,7 +113,7 @@ impl Engine {
         // A query that it was to replace goes on with its state.
         if self.session.catalog.query(&query.id).is_none() {
             self.runtime
-                .delete_application(&query.id)
+                .delete_application(&self.session.catalog.application_id(&query.id))
                 .map_err(SqlError::runtime)?;
         }
         self.journal.retract(entry.number)?;
@@ -130,7 +129,7 @@ impl Engine {
     fn finish_deleting(&mut self, plan: &Plan, entry: Entry) -> Result<()> {
         for query in plan.ended_queries() {
             self.runtime
-                .delete_application(&query.id)
+                .delete_application(&self.session.catalog.application_id(&query.id))
                 .map_err(SqlError::runtime)?;
         }
         if let Plan::Drop {
@@ -166,12 +165,12 @@ impl Engine {
         }
         let records: Records =
             RowEncoder::new(target, self.catalog().schemas())?.encode_inserted(rows)?;
-        let producer = Producer::new(self.runtime.log(), "_millbeck-insert");
+        let producer = self.journal.producer(self.runtime.log(), "insert");
         let mut producer = producer.map_err(SqlError::runtime)?;
         producer.resume_after(entry.number.cast_unsigned());
         let sent = records.send(&mut producer, &target.topic, SystemClock.now_ms());
         sent.map_err(SqlError::runtime)?;
-        journal::stage(&mut producer, entry)?;
+        self.journal.stager().stage(&mut producer, entry)?;
         producer.commit().map_err(SqlError::runtime)?;
         self.journal.note(entry);
         Ok(())

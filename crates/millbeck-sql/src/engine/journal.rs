@@ -80,17 +80,22 @@ struct Versioned {
 }
 
 pub(super) struct Journal {
+    stager: Stager,
     producer: Producer,
     entries: BTreeMap<i64, Entry>,
 }
 
 impl Journal {
-    pub(super) fn open(log: &Arc<dyn Log>) -> Result<Self, SqlError> {
+    pub(super) fn open(log: &Arc<dyn Log>, service: Option<&str>) -> Result<Self, SqlError> {
+        let name = service.map_or(TOPIC.to_owned(), |service| format!("{TOPIC}-{service}"));
+        let topic = Topic::<i64, Option<String>>::new(&name);
         let spec = TopicSpec::new(1)
             .set("cleanup.policy", "compact")
             .set("segment.bytes", 4 << 20);
-        topics::create_if_missing(&**log, TOPIC, &spec)?;
-        let mut consumer = Consumer::new(&**log, topic()).map_err(SqlError::runtime)?;
+        topics::create_if_missing(&**log, &name, &spec)?;
+        // First, so that no other process adds an entry after they have been read.
+        let producer = Producer::new(log, &name).map_err(SqlError::runtime)?;
+        let mut consumer = Consumer::new(&**log, &topic).map_err(SqlError::runtime)?;
         let mut entries = BTreeMap::new();
         while let Some(record) = consumer.poll().map_err(SqlError::runtime)? {
             match record.value {
@@ -98,8 +103,21 @@ impl Journal {
                 None => entries.remove(&record.key),
             };
         }
-        let producer = Producer::new(log, TOPIC).map_err(SqlError::runtime)?;
-        Ok(Self { producer, entries })
+        let stager = Stager(topic);
+        Ok(Self {
+            stager,
+            producer,
+            entries,
+        })
+    }
+
+    pub(super) fn stager(&self) -> &Stager {
+        &self.stager
+    }
+
+    /// A producer for rows and their entry. It fences an earlier one for the same job in this catalogue.
+    pub(super) fn producer(&self, log: &Arc<dyn Log>, job: &str) -> millbeck::Result<Producer> {
+        Producer::new(log, &format!("{}:{job}", self.stager.0.name()))
     }
 
     /// In the order of their numbers.
@@ -115,13 +133,13 @@ impl Journal {
 
     /// Adds or replaces an entry, durably.
     pub(super) fn write(&mut self, entry: &Entry) -> Result<(), SqlError> {
-        stage(&mut self.producer, entry)?;
+        self.stager.stage(&mut self.producer, entry)?;
         self.producer.commit().map_err(SqlError::runtime)?;
         self.note(entry);
         Ok(())
     }
 
-    /// Takes note of an entry that another producer has [staged](stage) and committed.
+    /// Takes note of an entry that another producer has [staged](Stager::stage) and committed.
     pub(super) fn note(&mut self, entry: &Entry) {
         self.entries.insert(entry.number, entry.clone());
     }
@@ -140,7 +158,9 @@ impl Journal {
 
     /// Takes back the entry of a statement that has had no effect after all.
     pub(super) fn retract(&mut self, number: i64) -> Result<(), SqlError> {
-        let sent = self.producer.send(&topic(), &Record::new(number, None, 0));
+        let sent = self
+            .producer
+            .send(&self.stager.0, &Record::new(number, None, 0));
         sent.and_then(|()| self.producer.commit())
             .map_err(SqlError::runtime)?;
         self.entries.remove(&number);
@@ -148,16 +168,18 @@ impl Journal {
     }
 }
 
-/// Puts an entry in a producer's open transaction, so that it lands with the rows there.
-pub(super) fn stage(producer: &mut Producer, entry: &Entry) -> Result<(), SqlError> {
-    let json = serde_json::to_string(entry).map_err(SqlError::runtime)?;
-    producer
-        .send(&topic(), &Record::new(entry.number, Some(json), 0))
-        .map_err(SqlError::runtime)
-}
+/// The journal's topic.
+#[derive(Clone)]
+pub(super) struct Stager(Topic<i64, Option<String>>);
 
-fn topic() -> Topic<i64, Option<String>> {
-    Topic::new(TOPIC)
+impl Stager {
+    /// Puts an entry in a producer's open transaction, so that it lands with the rows there.
+    pub(super) fn stage(&self, producer: &mut Producer, entry: &Entry) -> Result<(), SqlError> {
+        let json = serde_json::to_string(entry).map_err(SqlError::runtime)?;
+        producer
+            .send(&self.0, &Record::new(entry.number, Some(json), 0))
+            .map_err(SqlError::runtime)
+    }
 }
 
 fn decode(json: &str) -> Result<Entry, SqlError> {

@@ -8,7 +8,7 @@ use millbeck::log::{Clock, SystemClock};
 use millbeck_formats::files;
 
 use super::feed::{Chunk, Failure, Feed, Reading};
-use super::journal::{self, Entry, LoadState};
+use super::journal::{Entry, LoadState, Stager};
 use super::records::RowEncoder;
 use super::report::counted;
 use super::resume::START_AFRESH;
@@ -36,6 +36,7 @@ pub(super) struct Load {
     feed: Option<Feed>,
     chunk: Chunk,
     producer: Producer,
+    stager: Stager,
     last_commit: Instant,
     /// Whether the statement has made a topic, which should go if no row arrives in it.
     pub made_topic: bool,
@@ -54,6 +55,7 @@ impl Load {
             transfer,
             place,
             producer: producer(engine, &entry)?,
+            stager: engine.journal.stager().clone(),
             entry: Entry {
                 is_finished: false,
                 ..entry
@@ -173,7 +175,7 @@ impl Load {
         self.state.digest = totals.hasher.finish();
         self.state.skipped_rows = totals.skipped_rows;
         self.entry.load = Some(self.state.clone());
-        journal::stage(&mut self.producer, &self.entry)?;
+        self.stager.stage(&mut self.producer, &self.entry)?;
         self.producer
             .begin_commit(Vec::new())
             .map_err(SqlError::runtime)?;
@@ -294,6 +296,9 @@ impl Load {
 
 /// Each load has its own, so that a transaction never holds another's rows without its note.
 fn producer(engine: &Engine, entry: &Entry) -> Result<Producer, SqlError> {
-    let group = format!("_millbeck-load-{}", entry.number);
-    Producer::new(engine.runtime.log(), &group).map_err(SqlError::runtime)
+    let job = format!("load-{}", entry.number);
+    engine
+        .journal
+        .producer(engine.runtime.log(), &job)
+        .map_err(SqlError::runtime)
 }

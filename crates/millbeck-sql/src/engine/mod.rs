@@ -81,8 +81,9 @@ pub struct Engine {
     journal: Journal,
     session: Session,
     variables: Variables,
-    runtime: Runtime,
     built_in_registry: Option<Arc<LocalRegistry>>,
+    /// After all that hold its log, which must close before a temporary directory goes.
+    runtime: Runtime,
     sort_space: SortSpace,
     keeps_data: bool,
     follows: bool,
@@ -98,7 +99,7 @@ impl Engine {
         let (schemas, built_in_registry) = schemas::open(options, runtime.log())?;
         let mut engine = Self {
             queries: Queries::new(runtime.clone(), options.starts_queries)?,
-            journal: Journal::open(runtime.log())?,
+            journal: Journal::open(runtime.log(), options.settings.service.as_deref())?,
             session: Session::new(options, schemas),
             built_in_registry,
             variables: options.variables.clone(),

@@ -131,7 +131,11 @@ impl Preparer<'_> {
                 .errors
                 .watch(move |cause| log.failed_expression(&id, cause));
         }
-        let settings = self.settings.application(id, emission);
+        let application_id = match role {
+            Role::Persistent(_) => self.catalog.application_id(id),
+            _ => id.to_owned(),
+        };
+        let settings = self.settings.application(&application_id, emission);
         Prepared {
             id: id.to_owned(),
             role,

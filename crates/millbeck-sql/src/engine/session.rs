@@ -36,6 +36,7 @@ impl Session {
     pub(super) fn new(options: &EngineOptions, schemas: Schemas) -> Self {
         let mut settings = options.settings.clone();
         settings.planner.keeps_windows = !options.follows && !settings.planner.is_strict;
+        settings.is_on_cluster = options.runtime.iter().any(|it| it.log().is_remote());
         let mut session = Self {
             catalog: Catalog::default().with_schemas(schemas),
             settings,
@@ -43,6 +44,10 @@ impl Session {
             query_settings: BTreeMap::new(),
             has_one_partition: false,
         };
+        session
+            .catalog
+            .service
+            .clone_from(&session.settings.service);
         let declared =
             parse_stored(&processing_log::declaration(), &Aliases::new()).and_then(|statement| {
                 let plan = session.with_planner(

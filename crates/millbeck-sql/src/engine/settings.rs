@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::sync::Arc;
 use std::time::Duration;
 
 use millbeck::log::{Log, MemoryLog, TopicSpec};
@@ -16,6 +17,22 @@ const STREAMS_PREFIX: &str = "ksql.streams.";
 const TOPIC_PREFIX: &str = "topic.";
 const FUNCTION_PREFIX: &str = "ksql.functions.";
 const THREADS: &str = "num.stream.threads";
+const SERVICE: &str = "ksql.service.id";
+
+/// Given, as they are, to each query's application.
+const OF_APPLICATIONS: &[&str] = &[
+    "acceptable.recovery.lag",
+    "application.server",
+    "group.instance.id",
+    "heartbeat.interval.ms",
+    "max.task.idle.ms",
+    "max.warmup.replicas",
+    "millbeck.skip.lost.input",
+    "num.standby.replicas",
+    "processing.guarantee",
+    "replication.factor",
+    "session.timeout.ms",
+];
 
 /// When a setting's value is taken.
 #[derive(PartialEq)]
@@ -50,15 +67,6 @@ const DECLARED: &[(&str, Taken, Take)] = &[
         settings.threads = Some(value.parse().or(Err("a whole number above 0"))?);
         Ok(())
     }),
-    // Exactly once keeps the weaker promise too.
-    (
-        "processing.guarantee",
-        Taken::EachRun,
-        |_, value| match value {
-            "exactly_once" | "exactly_once_v2" | "at_least_once" => Ok(()),
-            _ => Err("exactly_once_v2, exactly_once or at_least_once"),
-        },
-    ),
     ("millbeck.pipe.resume", Taken::EachRun, |settings, value| {
         settings.appends_pipes = choose(value, "verify", "append").ok_or("verify or append")?;
         Ok(())
@@ -142,6 +150,8 @@ pub(super) struct Settings {
     /// Whether the rows of a pipe are new even though its statement has run before.
     pub appends_pipes: bool,
     pub failures: Failures,
+    pub service: Option<Arc<str>>,
+    pub is_on_cluster: bool,
     starts_at_end: bool,
     emission: Option<Emission>,
     commit_interval: Option<Duration>,
@@ -166,6 +176,11 @@ impl Settings {
         value: Option<&Clause<String>>,
     ) -> Result<Option<String>, SqlError> {
         let plain = plain(&name.value);
+        if plain == SERVICE {
+            let message =
+                format!("{SERVICE} chooses the catalogue, which is open already; use --set");
+            return Err(SqlError::mistake(message, name.span));
+        }
         let Some(value) = value else {
             if !is_known(plain) {
                 return Err(unknown(plain, name.span));
@@ -193,6 +208,7 @@ impl Settings {
         );
         let mut settings = Self::default().with(&given)?;
         settings.planner.keeps_windows = keeps_windows;
+        settings.is_on_cluster = self.is_on_cluster;
         Ok(settings)
     }
 
@@ -230,10 +246,17 @@ impl Settings {
     }
 
     pub(super) fn application(&self, id: &str, default_emission: Emission) -> millbeck::Settings {
+        let mut settings =
+            millbeck::Settings::new(id).emission(self.emission.unwrap_or(default_emission));
         // On the embedded log every producer is ours, and commits all partitions together.
-        let settings = millbeck::Settings::new(id)
-            .idle_writer_delay(Duration::ZERO)
-            .emission(self.emission.unwrap_or(default_emission));
+        if !self.is_on_cluster {
+            settings = settings.idle_writer_delay(Duration::ZERO);
+        }
+        for (name, value) in &self.given {
+            if OF_APPLICATIONS.contains(&name.as_str()) {
+                settings = give(settings, name, value).expect("it was tried when it was set");
+            }
+        }
         match self.commit_interval {
             Some(interval) => settings.commit_interval(interval),
             None => settings,
@@ -244,6 +267,7 @@ impl Settings {
     fn with(&self, given: &Given) -> Result<Self, SqlError> {
         let mut settings = Self {
             initial: self.initial.clone(),
+            is_on_cluster: self.is_on_cluster,
             ..Self::default()
         };
         settings.planner.keeps_windows = self.planner.keeps_windows;
@@ -273,6 +297,16 @@ impl Settings {
             }
         } else if WITHOUT_EFFECT.contains(&name) || name.starts_with(FUNCTION_PREFIX) {
             // A function reads its own settings when a call of it is planned.
+        } else if OF_APPLICATIONS.contains(&name) {
+            let trial = give("trial".into(), name, value);
+            trial.map_err(|error| SqlError::mistake(error.to_string(), span))?;
+        } else if name == SERVICE {
+            let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+            if value.is_empty() || !value.bytes().all(is_allowed) {
+                let message = format!("{name} must be of ASCII letters, digits, '.', '_' and '-'");
+                return Err(SqlError::mistake(message, span));
+            }
+            self.service = Some(value.into());
         } else if let Some(key) = name.strip_prefix(TOPIC_PREFIX) {
             let trial = MemoryLog::new().create_topic("trial", &TopicSpec::new(1).set(key, value));
             trial.map_err(|error| SqlError::mistake(error.to_string(), name_span.to(span)))?;
@@ -285,13 +319,21 @@ impl Settings {
     }
 }
 
+fn give(to: millbeck::Settings, name: &str, value: &str) -> millbeck::Result<millbeck::Settings> {
+    match name {
+        "processing.guarantee" => to.set(name, &value.to_lowercase()),
+        _ => to.set(name, value),
+    }
+}
+
 fn plain(name: &str) -> &str {
     name.strip_prefix(STREAMS_PREFIX).unwrap_or(name)
 }
 
 fn names() -> impl Iterator<Item = &'static str> {
     let declared = DECLARED.iter().map(|(name, ..)| *name);
-    declared.chain(plan::Settings::NAMES.iter().copied())
+    let others = OF_APPLICATIONS.iter().chain(plan::Settings::NAMES);
+    declared.chain(others.copied()).chain([SERVICE])
 }
 
 pub(super) fn is_known(name: &str) -> bool {
@@ -307,6 +349,7 @@ pub(super) fn is_known(name: &str) -> bool {
 
 fn lasts(name: &str) -> bool {
     !ALWAYS_ON.contains(&name)
+        && !OF_APPLICATIONS.contains(&name)
         && !WITHOUT_EFFECT.contains(&name)
         && !DECLARED
             .iter()

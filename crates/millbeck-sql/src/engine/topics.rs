@@ -1,5 +1,7 @@
 //! Making sources' topics, and clearing away those of queries that do not last.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use millbeck::Runtime;
 use millbeck::log::{Log, TopicInfo, TopicPartition, TopicSpec};
 
@@ -10,6 +12,8 @@ use crate::plan::Plan;
 
 const RESERVED_PREFIX: &str = "_millbeck-";
 const TRANSIENT_PREFIX: &str = "_millbeck-transient-";
+/// On a cluster, a transient query that is younger than this may have yet to join its group.
+const TRANSIENT_START: Duration = Duration::from_secs(600);
 
 /// Makes the topic of a plan's new source unless it exists, and says whether it did so.
 pub(super) fn ensure(log: &dyn Log, plan: &Plan, session: &Session) -> Result<bool, SqlError> {
@@ -87,12 +91,22 @@ pub(super) fn has_records(log: &dyn Log, topic: &str) -> millbeck::Result<bool> 
 ///
 /// The topic comes first and goes last, so after a crash it shows what there is to remove.
 pub(super) fn create_transient(log: &dyn Log, number: usize) -> millbeck::Result<String> {
+    // Other processes share a cluster, so there the number is the time.
+    let number = if log.is_remote() {
+        now_ns()
+    } else {
+        number as u128
+    };
     let name = format!("{TRANSIENT_PREFIX}{number}");
     let spec = TopicSpec::new(1)
         .set("retention.ms", -1)
         .set("segment.bytes", 8 << 20);
     log.create_topic(&name, &spec)?;
     Ok(name)
+}
+
+fn now_ns() -> u128 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos()
 }
 
 /// The group as which the reader of a transient query's topic trims it.
@@ -118,13 +132,18 @@ pub(super) fn remove_transient(runtime: &Runtime, name: &str) -> millbeck::Resul
 
 /// Removes the transient queries of a process that was killed.
 pub(super) fn remove_leftovers(runtime: &Runtime) -> millbeck::Result<()> {
-    let is_transient = |name: &&String| {
-        name.strip_prefix(TRANSIENT_PREFIX)
-            .is_some_and(|number| number.parse::<usize>().is_ok())
-    };
-    let names = runtime.log().topic_names()?;
-    names
-        .iter()
-        .filter(is_transient)
-        .try_for_each(|name| remove_transient(runtime, name))
+    let log = runtime.log();
+    for name in log.topic_names()? {
+        let number = name.strip_prefix(TRANSIENT_PREFIX);
+        let Some(number) = number.and_then(|number| number.parse::<u128>().ok()) else {
+            continue;
+        };
+        let is_of_another = log.is_remote()
+            && (now_ns().saturating_sub(number) < TRANSIENT_START.as_nanos()
+                || log.member_count(&name)? > 0);
+        if !is_of_another {
+            remove_transient(runtime, &name)?;
+        }
+    }
+    Ok(())
 }

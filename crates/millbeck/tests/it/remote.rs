@@ -65,7 +65,7 @@ impl Log for Cluster {
     fn offsets(&self, partition: &TopicPartition) -> log::Result<Range<Offset>> {
         let is_worker = std::thread::current()
             .name()
-            .is_some_and(|name| name.contains("worker"));
+            .is_some_and(|name| name.starts_with("millbeck-worker"));
         *self.worker_calls.lock().unwrap() += usize::from(is_worker);
         self.log.offsets(partition)
     }
