@@ -16,6 +16,7 @@ pub struct ClusterBuilder {
     version: Option<String>,
     listeners: Vec<String>,
     arguments: Vec<String>,
+    java_options: String,
 }
 
 impl ClusterBuilder {
@@ -53,6 +54,12 @@ impl ClusterBuilder {
         self
     }
 
+    /// Has a class or package log in detail, until the broker is restarted.
+    pub fn debug(mut self, logger: &str) -> Self {
+        self.java_options += &format!(" -Dorg.slf4j.simpleLogger.log.{logger}=debug");
+        self
+    }
+
     /// Starts the brokers, and waits until all of them serve.
     pub fn start(self) -> Cluster {
         let directory = tempfile::TempDir::with_prefix("millbeck-kafka-");
@@ -78,6 +85,7 @@ impl ClusterBuilder {
             .args(["--brokers", &self.brokers.to_string()])
             .args(["--port", &cluster.ports.first.to_string()])
             .args(self.arguments)
+            .env("JDK_JAVA_OPTIONS", self.java_options)
             .envs(self.version.map(|version| ("KAFKA_VERSION", version)));
         run(&mut start, "");
         cluster
@@ -103,6 +111,7 @@ impl Cluster {
             version: None,
             listeners: Vec::new(),
             arguments: Vec::new(),
+            java_options: String::new(),
         }
     }
 

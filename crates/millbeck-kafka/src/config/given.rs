@@ -56,6 +56,16 @@ impl Given {
     fn add(&mut self, key: String, value: String) {
         let name = split_prefix(&key).1;
         let Some(row) = table::find(name) else {
+            // A lost `\` in a properties file turns the lines of an inline key into keys.
+            if key.len() > 24
+                && key
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
+            {
+                return self.problem(
+                    "a key looks like part of a value; is a `\\` missing at a line's end?".into(),
+                );
+            }
             let hint = table::suggest(name).map(|known| format!("; did you mean `{known}`?"));
             let (key, hint) = (key.escape_debug(), hint.unwrap_or_default());
             return self.problem(format!("`{key}` is not a Kafka client's setting{hint}"));
@@ -168,7 +178,9 @@ impl Given {
     }
 
     pub(super) fn problem(&mut self, problem: String) {
-        self.problems.push(problem);
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
+        }
     }
 
     pub(super) fn note(&mut self, note: String) {

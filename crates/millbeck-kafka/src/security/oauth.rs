@@ -135,7 +135,6 @@ fn read_file(path: &Path) -> Result<Token, Failure> {
 }
 
 fn ask(agent: &Agent, url: &str, credentials: &str, scope: Option<&str>) -> Result<Token, Failure> {
-    let unreachable = |error: ureq::Error| Failure::passing(error.to_string());
     let form = [("grant_type", Some("client_credentials")), ("scope", scope)];
     let mut response = agent
         .post(url)
@@ -145,13 +144,13 @@ fn ask(agent: &Agent, url: &str, credentials: &str, scope: Option<&str>) -> Resu
             form.into_iter()
                 .filter_map(|(name, value)| Some((name, value?))),
         )
-        .map_err(unreachable)?;
+        .map_err(explain)?;
     let body = response
         .body_mut()
         .with_config()
         .limit(1 << 20)
         .read_to_vec();
-    let body: Value = serde_json::from_slice(&body.map_err(unreachable)?).unwrap_or_default();
+    let body: Value = serde_json::from_slice(&body.map_err(explain)?).unwrap_or_default();
     let status = response.status();
     if !status.is_success() {
         // Only the code: a description may repeat what was sent.
@@ -168,6 +167,19 @@ fn ask(agent: &Agent, url: &str, credentials: &str, scope: Option<&str>) -> Resu
     let lifetime = lifetime.into_iter().flatten().min().unwrap_or_default();
     Token::new(value, lifetime)
         .ok_or_else(|| Failure::lasting("its answer has no usable `access_token`"))
+}
+
+fn explain(error: ureq::Error) -> Failure {
+    let cause = match &error {
+        ureq::Error::Io(error) => error.get_ref().and_then(|cause| cause.downcast_ref()),
+        _ => None,
+    };
+    match cause {
+        Some(cause @ rustls::Error::InvalidCertificate(_)) => Failure::lasting(format!(
+            "{cause}; the endpoint is trusted through `ssl.truststore.location` in `sasl.jaas.config`"
+        )),
+        _ => Failure::passing(error.to_string()),
+    }
 }
 
 /// By the `exp` claim, if the token is a JWT.

@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 
 use millbeck_brokers::Cluster;
-use millbeck_log::{Error, Position, TopicSpec, Transaction};
+use millbeck_log::{Error, Log, Position, TopicSpec, Transaction};
 
 use crate::contract::support::batch;
 use crate::members::{join, spec};
+use crate::peers::next_lines;
 use crate::scene::{Scene, eventually};
 
 /// So the leader of every partition changes, and so do both coordinators.
@@ -21,6 +22,7 @@ fn every_commit_lands_once_while_brokers_stop_and_die() {
     let scene = Scene::on(&cluster.bootstrap(), &TopicSpec::new(3));
     let (roll, _member) = join(&scene.log, "a", &spec(&scene.group, 1));
     roll.until("a");
+    let mut readers = [0, 1, 2].map(|it| scene.log.reader(&scene.partition(it), 0).unwrap());
     let count = AtomicI64::new(0);
     let step = |number: i64| {
         let batches = (0..3).map(|it| (scene.partition(it), batch(&number.to_string())));
@@ -66,5 +68,9 @@ fn every_commit_lands_once_while_brokers_stop_and_die() {
     assert_eq!(scene.position(), Some(count));
     for partition in 0..3 {
         assert_eq!(scene.settled_keys(partition), expected);
+        let lines = next_lines(&mut *readers[partition as usize]).unwrap();
+        let keys = lines.iter().filter_map(|line| line.split('|').nth(1));
+        let keys = keys.filter(|key| !key.starts_with("last-"));
+        assert_eq!(Vec::from_iter(keys).join(" "), expected);
     }
 }

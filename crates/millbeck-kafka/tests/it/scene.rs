@@ -5,21 +5,25 @@ use std::time::{Duration, Instant};
 
 use millbeck_brokers::{run, unique};
 use millbeck_kafka::{KafkaConfig, KafkaLog};
-use millbeck_log::{Log, Offset, Position, TopicPartition, TopicSpec, Transaction};
+use millbeck_log::{Log, Offset, Position, Result, TopicPartition, TopicSpec, Transaction};
 
 use crate::contract::support::batch;
 
 /// Reached only by a test that fails.
-const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+
+pub(crate) fn connect(bootstrap: &str, settings: &[(&str, &str)]) -> KafkaLog {
+    try_connect(bootstrap, settings).unwrap()
+}
 
 /// No transaction times out during a test, so one that ends was ended by us.
-pub(crate) fn connect(bootstrap: &str, settings: &[(&str, &str)]) -> KafkaLog {
+pub(crate) fn try_connect(bootstrap: &str, settings: &[(&str, &str)]) -> Result<KafkaLog> {
     let usual = [
         ("bootstrap.servers", bootstrap),
         ("transaction.timeout.ms", "600000"),
     ];
     let config = KafkaConfig::from_properties(usual.iter().chain(settings).copied());
-    KafkaLog::connect(config.unwrap()).unwrap()
+    KafkaLog::connect(config?)
 }
 
 pub(crate) fn is_kafka_3() -> bool {
