@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use millbeck::{BoxError, Runtime};
 use millbeck_kafka::KafkaConfig;
+use millbeck_registry_client::HttpRegistry;
 use millbeck_sql::functions::Registry;
 use millbeck_sql::{Engine, EngineOptions, Listener, Notice, Outcome, Script, SqlError, counted};
 use tempfile::TempDir;
@@ -111,8 +112,15 @@ pub(crate) fn session_options(
     for (name, value) in variables {
         options.variables.define(name, value);
     }
-    for (name, value) in settings {
+    let is_of_registry = |(name, _): &(String, String)| HttpRegistry::has_setting(name);
+    let (of_registry, of_engine): (Vec<_>, Vec<_>) =
+        settings.iter().cloned().partition(is_of_registry);
+    for (name, value) in &of_engine {
         options.set(name, value)?;
+    }
+    if !of_registry.is_empty() {
+        let registry = HttpRegistry::from_properties(of_registry).map_err(SqlError::runtime)?;
+        options.schema_registry = Some(Arc::new(registry));
     }
     Ok(options)
 }

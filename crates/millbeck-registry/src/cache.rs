@@ -65,9 +65,12 @@ impl Schemas {
     /// A handle that reads this registry, but keeps its changes to itself, having checked them.
     #[must_use]
     pub fn rehearsal(&self) -> Self {
-        match &self.registry {
-            Some(registry) => Self::new(Arc::new(Rehearsal::of(Arc::clone(registry)))).waiting(),
-            None => Self::none(),
+        let Some(registry) = &self.registry else {
+            return Self::none();
+        };
+        match registry.fork() {
+            Some(copy) => Self::new(Arc::new(copy)),
+            None => Self::new(Arc::new(Rehearsal::of(Arc::clone(registry)))).waiting(),
         }
     }
 

@@ -43,6 +43,11 @@ pub trait SchemaRegistry: Send + Sync + 'static {
 
     /// Whether calls cross a network.
     fn is_remote(&self) -> bool;
+
+    /// A copy whose changes are its own, if one is cheap. It lets a rehearsal foresee ids.
+    fn fork(&self) -> Option<LocalRegistry> {
+        None
+    }
 }
 
 /// No code here panics between two changes that belong together, so a poisoned lock is sound.

@@ -66,9 +66,9 @@ fn make_topic(engine: &Engine, case: &Case, create: &Create) -> Result<()> {
     let listed = listed.find(|entry| entry.get("name").as_str() == Some(topic));
     let mut records = case.inputs().iter().chain(case.outputs());
     let partitions = match (listed, property("PARTITIONS")) {
+        // The statement makes it. ksqlDB's runner never compares its count with the case's.
+        (_, Some(_)) => return Ok(()),
         (Some(entry), _) => entry.get("partitions").as_i64().unwrap_or(1).try_into()?,
-        // The statement makes it.
-        (None, Some(_)) => return Ok(()),
         _ if !columns.is_empty() || records.any(|record| topic_of(record) == topic) => {
             USUAL_PARTITIONS
         }

@@ -57,7 +57,13 @@ impl Coercion {
             (SqlType::Timestamp, count, _) => count.map(Value::Timestamp),
             (SqlType::Time, count, _) => count.and_then(time_of_day),
             (SqlType::Decimal { precision, scale }, _, Value::Decimal(number)) => {
-                number.fit(*precision, *scale).map(Value::Decimal)
+                let is_own_type = self.written == self.column;
+                let precision = if is_own_type {
+                    with_carry(*precision)
+                } else {
+                    *precision
+                };
+                number.fit(precision, *scale).map(Value::Decimal)
             }
             (SqlType::String, ..) => self.text(&value).map(Value::String),
             _ => None,
@@ -181,4 +187,10 @@ pub(super) fn one_of(value: Value, slot: usize, width: usize) -> Value {
     let mut fields = vec![Value::Null; width];
     fields[slot] = value;
     Value::Struct(fields.into())
+}
+
+/// Rounding can give a value one digit more than its type has, as 9.5 gives 10. ksqlDB writes and
+/// reads that in the formats whose decimals are bytes.
+pub(super) fn with_carry(precision: u32) -> u32 {
+    precision.saturating_add(1)
 }

@@ -3,7 +3,7 @@
 mod compatibility;
 mod state;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 pub use compatibility::Compatibility;
 use state::{Change, State};
@@ -23,8 +23,8 @@ pub trait Store: Send + Sync + 'static {
 pub struct LocalRegistry {
     /// It is held while a change is stored, so that changes are checked one after another.
     store: Mutex<Option<Box<dyn Store>>>,
-    /// Decoders read this, so it is never held while waiting for a disk.
-    state: Mutex<State>,
+    /// Decoders read this, so it is never held while waiting for a disk or checking a schema.
+    state: Mutex<Arc<State>>,
 }
 
 impl LocalRegistry {
@@ -40,18 +40,18 @@ impl LocalRegistry {
         }
         Ok(Self {
             store: Mutex::new(Some(Box::new(store))),
-            state: Mutex::new(state),
+            state: Mutex::new(Arc::new(state)),
         })
     }
 
     /// The subjects, in order.
     pub fn subjects(&self, with_deleted: bool) -> Vec<String> {
-        lock(&self.state).subjects(with_deleted)
+        self.state().subjects(with_deleted)
     }
 
     /// A subject's versions, oldest first.
     pub fn versions(&self, subject: &str, with_deleted: bool) -> Result<Vec<SubjectVersion>> {
-        let state = lock(&self.state);
+        let state = self.state();
         let versions: Vec<_> = state.versions(subject, with_deleted).collect();
         if versions.is_empty() {
             return Err(RegistryError::UnknownSubject(subject.to_owned()));
@@ -61,18 +61,18 @@ impl LocalRegistry {
 
     /// The version of the subject that is this schema.
     pub fn find(&self, subject: &str, schema: &Schema) -> Option<SubjectVersion> {
-        lock(&self.state).find(subject, schema)
+        self.state().find(subject, schema)
     }
 
     /// The versions, of any subject, that have this id.
     pub fn uses(&self, id: i32) -> Vec<SubjectVersion> {
-        let state = lock(&self.state);
+        let state = self.state();
         state.live().filter(|version| version.id == id).collect()
     }
 
     /// The ids of the schemas that refer to this version.
     pub fn referrers(&self, subject: &str, version: i32) -> Vec<i32> {
-        lock(&self.state).referrers(subject, version)
+        self.state().referrers(subject, version)
     }
 
     /// Registers a schema under an id that it had elsewhere, with no check of compatibility.
@@ -82,7 +82,7 @@ impl LocalRegistry {
 
     /// Checks a schema against one version, by the subject's rule.
     pub fn check_against(&self, subject: &str, version: Version, schema: &Schema) -> Result<()> {
-        let state = lock(&self.state);
+        let state = self.state();
         let earlier = state.require(subject, version, false)?;
         state.check(subject, schema, &[earlier])
     }
@@ -103,7 +103,7 @@ impl LocalRegistry {
 
     /// The rule that was set for a subject, or with `None` for the whole registry.
     pub fn compatibility(&self, subject: Option<&str>) -> Option<Compatibility> {
-        lock(&self.state).rule(subject)
+        self.state().rule(subject)
     }
 
     /// Sets or unsets a rule. A subject without one has the registry's, and that is
@@ -117,9 +117,13 @@ impl LocalRegistry {
         self.change(|_| Ok(((), Some(Change::Configured { subject, rule }))))
     }
 
+    fn state(&self) -> Arc<State> {
+        Arc::clone(&lock(&self.state))
+    }
+
     fn change<T>(&self, decide: impl FnOnce(&State) -> Result<(T, Option<Change>)>) -> Result<T> {
         let store = lock(&self.store);
-        let (answer, change) = decide(&lock(&self.state))?;
+        let (answer, change) = decide(&self.state())?;
         let Some(change) = change else {
             return Ok(answer);
         };
@@ -128,18 +132,18 @@ impl LocalRegistry {
             text.and_then(|text| store.append(&text))
                 .map_err(|error| RegistryError::Unavailable(error.to_string()))?;
         }
-        lock(&self.state).apply(change);
+        Arc::make_mut(&mut lock(&self.state)).apply(change);
         Ok(answer)
     }
 }
 
 impl SchemaRegistry for LocalRegistry {
     fn schema(&self, id: i32) -> Result<Option<Schema>> {
-        Ok(lock(&self.state).schema(id).cloned())
+        Ok(self.state().schema(id).cloned())
     }
 
     fn version(&self, subject: &str, version: Version) -> Result<Option<SubjectVersion>> {
-        Ok(lock(&self.state).version(subject, version))
+        Ok(self.state().version(subject, version))
     }
 
     fn register(&self, subject: &str, schema: &Schema) -> Result<i32> {
@@ -147,14 +151,11 @@ impl SchemaRegistry for LocalRegistry {
     }
 
     fn check(&self, subject: &str, schema: &Schema) -> Result<()> {
-        lock(&self.state).register(subject, schema).map(drop)
+        self.state().register(subject, schema).map(drop)
     }
 
     fn delete_subject(&self, subject: &str) -> Result<Vec<i32>> {
-        if lock(&self.state)
-            .version(subject, Version::Latest)
-            .is_none()
-        {
+        if self.state().version(subject, Version::Latest).is_none() {
             return Ok(Vec::new());
         }
         self.delete(subject, None, false)
@@ -162,6 +163,13 @@ impl SchemaRegistry for LocalRegistry {
 
     fn is_remote(&self) -> bool {
         false
+    }
+
+    fn fork(&self) -> Option<Self> {
+        Some(Self {
+            store: Mutex::new(None),
+            state: Mutex::new(self.state()),
+        })
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) enum Change {
     },
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct State {
     schemas: BTreeMap<i32, Schema>,
     /// The ids of schemas that differ only in their spelling.
@@ -38,6 +38,7 @@ pub(super) struct State {
     last_id: i32,
 }
 
+#[derive(Clone)]
 struct Entry {
     version: i32,
     id: i32,

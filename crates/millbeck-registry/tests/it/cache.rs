@@ -88,7 +88,7 @@ fn a_rehearsal_sees_its_own_changes_and_makes_none() {
             .code(),
         409
     );
-    rehearsal.register("new", &avro(r#""int""#)).unwrap();
+    assert_eq!(rehearsal.register("new", &avro(r#""int""#)).unwrap().id, 2);
     rehearsal.delete("old").unwrap();
     assert_eq!(
         rehearsal.latest("new").unwrap().unwrap().schema,
@@ -96,4 +96,15 @@ fn a_rehearsal_sees_its_own_changes_and_makes_none() {
     );
     assert_eq!(rehearsal.latest("old"), Ok(None));
     assert_eq!(registry.subjects(false), ["old"]);
+}
+
+#[test]
+fn a_rehearsal_never_writes_to_a_server() {
+    let schemas = Schemas::new(Arc::new(Scripted(Mutex::new(channel().1))));
+    let (rehearsal, int) = (schemas.rehearsal(), avro(r#""int""#));
+    assert!(schemas.register("new", &int).is_err());
+    rehearsal.register("new", &int).unwrap();
+    assert_eq!(rehearsal.latest("new").unwrap().unwrap().schema, int);
+    rehearsal.delete("new").unwrap();
+    assert_eq!(rehearsal.latest("new"), Ok(None));
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use millbeck::log::Log;
 use millbeck::{Consumer, DataCodec, Record, Source};
-use millbeck_formats::{Field, SqlType, Value};
+use millbeck_formats::{Describer, Field, SqlType, Value};
 
 use super::run::Run;
 use super::{Result, RowSink};
@@ -56,6 +56,7 @@ impl Run<'_> {
         mut consumer: Consumer<Option<Vec<u8>>, Placed>,
         mut sink: Box<dyn RowSink>,
     ) -> Result<io::Result<()>> {
+        let mut describer = Describer::new(self.engine.catalog().schemas());
         let (mut seen, mut printed) = (0_u64, 0);
         while print.limit != Some(printed)
             && let Some(record) = consumer.poll()?
@@ -67,8 +68,8 @@ impl Run<'_> {
                     Value::Timestamp(record.timestamp),
                     Value::Int(partition.cast_signed()),
                     Value::BigInt(offset),
-                    shown(record.key),
-                    shown(value),
+                    shown(record.key, &mut describer),
+                    shown(value, &mut describer),
                 ];
                 if let Err(error) = sink.row(&row) {
                     return Ok(Err(error));
@@ -153,11 +154,14 @@ fn require_topic(log: &dyn Log, topic: &Clause<String>) -> Result<(), SqlError> 
     Err(error.suggest(&topic.value, names))
 }
 
-/// Text as it is, and other bytes in hexadecimal.
-fn shown(bytes: Option<Vec<u8>>) -> Value {
+/// Text as it is, a record that names its schema as JSON, and other bytes in hexadecimal.
+fn shown(bytes: Option<Vec<u8>>, describer: &mut Describer) -> Value {
     let Some(bytes) = bytes else {
         return Value::Null;
     };
+    if let Some((_, json)) = describer.describe(&bytes) {
+        return Value::String(json.into());
+    }
     let is_binary = |character: char| character.is_control() && !character.is_whitespace();
     Value::String(match std::str::from_utf8(&bytes) {
         Ok(text) if !text.contains(is_binary) => text.into(),

@@ -30,18 +30,19 @@ impl Planner<'_> {
         &self,
         create: &Create,
         properties: Properties<'_>,
-        outline: Outline,
+        mut outline: Outline,
     ) -> Result<Source, SqlError> {
         let name = &create.name;
         let topic = properties
             .text("KAFKA_TOPIC")
-            .or(outline.topic.map(|value| Clause {
+            .or(outline.topic.take().map(|value| Clause {
                 value,
                 span: name.span,
             }));
         let topic = topic
             .ok_or_else(|| SqlError::mistake(format!("{name} needs a KAFKA_TOPIC"), name.span))?;
         check_topic_name(&topic)?;
+        self.bind_schemas(create, properties, &topic.value, &mut outline)?;
         let retention = properties.parsed(
             "RETENTION_MS",
             "a number of milliseconds, or -1 for no limit",
@@ -72,7 +73,6 @@ impl Planner<'_> {
             read_only: create.read_only,
             folds_names: self.folds_names(&create.body),
         };
-        self.bind_schemas(create, properties, &mut source)?;
         source.time_column = time_column(properties, &source)?;
         Ok(source)
     }

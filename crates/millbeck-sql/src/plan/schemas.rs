@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::Planner;
 use super::declare::check_not_pseudo;
 use super::formats::{WRAP, check_key_type, misplaced, not_single};
+use super::outline::Outline;
 use super::properties::Properties;
 use crate::SqlError;
-use crate::catalog::{RecordPart, Source};
+use crate::catalog::RecordPart;
 use crate::syntax::Span;
 use crate::syntax::ast::{Clause, Create, CreateBody, Ident, SourceKind};
 
@@ -46,17 +47,18 @@ impl Planner<'_> {
         &self,
         create: &Create,
         properties: Properties<'_>,
-        source: &mut Source,
+        topic: &str,
+        outline: &mut Outline,
     ) -> Result<(), SqlError> {
         let may_lack_key = !self.settings.is_strict
-            && source.kind == SourceKind::Stream
-            && source.window.is_none();
+            && create.kind.value == SourceKind::Stream
+            && outline.window.is_none();
         for (name, part, is_optional) in [
-            ("KEY", &mut source.key, may_lack_key),
-            ("VALUE", &mut source.value, false),
+            ("KEY", &mut outline.key, may_lack_key),
+            ("VALUE", &mut outline.value, false),
         ] {
             if part.format.uses_registry() {
-                part.schema.subject = format!("{}-{}", source.topic, name.to_lowercase());
+                part.schema.subject = format!("{topic}-{}", name.to_lowercase());
             }
             Side {
                 planner: self,
@@ -70,12 +72,12 @@ impl Planner<'_> {
         let span = create.name.span;
         if let Some(wrap) = properties
             .text(WRAP)
-            .filter(|_| source.value.columns.len() != 1)
+            .filter(|_| outline.value.columns.len() != 1)
         {
             return Err(not_single(wrap.span));
         }
-        let is_key = |field: &&Field| source.key.columns.iter().any(|key| key.name == field.name);
-        match source.value.columns.iter().find(is_key) {
+        let is_key = |field: &&Field| outline.key.columns.iter().any(|key| key.name == field.name);
+        match outline.value.columns.iter().find(is_key) {
             Some(Field { name, .. }) => Err(SqlError::mistake(
                 format!("the key and the value both have a column {name}"),
                 span,

@@ -42,8 +42,13 @@ impl Planner<'_> {
             settings: self.settings,
             span: create.name.span,
         };
+        let key = formats.key(keys, key_format)?;
+        if self.settings.is_strict && plan.drops_key() && key.format != Format::None {
+            let message = format!("PARTITION BY NULL leaves no key to write as {}", key.format);
+            return Err(SqlError::mistake(message, create.name.span).into());
+        }
         let outline = Outline {
-            key: formats.key(keys, key_format)?,
+            key,
             value: formats.value(fields, Some(input.value.format))?,
             window: plan.window,
             topic: Some(format!(

@@ -8,6 +8,7 @@ mod planner;
 mod plans;
 mod pulls;
 mod queries;
+mod registry;
 mod session;
 mod sql_files;
 mod syntax;

@@ -80,3 +80,9 @@ CREATE STREAM parcels WITH (FORMAT='AVRO');
 --@expected.message: the key and the value both have a column KG
 CREATE STREAM parcels (kg INT) WITH (KAFKA_TOPIC='p', VALUE_FORMAT='AVRO');
 CREATE STREAM again (kg INT KEY) WITH (KAFKA_TOPIC='p', VALUE_FORMAT='AVRO');
+
+--@test: in strict mode a stream with no key has no key format
+--@expected.message: PARTITION BY NULL leaves no key
+CREATE STREAM parcels (id INT KEY, kg INT);
+SET 'millbeck.strict' = 'true';
+CREATE STREAM loose WITH (KEY_FORMAT='JSON') AS SELECT * FROM parcels PARTITION BY NULL;

@@ -33,12 +33,30 @@ pub(super) fn decode(schema: &Resolved, mut bytes: &[u8]) -> Result<Json> {
 
 fn parse(resolved: &Resolved) -> Result<Schema> {
     if resolved.imports.is_empty() {
-        return Ok(Schema::parse_str(&resolved.schema.text)?);
+        return Ok(Schema::parse(with_precisions(serde_json::from_str(
+            &resolved.schema.text,
+        )?))?);
     }
     let imports = resolved.imports.iter().map(|(_, text)| text);
     let (mut schema, imports) = Schema::parse_str_with_list(&resolved.schema.text, imports)?;
     schema.denormalize(&imports)?;
     Ok(schema)
+}
+
+/// Java takes a decimal with no precision, and `apache-avro` would see plain bytes.
+fn with_precisions(mut json: serde_json::Value) -> serde_json::Value {
+    if json["logicalType"] == "decimal" && json["precision"].is_null() {
+        json["precision"] = 64.into();
+    }
+    let inner: Vec<_> = match &mut json {
+        serde_json::Value::Array(items) => items.iter_mut().collect(),
+        serde_json::Value::Object(members) => members.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    for part in inner {
+        *part = with_precisions(part.take());
+    }
+    json
 }
 
 struct Types<'a>(&'a NamesRef<'a>);

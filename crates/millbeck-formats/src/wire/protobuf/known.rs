@@ -5,7 +5,7 @@ use prost_reflect::{FieldDescriptor, MessageDescriptor};
 use super::scalar::Scalar;
 use crate::time::{Civil, days_from_date};
 use crate::wire::binary::decimal;
-use crate::wire::coercion::count_of;
+use crate::wire::coercion::{count_of, with_carry};
 use crate::wire::inference::decimal_type;
 use crate::{DAY_MS, Field, SqlType, Value};
 
@@ -143,12 +143,15 @@ impl Known {
                 } = Civil::from_ms((*time_ms).into());
                 counts([hour, minute, second, millisecond * NANOS_PER_MS])
             }
-            (Self::Decimal, Value::Decimal(number), SqlType::Decimal { precision, .. }) => [
-                Value::BigInt((*precision).into()),
-                Value::Int(number.scale()),
-                number.with_be_bytes(|bytes| Value::Bytes(bytes.into())),
-                Value::Null,
-            ],
+            (Self::Decimal, Value::Decimal(number), SqlType::Decimal { precision, scale }) => {
+                let number = number.fit(with_carry(*precision), *scale)?;
+                [
+                    Value::BigInt(number.digits().max((*precision).into()).cast_signed()),
+                    Value::Int(number.scale()),
+                    number.with_be_bytes(|bytes| Value::Bytes(bytes.into())),
+                    Value::Null,
+                ]
+            }
             _ => return None,
         })
     }
