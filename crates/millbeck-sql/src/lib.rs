@@ -24,3 +24,7 @@ pub use error::{ErrorKind, SqlError};
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/user-functions.md")]
 struct UserFunctions;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/sql-tests.md")]
+struct Embedding;

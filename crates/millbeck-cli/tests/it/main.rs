@@ -11,4 +11,6 @@ mod mistakes;
 mod operating;
 mod queries;
 mod resuming;
+mod statements;
 mod support;
+mod testing;

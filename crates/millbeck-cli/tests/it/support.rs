@@ -66,6 +66,17 @@ impl Folder {
         command
     }
 
+    /// `millbeck test`.
+    pub(crate) fn test(&self, arguments: &[&str]) -> Ran {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_millbeck"));
+        let output = command.arg("test").args(arguments).current_dir(self.0.path()).output().unwrap();
+        Ran {
+            status: output.status.code(),
+            out: String::from_utf8(output.stdout).unwrap(),
+            err: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
     pub(crate) fn run(&self, arguments: &[&str]) -> Ran {
         self.pipe(arguments, "")
     }
