@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use millbeck_sql::functions::Registry;
-use millbeck_sql::testing::{Mode, TestFile};
+use millbeck_sql::testing::{Mode, RecordTest, TestFailure, TestFile};
 use millbeck_sql::{EngineOptions, Script, SqlError};
 
 use crate::arguments::pair;
@@ -17,8 +17,17 @@ const BAD_USAGE: u8 = 2;
 #[derive(clap::Args)]
 pub(crate) struct TestArguments {
     /// Files of tests, or folders to search for .sql files
-    #[arg(value_name = "PATH", required = true)]
+    #[arg(value_name = "PATH", required_unless_present = "sql_file")]
     paths: Vec<PathBuf>,
+    /// Statements to test with records in JSON, as ksql-test-runner does
+    #[arg(short, long, value_name = "FILE", requires = "output_file")]
+    sql_file: Option<PathBuf>,
+    /// The records to send to those statements
+    #[arg(short, long, value_name = "FILE", requires = "sql_file")]
+    input_file: Option<PathBuf>,
+    /// The records that they must write
+    #[arg(short, long, value_name = "FILE", requires = "sql_file")]
+    output_file: Option<PathBuf>,
     /// Run only the tests whose names contain this
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
@@ -61,6 +70,9 @@ fn test_all(arguments: &TestArguments, functions: Registry) -> Result<ExitCode, 
         find_files(path, &mut files).map_err(|error| unreadable(path, &error))?;
     }
     files.iter().try_for_each(|path| tester.test_file(path))?;
+    if let (Some(statements), Some(outputs)) = (&arguments.sql_file, &arguments.output_file) {
+        tester.test_records(statements, arguments.input_file.as_deref(), outputs)?;
+    }
     let Tester { passed, failed, .. } = tester;
     if passed + failed == 0 {
         let help = match arguments.filter {
@@ -75,7 +87,7 @@ fn test_all(arguments: &TestArguments, functions: Registry) -> Result<ExitCode, 
 
 impl Tester<'_> {
     fn test_file(&mut self, path: &Path) -> Result<(), SqlError> {
-        let script = Script::read(path).map_err(|error| unreadable(path, &error))?;
+        let script = read(path)?;
         let shown = escape(&path.to_string_lossy()).into_owned();
         let file = match TestFile::new(script.clone()) {
             Ok(file) => file,
@@ -89,21 +101,50 @@ impl Tester<'_> {
         let filter = self.arguments.filter.as_deref().unwrap_or_default();
         for test in file.tests().filter(|test| test.name().contains(filter)) {
             let name = format!("{shown}: {}", escape(test.name()));
-            if let Err(failure) = test.run(&self.options, Mode::Straight) {
-                self.fail(&name, &failure.render(self.has_colour))?;
-            } else if self.arguments.crash
-                && let Err(failure) = test.run(&self.options, Mode::Crashing)
-            {
-                self.fail(
-                    &format!("{name}, with crashes"),
-                    &failure.render(self.has_colour),
-                )?;
-            } else {
-                self.passed += 1;
-                print(&format!("ok      {name}"))?;
-            }
+            self.judge(&name, |options, mode| test.run(options, mode))?;
         }
         Ok(())
+    }
+
+    fn test_records(
+        &mut self,
+        statements: &Path,
+        inputs: Option<&Path>,
+        outputs: &Path,
+    ) -> Result<(), SqlError> {
+        let (script, inputs, outputs) = (
+            read(statements)?,
+            inputs.map(read).transpose()?,
+            read(outputs)?,
+        );
+        let test = RecordTest {
+            statements: &script,
+            inputs: inputs.as_ref().map(Script::text),
+            outputs: outputs.text(),
+        };
+        self.judge(&escape(&statements.to_string_lossy()), |options, mode| {
+            test.run(options, mode)
+        })
+    }
+
+    fn judge(
+        &mut self,
+        name: &str,
+        run: impl Fn(&EngineOptions, Mode) -> Result<(), TestFailure>,
+    ) -> Result<(), SqlError> {
+        if let Err(failure) = run(&self.options, Mode::Straight) {
+            self.fail(name, &failure.render(self.has_colour))
+        } else if self.arguments.crash
+            && let Err(failure) = run(&self.options, Mode::Crashing)
+        {
+            self.fail(
+                &format!("{name}, with crashes"),
+                &failure.render(self.has_colour),
+            )
+        } else {
+            self.passed += 1;
+            print(&format!("ok      {name}"))
+        }
     }
 
     fn fail(&mut self, name: &str, reason: &str) -> Result<(), SqlError> {
@@ -119,6 +160,10 @@ fn print(line: &str) -> Result<(), SqlError> {
         written => written
             .map_err(|error| SqlError::runtime(format_args!("cannot write the results: {error}"))),
     }
+}
+
+fn read(path: &Path) -> Result<Script, SqlError> {
+    Script::read(path).map_err(|error| unreadable(path, &error))
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> SqlError {

@@ -18,9 +18,14 @@ fn csv(folder: &Folder, sql: &str) -> String {
 fn the_manuals_examples_give_the_results_shown() {
     let folder = Folder::with(&[
         ("items.csv", "item,name\n1,kettle\n"),
-        ("orders.csv", "id,item,price,placed\na,1,9.50,2024-03-02T10:00:00\n"),
+        (
+            "orders.csv",
+            "id,item,price,placed\na,1,9.50,2024-03-02T10:00:00\n",
+        ),
     ]);
-    let examples = include_str!("../../../../docs/sql.md").split("```sql\n").skip(1);
+    let examples = include_str!("../../../../docs/sql.md")
+        .split("```sql\n")
+        .skip(1);
     for example in examples {
         let (sql, rest) = example.split_once("```\n").unwrap();
         let ran = folder.sql(sql);
@@ -35,31 +40,58 @@ fn the_manuals_examples_give_the_results_shown() {
 #[test]
 fn a_later_process_sees_the_catalogue_as_it_was_left() {
     let folder = Folder::new();
-    csv(&folder, &format!("{TRIPS} CREATE TYPE money AS DECIMAL(8, 2); PAUSE ALL;"));
+    csv(
+        &folder,
+        &format!("{TRIPS} CREATE TYPE money AS DECIMAL(8, 2); PAUSE ALL;"),
+    );
     let altered = "ALTER STREAM trips ADD fare money; INSERT INTO trips (rowtime, cab, km) VALUES (3, 'a', 5);";
     csv(&folder, altered);
     for (sql, expected) in [
-        ("SHOW TABLES", "TABLE,TOPIC,KEY_FORMAT,VALUE_FORMAT,WINDOWED\nTOTALS,TOTALS,KAFKA,JSON,false\n"),
-        ("LIST TOPICS", "TOPIC,PARTITIONS,REPLICAS\nTOTALS,2,1\ntrips,2,1\n"),
+        (
+            "SHOW TABLES",
+            "TABLE,TOPIC,KEY_FORMAT,VALUE_FORMAT,WINDOWED\nTOTALS,TOTALS,KAFKA,JSON,false\n",
+        ),
+        (
+            "LIST TOPICS",
+            "TOPIC,PARTITIONS,REPLICAS\nTOTALS,2,1\ntrips,2,1\n",
+        ),
         ("SHOW TYPES", "TYPE,DEFINITION\nMONEY,\"DECIMAL(8, 2)\"\n"),
-        ("DEFINE a = 'b'; SHOW VARIABLES; UNDEFINE a", "VARIABLE,VALUE\nA,b\n"),
+        (
+            "DEFINE a = 'b'; SHOW VARIABLES; UNDEFINE a",
+            "VARIABLE,VALUE\nA,b\n",
+        ),
         ("SELECT * FROM totals", "CAB,KM\na,7\n"),
     ] {
         assert_eq!(csv(&folder, sql), expected);
     }
     for (sql, expected) in [
-        ("SHOW QUERIES", "CTAS_TOTALS_0,PAUSED,TRIPS,TOTALS,\"CREATE TABLE TOTALS AS SELECT CAB, SUM(KM)"),
+        (
+            "SHOW QUERIES",
+            "CTAS_TOTALS_0,PAUSED,TRIPS,TOTALS,\"CREATE TABLE TOTALS AS SELECT CAB, SUM(KM)",
+        ),
         ("SHOW ALL TOPICS EXTENDED", "_millbeck-processing-log,1,1,0"),
         ("DESCRIBE trips EXTENDED", "read by,CTAS_TOTALS_0"),
-        ("DESCRIBE STREAMS EXTENDED", "statement,ALTER STREAM TRIPS ADD FARE MONEY"),
+        (
+            "DESCRIBE STREAMS EXTENDED",
+            "statement,ALTER STREAM TRIPS ADD FARE MONEY",
+        ),
         ("DESCRIBE FUNCTION ucase", "UCASE("),
         ("SHOW FUNCTIONS", "EXPLODE,TABLE,"),
-        ("SET 'commit.interval.ms'='7'; SHOW PROPERTIES", "commit.interval.ms,7"),
+        (
+            "SET 'commit.interval.ms'='7'; SHOW PROPERTIES",
+            "commit.interval.ms,7",
+        ),
         ("EXPLAIN SELECT * FROM trips", "Scan the topic of TRIPS"),
-        ("PRINT trips FROM BEGINNING INTERVAL 2 LIMIT 2", "2,a,\"{KM:5,FARE:null}\"\n"),
+        (
+            "PRINT trips FROM BEGINNING INTERVAL 2 LIMIT 2",
+            "2,a,\"{KM:5,FARE:null}\"\n",
+        ),
         ("RESUME ALL; EXPLAIN ctas_totals_0", "state,RUNNING"),
         ("SELECT * FROM totals", "a,12"),
-        ("EXPLAIN SELECT * FROM totals WHERE cab = 'a'", "Look up 1 key in the store in which CTAS_TOTALS_0"),
+        (
+            "EXPLAIN SELECT * FROM totals WHERE cab = 'a'",
+            "Look up 1 key in the store in which CTAS_TOTALS_0",
+        ),
     ] {
         let found = csv(&folder, sql);
         assert!(found.contains(expected), "{sql} gave:\n{found}");
@@ -86,7 +118,10 @@ fn a_query_that_keeps_failing_can_be_replaced() {
         SET 'ksql.fail.on.deserialization.error'='true';
         CREATE STREAM copy AS SELECT * FROM parsed;
         INSERT INTO raw VALUES ('oops'), ('{\"n\": 1}');";
-    assert_eq!(folder.run(&["--data-dir", "data", "-e", failing]).status, Some(1));
+    assert_eq!(
+        folder.run(&["--data-dir", "data", "-e", failing]).status,
+        Some(1)
+    );
     let mended = "
         CREATE OR REPLACE STREAM copy AS SELECT * FROM parsed;
         SELECT * FROM copy;

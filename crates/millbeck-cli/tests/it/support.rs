@@ -69,7 +69,12 @@ impl Folder {
     /// `millbeck test`.
     pub(crate) fn test(&self, arguments: &[&str]) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_millbeck"));
-        let output = command.arg("test").args(arguments).current_dir(self.0.path()).output().unwrap();
+        let output = command
+            .arg("test")
+            .args(arguments)
+            .current_dir(self.0.path())
+            .output()
+            .unwrap();
         Ran {
             status: output.status.code(),
             out: String::from_utf8(output.stdout).unwrap(),

@@ -9,9 +9,14 @@ CREATE STREAM twice AS SELECT cab, km * ${factor} AS km, trace FROM trips;";
 #[test]
 fn the_manuals_example_passes() {
     let manual = include_str!("../../../../docs/sql-tests.md");
-    let example = manual.split("```").find_map(|block| block.strip_prefix("sql\n"));
+    let example = manual
+        .split("```")
+        .find_map(|block| block.strip_prefix("sql\n"));
     let ran = Folder::with(&[("a.sql", example.unwrap())]).test(&["--crash", "."]);
-    assert_eq!((ran.status, ran.out.lines().last()), (Some(0), Some("2 passed, 0 failed")));
+    assert_eq!(
+        (ran.status, ran.out.lines().last()),
+        (Some(0), Some("2 passed, 0 failed"))
+    );
 }
 
 #[test]
@@ -29,7 +34,11 @@ ASSERT VALUES twice (km) VALUES (6);
 --@expected.message: overflow
 DROP STREAM nothing;
 --@test: empty";
-    let folder = Folder::with(&[("queries.sql", QUERIES), ("tests/a.sql", tests), ("b.sql", "--@tset: x")]);
+    let folder = Folder::with(&[
+        ("queries.sql", QUERIES),
+        ("tests/a.sql", tests),
+        ("b.sql", "--@tset: x"),
+    ]);
     let ran = folder.test(&[".", "-d", "factor=2"]);
     assert_eq!(ran.status, Some(1));
     for expected in [
@@ -40,10 +49,23 @@ DROP STREAM nothing;
         "error: this test has no statements",
         "\n1 passed, 5 failed\n",
     ] {
-        assert!(ran.out.contains(expected), "no {expected:?} in:\n{}", ran.out);
+        assert!(
+            ran.out.contains(expected),
+            "no {expected:?} in:\n{}",
+            ran.out
+        );
     }
-    assert_eq!(folder.test(&["tests", "-d", "factor=2", "--filter", "right"]).status, Some(0));
-    for arguments in [&["queries.sql"][..], &["missing.sql"], &["tests", "--filter", "absent"]] {
+    assert_eq!(
+        folder
+            .test(&["tests", "-d", "factor=2", "--filter", "right"])
+            .status,
+        Some(0)
+    );
+    for arguments in [
+        &["queries.sql"][..],
+        &["missing.sql"],
+        &["tests", "--filter", "absent"],
+    ] {
         assert_eq!(folder.test(arguments).status, Some(2));
     }
 }
@@ -71,17 +93,32 @@ fn records_can_be_given_in_json() {
     let folder = Folder::with(&[("s.sql", &statements), ("i.json", inputs)]);
     for (from, to, expected) in [
         ("", "", "1 passed, 0 failed"),
-        ("\"KM\": 2", "\"KM\": 3", "output 1: expected KM to be 3, but it is 2"),
+        (
+            "\"KM\": 2",
+            "\"KM\": 3",
+            "output 1: expected KM to be 3, but it is 2",
+        ),
         ("1500", "1501", "output 1: expected ROWTIME to be 1501"),
         ("0.3333333", "0.333", "output 2: expected THIRD"),
         ("1000", "0", "output 2: expected WINDOWSTART to be 0"),
         ("\"trace\"", "\"span\"", "output 1: expected the headers"),
         ("COUNTS", "TWICE", "output 2: TWICE has no more records"),
-        ("COUNTS", "counts", "no stream or table has the topic counts"),
+        (
+            "COUNTS",
+            "counts",
+            "no stream or table has the topic counts",
+        ),
     ] {
         folder.write("o.json", outputs.replace(from, to));
-        let ran = folder.test(&["-s", "s.sql", "-i", "i.json", "-o", "o.json", "-d", "factor=2", "--crash"]);
-        assert!(ran.out.contains(expected), "no {expected:?} in:\n{}{}", ran.out, ran.err);
+        let ran = folder.test(&[
+            "-s", "s.sql", "-i", "i.json", "-o", "o.json", "-d", "factor=2", "--crash",
+        ]);
+        assert!(
+            ran.out.contains(expected),
+            "no {expected:?} in:\n{}{}",
+            ran.out,
+            ran.err
+        );
         assert_eq!(ran.status, Some((from != to).into()));
     }
 }

@@ -1,6 +1,8 @@
 //! The runner as it is used: on files, with its report and exit code.
 #![allow(clippy::unwrap_used)]
 
+mod sql;
+
 use std::path::Path;
 use std::process::Command;
 

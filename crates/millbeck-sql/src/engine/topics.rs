@@ -26,6 +26,11 @@ pub(super) fn ensure(log: &dyn Log, plan: &Plan, session: &Session) -> Result<bo
     }
     let describe = |topic: &str| log.topic(topic).map_err(SqlError::runtime);
     if let Some(info) = describe(&source.topic)? {
+        // A query's retention may be one that it has only inherited.
+        let retention_ms = source
+            .retention_ms
+            .filter(|_| matches!(plan, Plan::Declare(_)));
+        check_retention(&source.topic, retention_ms, &info)?;
         return check_replicas(source, &info, log).map(|()| false);
     }
     let partitions = if session.has_one_partition {
@@ -48,6 +53,16 @@ pub(super) fn ensure(log: &dyn Log, plan: &Plan, session: &Session) -> Result<bo
         (asked, _) => asked,
     };
     create_if_missing(log, &source.topic, &spec)
+}
+
+fn check_retention(topic: &str, asked_ms: Option<i64>, info: &TopicInfo) -> Result<(), SqlError> {
+    match (asked_ms, info.config.get("retention.ms")) {
+        (Some(asked_ms), Some(existing)) if *existing != asked_ms.to_string() => {
+            let message = format!("the topic {topic} exists, and its retention.ms is {existing}");
+            Err(SqlError::unplaced_mistake(message).with_help("leave out RETENTION_MS"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_replicas(source: &Source, info: &TopicInfo, log: &dyn Log) -> Result<(), SqlError> {

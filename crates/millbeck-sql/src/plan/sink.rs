@@ -6,9 +6,10 @@ use millbeck_formats::{Field, Format, SqlType};
 
 use super::divide::Divided;
 use super::formats::Formats;
-use super::outline::Outline;
+use super::outline::{Outline, column_name};
 use super::properties::{self, Properties};
 use super::query::Steps;
+use super::select::StarBounds;
 use super::{Checked, PersistentQuery, Plan, Planner, both, insert};
 use crate::SqlError;
 use crate::syntax::ast::{Create, Expr, ExprKind, InsertSelect, Query, SourceKind};
@@ -20,7 +21,12 @@ const ID_PREFIXES: [&str; 4] = ["CSAS_", "CTAS_", "INSERTQUERY_", "CST_"];
 impl Planner<'_> {
     pub(super) fn create_as(&self, create: &Create, query: &Query) -> Checked<Plan> {
         let properties = Properties::check(&create.properties, &[properties::SOURCE]);
-        let (properties, Divided { keys, steps, .. }) = both(properties, self.divide(query))?;
+        let divided = self.divide(query).map_err(|mut errors| {
+            let properties = properties.as_ref().ok();
+            errors.extend(properties.and_then(|it| self.unselected_time_column(*it, query)));
+            errors
+        });
+        let (properties, Divided { keys, steps, .. }) = both(properties, divided)?;
         let Steps { plan, fields, .. } = steps;
         if plan.kind != create.kind.value {
             let error = SqlError::mistake(
@@ -81,6 +87,21 @@ impl Planner<'_> {
             },
             create.name.span,
         )
+    }
+
+    /// Finds this mistake even where another leaves the query without a sink to check.
+    fn unselected_time_column(
+        &self,
+        properties: Properties<'_>,
+        query: &Query,
+    ) -> Option<SqlError> {
+        let name = column_name(&properties.text("TIMESTAMP")?);
+        let items = self.analyse(query, StarBounds::Hidden).ok()?.items;
+        items.iter().all(|item| item.name != name).then(|| {
+            let message = format!("the TIMESTAMP column {name} is not among those selected");
+            SqlError::mistake(message, name.span)
+                .suggest(&name.name, items.iter().map(|item| &item.name.name))
+        })
     }
 
     pub(super) fn insert_select(&self, insert: &InsertSelect) -> Checked<Plan> {

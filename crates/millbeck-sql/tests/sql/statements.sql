@@ -149,3 +149,13 @@ CREATE STREAM c (n INT) WITH (KAFKA_TOPIC='t', REPLICAS=1);
 SET 'ksql.persistence.default.format.value' = 'JSON';
 SET 'millbeck.strict' = 'true';
 CREATE STREAM s (n INT);
+
+--@test: two declarations must agree on a topic's retention
+--@expected.message: its retention.ms is 1000
+CREATE STREAM a (n INT) WITH (KAFKA_TOPIC='t', RETENTION_MS=1000);
+CREATE STREAM b (n INT) WITH (KAFKA_TOPIC='t', RETENTION_MS=1000);
+CREATE STREAM c (n INT) WITH (KAFKA_TOPIC='t', RETENTION_MS=2000);
+
+--@test: a time column that is not selected is reported beside other mistakes
+--@expected.message: the TIMESTAMP column ENDED is not among those selected
+CREATE STREAM s WITH (TIMESTAMP='ended') AS SELECT km FROM trips;

@@ -105,7 +105,7 @@ fn source_row(source: &Source) -> [String; 5] {
 fn source_tables(description: &SourceDescription, heading: &str) -> Vec<AnswerTable> {
     let source = &description.source;
     let row = |DeclaredColumn { field, role }| {
-        let role = role.to_sql().unwrap_or_default();
+        let role = role.to_sql().unwrap_or_else(|| "VALUE".to_owned());
         [quote_name(&field.name), field.sql_type.to_string(), role]
     };
     let columns = source.declared_columns().into_iter().map(row);

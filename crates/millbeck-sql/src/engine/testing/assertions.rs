@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use millbeck::log::RecordRef;
-use millbeck::{Consumer, Record};
+use millbeck::{Consumer, Headers, Record};
 use millbeck_formats::{SqlType, Value};
 
 use crate::build::SourceReader;
@@ -14,7 +15,7 @@ use crate::syntax::ast::{Assertion, Create, CreateBody, InsertValues, Statement,
 use crate::syntax::quote_name;
 use crate::{Engine, SqlError};
 
-type Payload = Option<Vec<u8>>;
+pub(super) type Payload = Option<Vec<u8>>;
 type Checked<T> = Result<T, Vec<SqlError>>;
 
 /// How far a test has read each topic.
@@ -25,9 +26,10 @@ pub(super) struct Assertions {
 }
 
 /// A record, decoded.
-struct Found {
+pub(super) struct Found {
     values: BTreeMap<Column, Value>,
-    is_deletion: bool,
+    pub is_deletion: bool,
+    pub headers: Headers,
 }
 
 impl Assertions {
@@ -35,14 +37,23 @@ impl Assertions {
         match assertion {
             Assertion::Records(expected) => self.check_records(expected, engine),
             Assertion::NoMore(name) => {
-                let source = engine.catalog().require(name)?;
-                self.next(source, engine)?.map_or(Ok(()), |found| {
-                    let message = format!("{name} has another record: {}", found.text(source));
-                    Err(SqlError::runtime(message).into())
-                })
+                Ok(self.check_none_left(engine.catalog().require(name)?, engine)?)
             }
             Assertion::Source(expected) => check_source(expected, engine),
         }
+    }
+
+    pub(super) fn check_none_left(
+        &mut self,
+        source: &Source,
+        engine: &Engine,
+    ) -> Result<(), SqlError> {
+        self.next(source, engine)?.map_or(Ok(()), |found| {
+            let (name, record) = (quote_name(&source.name), found.text(source));
+            Err(SqlError::runtime(format_args!(
+                "{name} has another record: {record}"
+            )))
+        })
     }
 
     fn check_records(&mut self, expected: &InsertValues, engine: &Engine) -> Checked<()> {
@@ -68,21 +79,16 @@ impl Assertions {
                 return Err(fail(message, row.span).with_help(whole).into());
             }
             for ((column, wanted), expr) in columns.iter().zip(&values).zip(&row.value) {
-                let (actual, sql_type) = (&found.values[column], source.type_of(*column));
-                if !is_same(actual, wanted) {
-                    let [actual, wanted] = [actual, wanted].map(|value| literal(value, sql_type));
-                    let column = quote_name(source.name_of(*column));
-                    let message = format!("expected {column} to be {wanted}, but it is {actual}");
-                    return Err(fail(message, expr.span).with_help(whole).into());
-                }
+                let compared = found.compare(*column, wanted, source, 0.0);
+                compared.map_err(|message| fail(message, expr.span).with_help(&whole))?;
             }
         }
         Ok(())
     }
 
-    fn next(
+    pub(super) fn next(
         &mut self,
-        source: &std::sync::Arc<Source>,
+        source: &Source,
         engine: &Engine,
     ) -> Result<Option<Found>, SqlError> {
         let log = &**engine.runtime.log();
@@ -123,12 +129,32 @@ impl Assertions {
         Ok(Some(Found {
             values: values.collect(),
             is_deletion: value.is_none(),
+            headers,
         }))
     }
 }
 
 impl Found {
-    fn text(&self, source: &Source) -> String {
+    /// Doubles may differ by `tolerance`.
+    pub(super) fn compare(
+        &self,
+        column: Column,
+        wanted: &Value,
+        source: &Source,
+        tolerance: f64,
+    ) -> Result<(), String> {
+        let actual = &self.values[&column];
+        if is_same(actual, wanted, tolerance) {
+            return Ok(());
+        }
+        let [actual, wanted] = [actual, wanted].map(|value| literal(value, source.type_of(column)));
+        let column = quote_name(source.name_of(column));
+        Err(format!(
+            "expected {column} to be {wanted}, but it is {actual}"
+        ))
+    }
+
+    pub(super) fn text(&self, source: &Source) -> String {
         let is_shown = |column: &Column| match column {
             Column::Value(_) => !self.is_deletion,
             other => !matches!(other, Column::RowPartition | Column::RowOffset),
@@ -156,9 +182,12 @@ fn literal(value: &Value, sql_type: &SqlType) -> String {
 }
 
 /// The order of a map does not count, and NaN is NaN.
-fn is_same(first: &Value, second: &Value) -> bool {
+fn is_same(first: &Value, second: &Value, tolerance: f64) -> bool {
+    let is_same = |a: &Value, b: &Value| is_same(a, b, tolerance);
     match (first, second) {
-        (Value::Double(a), Value::Double(b)) => a == b || a.is_nan() && b.is_nan(),
+        (Value::Double(a), Value::Double(b)) => {
+            a == b || (a - b).abs() < tolerance || a.is_nan() && b.is_nan()
+        }
         (Value::Array(a), Value::Array(b)) | (Value::Struct(a), Value::Struct(b)) => {
             a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| is_same(a, b))
         }
@@ -222,7 +251,7 @@ fn check_source(expected: &Create, engine: &Engine) -> Checked<()> {
 }
 
 /// The source that a declaration would make if there were nothing else.
-fn declare(create: &Create, engine: &Engine) -> Checked<std::sync::Arc<Source>> {
+fn declare(create: &Create, engine: &Engine) -> Checked<Arc<Source>> {
     let statement = Statement {
         kind: StatementKind::Create(create.clone()),
         span: create.name.span,

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use millbeck::Runtime;
 use millbeck::log::{Log, ManualClock, MemoryLog};
+use millbeck::{Producer, Record, Runtime, Topic};
 
-use super::assertions::Assertions;
+use super::assertions::{Assertions, Payload};
 use super::{Mode, TestFailure};
 use crate::engine::Place;
 use crate::engine::run::{Run, conclude};
@@ -18,10 +18,10 @@ use crate::{Engine, EngineOptions, Outcome, Script, SqlError};
 const MAX_INCLUSIONS: usize = 16;
 
 pub(super) struct Bench {
-    engine: Engine,
+    pub engine: Engine,
     options: EngineOptions,
     mode: Mode,
-    assertions: Assertions,
+    pub assertions: Assertions,
     inclusions: usize,
 }
 
@@ -104,6 +104,25 @@ impl Bench {
         Ok(())
     }
 
+    /// Adds a record to a topic, and lets it pass through every query.
+    pub(super) fn send(
+        &mut self,
+        script: &Script,
+        topic: &str,
+        record: &Record<Payload, Payload>,
+    ) -> Result<(), Vec<SqlError>> {
+        let sent = Producer::anonymous(self.engine.runtime.log()).and_then(|mut producer| {
+            producer.send(&Topic::new(topic), record)?;
+            producer.commit()
+        });
+        sent.map_err(SqlError::runtime)?;
+        self.settle(script)?;
+        match self.mode {
+            Mode::Straight => Ok(()),
+            Mode::Crashing => self.crash(script),
+        }
+    }
+
     /// All was committed when the statement settled, so closing the queries adds nothing to the log.
     /// The checkpoints that it writes go to a disk that is thrown away.
     fn crash(&mut self, script: &Script) -> Result<(), Vec<SqlError>> {
@@ -112,6 +131,10 @@ impl Bench {
         recovered.session.settings = self.engine.session.settings.clone();
         recovered.variables = self.engine.variables.clone();
         self.engine = recovered;
+        self.settle(script)
+    }
+
+    fn settle(&mut self, script: &Script) -> Result<(), Vec<SqlError>> {
         conclude(Run::new(&mut self.engine, script, &mut ()).settle()).map(drop)
     }
 }

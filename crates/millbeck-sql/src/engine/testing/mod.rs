@@ -20,10 +20,12 @@
 mod assertions;
 mod bench;
 mod file;
+mod records;
 
 use std::fmt;
 
 pub use file::{Test, TestFile};
+pub use records::RecordTest;
 
 use super::Script;
 use crate::SqlError;
