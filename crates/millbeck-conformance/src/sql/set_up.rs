@@ -49,18 +49,19 @@ pub(super) fn execute(
     Ok(engine.execute(text, &mut ()).map(drop))
 }
 
-/// Makes a declaration's topic, if the case has it. Sinks are left to make their own, since
-/// ksqlDB's runner never compares their `PARTITIONS` with the case's.
+/// Makes the topic of a declaration or a sink, if the case has it, since a later join compares
+/// partition counts.
 fn make_topic(engine: &Engine, case: &Case, create: &Create) -> Result<()> {
     let property = |name: &str| {
         let mut properties = create.properties.iter();
         let found = properties.find(|property| property.name.name == name);
         found.map(|property| &property.value.value)
     };
-    let (CreateBody::Columns(columns), Some(Literal::String(topic))) =
-        (&create.body, property("KAFKA_TOPIC"))
-    else {
-        return Ok(());
+    let has_columns = matches!(&create.body, CreateBody::Columns(columns) if !columns.is_empty());
+    let topic = match (property("KAFKA_TOPIC"), &create.body) {
+        (Some(Literal::String(topic)), _) => topic,
+        (None, CreateBody::Query(_)) => &create.name.name,
+        _ => return Ok(()),
     };
     let mut listed = case.json.get("topics").items().iter();
     let listed = listed.find(|entry| entry.get("name").as_str() == Some(topic));
@@ -69,9 +70,7 @@ fn make_topic(engine: &Engine, case: &Case, create: &Create) -> Result<()> {
         // The statement makes it. ksqlDB's runner never compares its count with the case's.
         (_, Some(_)) => return Ok(()),
         (Some(entry), _) => entry.get("partitions").as_i64().unwrap_or(1).try_into()?,
-        _ if !columns.is_empty() || records.any(|record| topic_of(record) == topic) => {
-            USUAL_PARTITIONS
-        }
+        _ if has_columns || records.any(|record| topic_of(record) == topic) => USUAL_PARTITIONS,
         _ => return Ok(()),
     };
     let log = engine.runtime().log();
