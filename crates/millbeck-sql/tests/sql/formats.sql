@@ -86,3 +86,11 @@ CREATE STREAM again (kg INT KEY) WITH (KAFKA_TOPIC='p', VALUE_FORMAT='AVRO');
 CREATE STREAM parcels (id INT KEY, kg INT);
 SET 'millbeck.strict' = 'true';
 CREATE STREAM loose WITH (KEY_FORMAT='JSON') AS SELECT * FROM parcels PARTITION BY NULL;
+
+--@test: a decimal that rounding has lengthened is written and read
+CREATE STREAM prices (price DECIMAL(2, 1));
+CREATE STREAM a WITH (VALUE_FORMAT='AVRO') AS SELECT CEIL(price) AS price FROM prices;
+CREATE STREAM b WITH (VALUE_FORMAT='PROTOBUF') AS SELECT * FROM a;
+CREATE STREAM c AS SELECT CAST(price AS INT) AS price FROM b;
+INSERT INTO prices VALUES (9.5);
+ASSERT VALUES c VALUES (10);
