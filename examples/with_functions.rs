@@ -30,8 +30,9 @@ fn the_command_calls_the_function() -> Result<(), Box<dyn std::error::Error>> {
     let path = folder.path().join("initials.csv");
     let sql = format!(
         "CREATE STREAM fells (name STRING);
+         CREATE STREAM shortened AS SELECT INITIALS(name) AS short FROM fells;
          INSERT INTO fells VALUES ('Great Gable'), ('High Street');
-         COPY (SELECT INITIALS(name) AS short FROM fells) TO '{}';",
+         COPY shortened TO '{}';",
         path.display()
     );
     let status = millbeck_cli::main_with(functions()?, ["millbeck", "run", "-e", &sql]);
