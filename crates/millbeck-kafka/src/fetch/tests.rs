@@ -164,7 +164,8 @@ fn readers_that_are_not_polled_stay_within_the_limit_and_starve_no_other() {
                 } else {
                     Vec::new()
                 };
-                Answer::Data(ends, Chunk::new(records.into(), vec![], 0).unwrap())
+                let chunk = Chunk::new(records.clone().into(), vec![], records.len());
+                Answer::Data(ends, chunk.unwrap())
             });
             table.settle(&broker(), Lane::Main, &plan, answers.collect());
         }
