@@ -169,6 +169,11 @@ impl Error {
         }
     }
 
+    /// Whether the log could not be reached, and may be later.
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Log(error) if matches!(**error, millbeck_log::Error::Unavailable { .. }))
+    }
+
     /// Whether a commit failed because the instance has lost its place in its group.
     pub(crate) fn is_lost_tenure(&self) -> bool {
         matches!(self, Self::Log(error) if matches!(**error, millbeck_log::Error::Lost { .. }))

@@ -102,6 +102,19 @@ impl Subscription {
         }
     }
 
+    /// Those of `names` that its patterns match, if it has any.
+    pub(crate) fn matches<'a>(&self, names: &'a [String]) -> Result<Vec<&'a str>> {
+        let Self::Patterns(patterns) = self else {
+            return Ok(Vec::new());
+        };
+        let compiled = patterns.iter().map(|pattern| compile(pattern));
+        let compiled = compiled.collect::<Result<Vec<_>>>()?;
+        let is_match = |name: &&str| {
+            !name.starts_with(RESERVED_PREFIX) && compiled.iter().any(|it| it.is_match(name))
+        };
+        Ok(names.iter().map(String::as_str).filter(is_match).collect())
+    }
+
     /// The topics as they are now, of which there is at least one. No pattern matches a `hidden` one.
     pub(crate) fn find(
         &self,
@@ -117,13 +130,9 @@ impl Subscription {
             }
             Self::Patterns(patterns) => patterns,
         };
-        let compiled = patterns
-            .iter()
-            .map(|pattern| compile(pattern))
-            .collect::<Result<Vec<_>>>()?;
-        let mut names = log.topic_names()?;
-        names.retain(|name| compiled.iter().any(|pattern| pattern.is_match(name)));
-        names.retain(|name| !hidden(name) && !name.starts_with(RESERVED_PREFIX));
+        let all = log.topic_names()?;
+        let mut names = self.matches(&all)?;
+        names.retain(|name| !hidden(name));
         if names.is_empty() {
             return Err(Error::Setup(format!(
                 "no topic matches `{}`",

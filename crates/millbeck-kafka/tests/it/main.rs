@@ -1,10 +1,12 @@
 //! Tests through the public API. Most need a broker: `tools/kafka/test` runs those.
 #![cfg(test)]
 
+mod chaos;
 mod commits;
 mod connections;
 mod contract;
 mod failover;
+mod instances;
 mod interop;
 mod members;
 mod peers;

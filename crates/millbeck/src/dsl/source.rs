@@ -120,8 +120,9 @@ impl<K: 'static, V: 'static> Source<K, V> {
     /// Reads every topic whose whole name matches a regular expression, which stands in place of the
     /// topic's name. The application's own internal topics never match.
     ///
-    /// The topics are found at each start, and there must be at least one. One that is made later is
-    /// read from the next start, since it could change the number of tasks. [Name](crate::Stream::named)
+    /// There must be at least one at the start. One that is made later is found within ten seconds and
+    /// read from its beginning, unless it would change the number of tasks, which is
+    /// [warned of](crate::Warning::TopicNotRead). [Name](crate::Stream::named)
     /// the stream if the expression may change, or its stores' names change with it.
     ///
     /// ```

@@ -76,6 +76,13 @@ pub enum Warning {
         /// The topic.
         topic: String,
     },
+    /// A topic that was made while the application ran matches a source's pattern, and is not being read.
+    TopicNotRead {
+        /// The topic.
+        topic: String,
+        /// Why not.
+        reason: &'static str,
+    },
     /// A store is new, and the application has already read part of a topic that feeds it.
     StoreStartsLate {
         /// The store.
@@ -128,6 +135,10 @@ impl fmt::Display for Warning {
                 "offsets {} to {} of {partition} were deleted before they were read, and are skipped",
                 gap.start,
                 gap.end - 1
+            ),
+            Self::TopicNotRead { topic, reason } => write!(
+                formatter,
+                "the new topic `{topic}` matches a source, but is not being read: {reason}"
             ),
             Self::TableNotCompacted { topic } => write!(
                 formatter,

@@ -109,6 +109,11 @@ impl Application {
     ///
     /// Other instances take its tasks over at once, unless it is [static](crate::Settings::instance_id).
     pub fn close(self) -> Result<Metrics> {
+        self.stop()
+    }
+
+    /// As [`close`](Self::close), for one that is shared. Queries then fail with [`Error::Closed`].
+    pub fn stop(&self) -> Result<Metrics> {
         self.runtime.pool.refuse_worker()?;
         self.runtime.stop(&self.instance);
         self.check().map(|()| self.metrics())

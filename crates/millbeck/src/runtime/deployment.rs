@@ -6,6 +6,7 @@ use std::sync::Arc;
 use millbeck_log::{Position, TaskId, TopicPartition};
 
 use super::internal_topics::{self, FoundTopic};
+use super::late_topics::LateTopics;
 use super::partition_counts::{self, task_count};
 use super::{Environment, Files, local_stores, sources};
 use crate::metrics::Monitor;
@@ -20,8 +21,9 @@ pub(crate) struct Deployment {
     pub(crate) monitor: Arc<Monitor>,
     /// The topic of each node that reads or writes one. Of several, it is one with the most partitions.
     pub(crate) topics: BTreeMap<NodeId, FoundTopic>,
-    /// All the topics of each source.
+    /// All the topics of each source, at the start.
     pub(super) source_topics: BTreeMap<NodeId, Vec<FoundTopic>>,
+    pub(super) late_topics: Arc<LateTopics>,
     /// By node, and by place among the node's stores, for those that have one.
     pub(crate) changelogs: BTreeMap<(NodeId, usize), FoundTopic>,
     /// For each sub-topology. That of a global store has one task in each process.
@@ -87,6 +89,7 @@ impl Deployment {
             settings,
             topics,
             source_topics,
+            late_topics: Arc::default(),
             changelogs,
             task_counts,
             opening: BTreeMap::new(),

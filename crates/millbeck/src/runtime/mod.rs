@@ -15,6 +15,7 @@ mod group;
 mod instance;
 mod internal_topics;
 mod last_run;
+mod late_topics;
 mod lifecycle;
 mod local_stores;
 mod options;

@@ -72,8 +72,15 @@ impl Deployment {
         partition: &TopicPartition,
         now_ms: i64,
     ) -> Result<Position> {
+        let is_late = !(self.topics_of(node).iter()).any(|topic| topic.name == partition.topic);
+        // All of a topic that was made while the application ran is news to it.
+        let start_at = if is_late {
+            StartAt::Earliest
+        } else {
+            self.start_at(node)
+        };
         // The start of a partition moves on while its task waits for an owner.
-        match (self.start_at(node), self.opening.get(partition)) {
+        match (start_at, self.opening.get(partition)) {
             (StartAt::Latest | StartAt::Ago(_), Some(position)) => Ok(position.clone()),
             (start_at, _) => Ok(Position::at(start_at.offset_in(log, partition, now_ms)?)),
         }

@@ -13,7 +13,7 @@ use crate::topology::{Analysis, NodeId, Role, SourceSpec};
 use crate::{Error, Result, Settings};
 
 impl Analysis {
-    fn sources(&self) -> impl Iterator<Item = (NodeId, &SourceSpec)> {
+    pub(super) fn sources(&self) -> impl Iterator<Item = (NodeId, &SourceSpec)> {
         self.nodes
             .iter()
             .enumerate()
@@ -27,6 +27,20 @@ impl Analysis {
         self.sources()
             .map(|(_, source)| &source.policies)
             .chain([&settings.policies])
+    }
+
+    /// Whether a topic is one of the application's own, which no pattern matches.
+    pub(super) fn hides(&self, topic: &str, settings: &Settings) -> bool {
+        let mut dead_letters = self
+            .policies(settings)
+            .flat_map(Policies::dead_letter_topics);
+        is_internal(topic, &settings.application_id) || dead_letters.any(|name| **name == *topic)
+    }
+
+    /// Whether all of a key's records must reach the same one of a sub-topology's tasks.
+    pub(super) fn is_keyed(&self, subtopology: usize) -> bool {
+        let mut nodes = self.subtopologies[subtopology].iter();
+        nodes.any(|&id| self.nodes[id].copartitions || !self.nodes[id].stores.is_empty())
     }
 
     /// The topics that must exist before it starts.
@@ -54,15 +68,13 @@ pub(super) fn find(
     graph: &Analysis,
     settings: &Settings,
 ) -> Result<BTreeMap<NodeId, Vec<FoundTopic>>> {
-    let mut dead_letters = BTreeSet::new();
     for topic in graph
         .policies(settings)
         .flat_map(Policies::dead_letter_topics)
     {
-        dead_letters.insert(FoundTopic::existing(log, topic)?.name);
+        FoundTopic::existing(log, topic)?;
     }
-    let hidden =
-        |name: &str| is_internal(name, &settings.application_id) || dead_letters.contains(name);
+    let hidden = |name: &str| graph.hides(name, settings);
     let (mut found, mut taken) = (BTreeMap::new(), BTreeSet::new());
     for (id, source) in graph.sources() {
         let topics = source.subscription.find(log, hidden)?;
@@ -91,9 +103,7 @@ fn check_counts(graph: &Analysis, source: NodeId, topics: &[FoundTopic]) -> Resu
     if graph.global_of(subtopology).is_some() {
         return Ok(());
     }
-    let mut nodes = graph.subtopologies[subtopology].iter();
-    let is_keyed =
-        nodes.any(|&id| graph.nodes[id].copartitions || !graph.nodes[id].stores.is_empty());
+    let is_keyed = graph.is_keyed(subtopology);
     match topics
         .windows(2)
         .find(|pair| pair[0].partitions != pair[1].partitions)

@@ -17,6 +17,8 @@ pub(crate) type Ends = BTreeMap<TopicPartition, Offset>;
 
 #[derive(Default)]
 pub(crate) struct Survey {
+    /// What each task that is to run reads, with the node that reads it.
+    pub(crate) inputs: BTreeMap<TaskId, Vec<(NodeId, TopicPartition)>>,
     /// The group's.
     pub(crate) positions: BTreeMap<TopicPartition, Position>,
     /// Where reading begins in the inputs that have no position.
@@ -32,17 +34,19 @@ impl Survey {
         now_ms: i64,
     ) -> Result<Self> {
         let (mut inputs, mut held, mut others) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let mut survey = Self::default();
         for (&task, &duty) in tasks {
             others.extend(deployment.changelogs_of(task));
             if duty == Duty::Run {
-                inputs.extend(deployment.inputs_of(task));
+                let read: Vec<_> = deployment.inputs_of(task).collect();
+                inputs.extend_from_slice(&read);
+                survey.inputs.insert(task, read);
                 held.extend(deployment.changelogs_of(task));
                 others.extend(deployment.marks_read_by(task));
                 others.extend(deployment.marked_by(task));
             }
         }
         held.extend(inputs.iter().map(|(_, partition)| partition.clone()));
-        let mut survey = Self::default();
         // These come first: once they are stable, the ends cover the last owner's last commit.
         if !held.is_empty() {
             survey.positions = log.positions_in(&deployment.settings.application_id, &held)?;
@@ -94,8 +98,10 @@ impl Deployment {
         let readers = readers.filter(|&node| self.topology.0.nodes[node].reads_topic());
         let is_global = self.is_global(task);
         readers.flat_map(move |node| {
-            let all = self.topics_of(node).iter();
-            all.flat_map(FoundTopic::all_partitions)
+            let late = self.late_topics.read_by(node);
+            let all = self.topics_of(node).iter().chain(&late);
+            let all: Vec<_> = all.flat_map(FoundTopic::all_partitions).collect();
+            all.into_iter()
                 .filter(move |input| is_global || input.partition == task.partition)
                 .map(move |input| (node, input))
         })

@@ -147,6 +147,10 @@ impl Task {
             && self.inputs.is_drained()
     }
 
+    pub(crate) fn input_count(&self) -> usize {
+        self.inputs.0.len()
+    }
+
     /// Whether it has read up to those of these ends that concern it.
     pub(crate) fn has_reached(&self, ends: &Ends) -> bool {
         let inputs = self.inputs.0.iter();

@@ -137,10 +137,10 @@ fn open_inputs(
     let max_task_idle = deployment.settings.max_task_idle.filter(|_| !is_global);
     let mut sources = Vec::new();
     for (node, source) in std::mem::take(&mut parts.sources) {
-        let own = deployment
-            .inputs_of(task)
+        let own = survey.inputs[&task]
+            .iter()
             .filter(|(reader, _)| *reader == node);
-        let partitions: Vec<_> = own.map(|(_, partition)| partition).collect();
+        let partitions: Vec<_> = own.map(|(_, partition)| partition.clone()).collect();
         let shared = source.share(partitions.len()).into_iter().zip(partitions);
         sources.extend(shared.map(|(source, partition)| (node, partition, source)));
     }

@@ -139,7 +139,9 @@ fn settling_waits_for_the_other_instance() {
 fn an_instance_that_closes_hands_its_tasks_over() {
     let [one, two] = pair(&log(), 1);
     produce(&one.runtime, "in", &KEYS);
-    two.application.close().unwrap();
+    two.application.stop().unwrap();
+    let closed = two.application.store(&counting().1).approximate_count();
+    assert!(matches!(closed, Err(Error::Closed)));
     one.runtime.settle().unwrap();
     let rows = one.application.store(&counting().1).scan();
     assert_eq!(rows.count(), KEYS.len());

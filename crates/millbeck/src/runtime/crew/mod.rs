@@ -67,7 +67,7 @@ impl Crew {
         }
     }
 
-    fn tasks(&self) -> impl Iterator<Item = &Task> {
+    pub(super) fn tasks(&self) -> impl Iterator<Item = &Task> {
         self.hands.iter().map(|hand| &hand.task)
     }
 

@@ -65,7 +65,7 @@ fn orders(petitions: &[&Petition], policy: Policy, may_grant: bool) -> Vec<Order
 
     let servers = petitions.iter().map(|it| it.profile.server.clone());
     let blank = |petition: &&Petition| Orders {
-        profile: petition.profile.digest(),
+        digest: petition.digest,
         acceptable_lag: policy.acceptable_lag,
         servers: servers.clone().collect(),
         ..Orders::default()
@@ -221,6 +221,7 @@ mod tests {
                 subtopologies: (0..).zip(subtopologies.iter().map(subtopology)).collect(),
                 ..Profile::default()
             },
+            digest: 0,
             tasks: owned.iter().map(holding).collect(),
         })
     }

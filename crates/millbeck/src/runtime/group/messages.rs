@@ -16,11 +16,13 @@ const VERSION: u32 = 1;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Petition {
     pub(super) profile: Profile,
+    /// Of the profile that it started with.
+    pub(super) digest: u64,
     /// The tasks of which it has anything to say.
     pub(super) tasks: Vec<Holding>,
 }
 
-/// What does not change while an instance runs.
+/// What does not change while an instance runs, but for topics that come to match a pattern.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Profile {
     pub(super) process: String,
@@ -56,8 +58,8 @@ pub(super) struct Task(pub(super) u32, pub(super) u32);
 /// A member's assignment, in the numbers of its own topology.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Orders {
-    /// A digest of the profile that this answers. A static member may come back with another.
-    pub(super) profile: u64,
+    /// That of the petition which this answers. A static member may come back with another.
+    pub(super) digest: u64,
     /// Why the member cannot be in the group.
     pub(super) refusal: Option<String>,
     pub(super) active: BTreeSet<Task>,

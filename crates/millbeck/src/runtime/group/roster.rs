@@ -13,6 +13,7 @@ use super::messages::{Orders, Petition, Profile, decode, encode};
 use super::{identity, leader};
 use crate::committer::lock;
 use crate::metrics::Monitor;
+use crate::runtime::late_topics::LateTopics;
 use crate::runtime::{Deployment, Environment};
 use crate::time::millis;
 use crate::{Error, Result};
@@ -22,6 +23,7 @@ pub(crate) struct Roster {
     /// Raised when duties change, so that a worker's every step need not take the lock.
     changes: AtomicU64,
     pub(super) profile: Profile,
+    late_topics: Arc<LateTopics>,
     policy: Policy,
     cleanup_delay_ms: i64,
     clock: Arc<dyn Clock>,
@@ -58,6 +60,7 @@ impl Roster {
             profile: identity::profile(deployment, process_id, books.workers),
             books: Mutex::new(books),
             changes: AtomicU64::new(1),
+            late_topics: deployment.late_topics.clone(),
             policy: settings.policy,
             cleanup_delay_ms: millis(settings.cleanup_delay),
             clock: environment.clock.clone(),
@@ -193,7 +196,7 @@ impl Roster {
         };
         match orders.refusal {
             Some(refusal) => Err(Error::Setup(refusal)),
-            None if orders.profile == self.profile.digest() => Ok(orders),
+            None if orders.digest == self.profile.digest() => Ok(orders),
             // They were for the last process under this static id, whose tasks may have been others.
             None => Ok(Orders {
                 hands_over: true,
@@ -205,11 +208,21 @@ impl Roster {
 
 impl Participant for Roster {
     fn report(&self) -> Report {
-        let inputs = self.profile.subtopologies.values();
+        let mut profile = self.profile.clone();
+        for late in self.late_topics.report() {
+            let inputs = &mut profile
+                .subtopologies
+                .entry(late.subtopology)
+                .or_default()
+                .inputs;
+            inputs.insert(late.topic.name.to_string(), late.topic.partitions);
+        }
+        let inputs = profile.subtopologies.values();
         Report {
             topics: inputs.flat_map(|it| it.inputs.keys().cloned()).collect(),
             data: encode(&Petition {
-                profile: self.profile.clone(),
+                profile,
+                digest: self.profile.digest(),
                 tasks: self.books().holdings(),
             }),
         }
@@ -226,6 +239,7 @@ impl Participant for Roster {
                 let (active, standby) = (orders.active.len(), orders.standby.len());
                 self.monitor
                     .rebalanced(orders.servers.len(), active, standby);
+                self.late_topics.grant();
                 self.change(|books| books.obey(orders, writer, cleanup_ms));
             }
             Err(cause) => self.change(|books| books.failure = Some(cause)),

@@ -1,9 +1,10 @@
 //! All that one worker has of one application: its tasks, its standbys, and those who wait for them.
 
 mod moves;
+mod search;
 mod visits;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::task::Waker;
@@ -12,6 +13,7 @@ use millbeck_log::TaskId;
 pub(crate) use visits::{Job, Needs};
 
 use self::moves::Opening;
+use self::search::Search;
 use super::crew::Crew;
 use super::group::{Duty, GlobalWriter};
 use super::{Ends, Environment, Instance};
@@ -27,6 +29,9 @@ pub(super) struct Station {
     duties: BTreeMap<TaskId, Duty>,
     is_closing: bool,
     cleanup_ms: Option<i64>,
+    search: Option<Search>,
+    /// The tasks that lack a late topic, and are to be reopened.
+    outdated: BTreeSet<TaskId>,
     opening: Option<Opening>,
     globals: Crew,
     /// The group's tasks, with the number of the tenure under which they commit.
@@ -47,6 +52,9 @@ impl Station {
         Self {
             environment: environment.clone(),
             globals: Self::no_globals(environment, &instance),
+            search: (worker == 0 && instance.deployment.has_patterns())
+                .then(|| Search::after(environment.clock.now_ms())),
+            outdated: BTreeSet::new(),
             instance,
             worker,
             changes_seen: 0,
@@ -78,6 +86,7 @@ impl Station {
     /// Does a bounded amount of work, and returns whether there was any. With `hurry`, somebody is
     /// waiting for all to be committed.
     pub(super) fn step(&mut self, now_ms: i64, hurry: bool, waker: &Waker) -> Result<bool> {
+        self.search_if_due(now_ms);
         let mut worked = self.do_duties(now_ms, waker)?;
         worked |= match self.globals.step(now_ms, hurry, waker) {
             // Only while closing. What it could not commit, its next start reads again.
@@ -124,7 +133,10 @@ impl Station {
     pub(super) fn deadline_ms(&self) -> Option<i64> {
         let crews = self.crews().filter_map(Crew::deadline_ms);
         let standbys = self.standbys.values().map(Standby::deadline_ms);
-        (crews.chain(self.cleanup_ms)).chain(standbys).min()
+        (crews.chain(self.cleanup_ms))
+            .chain(self.search.as_ref().map(|search| search.due_ms))
+            .chain(standbys)
+            .min()
     }
 
     pub(super) fn nudge(&self) {
@@ -136,6 +148,7 @@ impl Station {
         self.changes_seen == self.instance.roster.changes()
             && self.tenure.is_some()
             && self.opening.is_none()
+            && self.outdated.is_empty()
             && self.crews().all(|crew| crew.is_quiet(ends))
             && self.standbys.values().all(|it| it.is_quiet(ends))
     }
@@ -159,6 +172,7 @@ impl Station {
             crew.rest_those(|task, is_restoring| {
                 rests_all
                     || duties.get(&task) != Some(&Duty::Run)
+                    || self.outdated.contains(&task)
                     || !is_restoring && is_awaited(task)
             });
         }

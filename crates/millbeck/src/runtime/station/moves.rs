@@ -34,6 +34,7 @@ impl Station {
         if moved {
             self.begin_opening(now_ms, waker);
             self.open_surveyed()?;
+            self.note_outdated();
             self.set_rests();
             self.tell_roster(&[]);
         }
@@ -76,7 +77,9 @@ impl Station {
     fn release(&mut self) -> Result<bool> {
         let duties = &self.duties;
         let tasks = match &mut self.tenure {
-            Some((_, crew)) => crew.take_rested(|task| duties.get(&task) != Some(&Duty::Run)),
+            Some((_, crew)) => crew.take_rested(|task| {
+                duties.get(&task) != Some(&Duty::Run) || self.outdated.contains(&task)
+            }),
             None => Vec::new(),
         };
         let unwanted = (self.standbys).extract_if(.., |task, _| !duties.contains_key(task));
@@ -97,6 +100,14 @@ impl Station {
         }
         ids.into_iter().try_for_each(|task| self.note_gone(task))?;
         Ok(true)
+    }
+
+    fn note_outdated(&mut self) {
+        let deployment = &self.instance.deployment;
+        let tasks = self.tenure.iter().flat_map(|(_, crew)| crew.tasks());
+        let outdated =
+            tasks.filter(|task| task.input_count() < deployment.inputs_of(task.id).count());
+        self.outdated = outdated.map(|task| task.id).collect();
     }
 
     fn note_gone(&self, task: TaskId) -> Result<()> {
@@ -136,10 +147,15 @@ impl Station {
         let Some(survey) = self.opening.as_ref().and_then(|it| it.survey.poll()) else {
             return Ok(false);
         };
-        let (survey, tasks) = (
-            survey?,
-            self.opening.take().into_iter().flat_map(|it| it.tasks),
-        );
+        let tasks = self.opening.take().into_iter().flat_map(|it| it.tasks);
+        let survey = match survey {
+            // The log has spent its own time limit on this, so asking again at once is no busy loop.
+            Err(cause) if cause.is_outage() => {
+                tracing::warn!(application = self.instance.id(), %cause, "cannot open tasks yet");
+                return Ok(true);
+            }
+            survey => survey?,
+        };
         let (environment, deployment) = (&self.environment, &self.instance.deployment);
         let (mut globals, mut running) = (Vec::new(), Vec::new());
         for (id, duty) in tasks {

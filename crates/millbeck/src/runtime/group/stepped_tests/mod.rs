@@ -5,8 +5,13 @@ mod cluster;
 
 use std::time::Duration;
 
+use millbeck_log::{Log, TopicSpec};
+
 use self::cluster::{Cluster, GROUP};
-use crate::{Builder, Reach, Settings, State, StoreReader, StoreRef, TimeWindows, Topology};
+use crate::{
+    Builder, Reach, Settings, Source, StartAt, State, StoreReader, StoreRef, TimeWindows, Topology,
+    Warning,
+};
 
 fn counting() -> (Topology, StoreRef<i64, i64>) {
     let builder = Builder::new();
@@ -235,4 +240,32 @@ fn an_instance_that_is_behind_holds_time_for_the_others() {
     cluster.run();
     let metrics = cluster.metrics(1);
     assert_eq!((metrics.records_in, metrics.dropped.len()), (1000, 0));
+}
+
+#[test]
+fn a_pattern_takes_in_new_topics_that_fit_its_tasks() {
+    let builder = Builder::new();
+    let counts = builder.stream::<i64, i64>(Source::matching("in.*"));
+    counts.group_by_key().count().to_stream().to("out");
+    let (topology, mut cluster) = (builder.build().unwrap(), Cluster::new(&["in", "out"]));
+    for process in [1, 2] {
+        cluster.start(process, &topology, &settings().start_at(StartAt::Latest));
+    }
+    send_round(&cluster);
+    cluster.run();
+    for (topic, partitions) in [("in-late", 4), ("in-narrow", 2), ("other", 4)] {
+        (cluster.log.create_topic(topic, &TopicSpec::new(partitions))).unwrap();
+        cluster.send(topic, (0..40).map(|key| (key, 0, 0)));
+    }
+    for _ in 0..2 {
+        cluster.clock.advance(10_000);
+        cluster.run();
+        assert_counted(&cluster, 2);
+    }
+    let metrics = cluster.metrics(1);
+    assert_eq!(metrics.records_restored, 0);
+    assert!(matches!(
+        &metrics.warnings[..],
+        [Warning::TopicNotRead { topic, .. }] if topic == "in-narrow"
+    ));
 }
