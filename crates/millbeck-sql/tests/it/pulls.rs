@@ -52,89 +52,79 @@ fn a_narrowed_read_finds_what_a_scan_does() {
     }
 }
 
-#[test]
-fn settings_forbid_kinds_of_pull_query() {
-    let mut base = Session::new();
-    base.last(
+const NO_SCANS: &str = "ksql.query.pull.table.scan.enabled=false";
+const STRICT: &str = "millbeck.strict=true";
+
+/// Why `SELECT * FROM from` is refused under these settings, or "allowed".
+fn verdict(settings: &[&str], from: &str) -> String {
+    let mut session = Session::new();
+    session.last(
         "CREATE STREAM s (k STRING KEY, a INT);
          CREATE TABLE declared (k STRING PRIMARY KEY, a INT);
          CREATE TABLE names AS SELECT k, COUNT(*) AS n FROM s GROUP BY k;
          CREATE TABLE numbers AS SELECT a, COUNT(*) AS n FROM s GROUP BY a;",
     );
-    let [scans, ranges] =
-        ["table", "range"].map(|kind| format!("ksql.query.pull.{kind}.scan.enabled=false"));
-    let strict = "millbeck.strict=true";
-    for (settings, query, refusal) in [
+    for setting in settings {
+        let (name, value) = setting.split_once('=').unwrap();
+        let is_known = session.settings.set(name, Some(value), Span::default());
+        assert!(is_known.unwrap());
+    }
+    let errors = session.plan(&format!("SELECT * FROM {from}")).err();
+    errors.map_or("allowed".to_owned(), |errors| errors[0].to_string())
+}
+
+#[test]
+fn without_scans_only_lookups_and_ranges_are_allowed() {
+    let no_ranges = "ksql.query.pull.range.scan.enabled=false";
+    for (settings, from, is_allowed) in [
         (
-            vec![&*scans],
+            &[NO_SCANS][..],
             "numbers WHERE a IN (1, 1 + 1) AND n > 0",
-            None,
+            true,
         ),
+        (&[NO_SCANS], "numbers WHERE a > 1", false),
+        (&[NO_SCANS], "numbers WHERE a = 1 OR n = 1", false),
+        (&[NO_SCANS], "names WHERE k BETWEEN 'a' AND 'b'", true),
         (
-            vec![&scans],
-            "numbers WHERE a > 1",
-            Some("scans are turned off"),
-        ),
-        (
-            vec![&scans],
-            "numbers WHERE a = 1 OR n = 1",
-            Some("scans are turned off"),
-        ),
-        (vec![&scans], "names WHERE k BETWEEN 'a' AND 'b'", None),
-        (
-            vec![&scans, strict],
+            &[NO_SCANS, STRICT],
             "names WHERE k BETWEEN 'a' AND 'b'",
-            Some("scans are turned off"),
+            false,
         ),
-        (vec![&scans, strict], "names WHERE k > 'a'", None),
-        (
-            vec![&scans, &ranges],
-            "names WHERE k > 'a'",
-            Some("scans are turned off"),
-        ),
-        (vec![&scans], "s", None),
-        (
-            vec!["ksql.query.pull.stream.enabled=false"],
-            "s",
-            Some("on streams"),
-        ),
-        (
-            vec!["ksql.query.pull.limit.clause.enabled=false"],
-            "s LIMIT 1",
-            Some("LIMIT"),
-        ),
-        (
-            vec!["ksql.pull.queries.enable=false"],
-            "names WHERE k = 'a'",
-            Some("pull queries are"),
-        ),
-        (vec![], "declared", None),
-        (vec![strict], "declared", Some("no query keeps")),
-        (vec![strict], "s WHERE ROWOFFSET > 1", Some("EMIT CHANGES")),
-        (
-            vec![strict],
-            "numbers WHERE a IN (1, '2')",
-            Some("cannot be a key"),
-        ),
+        (&[NO_SCANS, STRICT], "names WHERE k > 'a'", true),
+        (&[NO_SCANS, no_ranges], "names WHERE k > 'a'", false),
+        (&[NO_SCANS], "s", true),
     ] {
-        let mut session = base.clone();
-        for (name, value) in settings
-            .iter()
-            .filter_map(|setting| setting.split_once('='))
-        {
-            assert!(
-                session
-                    .settings
-                    .set(name, Some(value), Span::default())
-                    .unwrap()
-            );
-        }
-        let errors = session.plan(&format!("SELECT * FROM {query}")).err();
-        match (errors.map(|errors| errors[0].to_string()), refusal) {
-            (None, None) => {}
-            (Some(error), Some(wanted)) if error.contains(wanted) => {}
-            (outcome, _) => panic!("{query}: {outcome:?}"),
-        }
+        let wanted = if is_allowed {
+            "allowed"
+        } else {
+            "scans are turned off"
+        };
+        let found = verdict(settings, from);
+        assert!(found.contains(wanted), "{from}: {found}");
+    }
+}
+
+#[test]
+fn settings_forbid_kinds_of_pull_query() {
+    for (setting, from, wanted) in [
+        ("ksql.query.pull.stream.enabled=false", "s", "on streams"),
+        (
+            "ksql.query.pull.limit.clause.enabled=false",
+            "s LIMIT 1",
+            "LIMIT",
+        ),
+        (
+            "ksql.pull.queries.enable=false",
+            "names WHERE k = 'a'",
+            "pull queries are",
+        ),
+        (STRICT, "declared", "no query keeps"),
+        (STRICT, "s WHERE ROWOFFSET > 1", "EMIT CHANGES"),
+        (STRICT, "numbers WHERE a IN (1, '2')", "cannot be a key"),
+    ] {
+        assert_eq!(verdict(&[], from), "allowed");
+        let found = verdict(&[setting], from);
+        assert!(found.contains(wanted), "{from}: {found}");
     }
 }
 
