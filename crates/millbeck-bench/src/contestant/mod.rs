@@ -3,6 +3,7 @@
 //! The harness says what to run in the environment, watches the committed offsets, and ends the process.
 
 mod library;
+mod sql;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -16,6 +17,8 @@ use millbeck_kafka::{KafkaConfig, KafkaLog};
 enum Door {
     /// An ordinary Rust program
     Library,
+    /// The same workloads as SQL
+    Sql,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -61,6 +64,7 @@ impl Race {
     pub(crate) fn run(&self) -> Result<(), BoxError> {
         match self.door {
             Door::Library => library::run(self),
+            Door::Sql => sql::run(self),
         }
     }
 
