@@ -1,6 +1,7 @@
 //! All that one worker has of one application: its tasks, its standbys, and those who wait for them.
 
 mod moves;
+mod running;
 mod search;
 mod visits;
 
@@ -13,6 +14,7 @@ use millbeck_log::TaskId;
 pub(crate) use visits::{Job, Needs};
 
 use self::moves::Opening;
+use self::running::Suspicion;
 use self::search::Search;
 use super::crew::Crew;
 use super::group::{Duty, GlobalWriter};
@@ -36,6 +38,7 @@ pub(super) struct Station {
     globals: Crew,
     /// The group's tasks, with the number of the tenure under which they commit.
     tenure: Option<(u64, Crew)>,
+    suspicion: Option<Suspicion>,
     standbys: BTreeMap<TaskId, Standby>,
     standby_turns: u64,
     visits: Vec<(TaskId, Job)>,
@@ -63,6 +66,7 @@ impl Station {
             cleanup_ms: None,
             opening: None,
             tenure: None,
+            suspicion: None,
             standbys: BTreeMap::new(),
             standby_turns: 0,
             visits: Vec::new(),
@@ -96,16 +100,7 @@ impl Station {
             }
             outcome => outcome?,
         };
-        if let Some((tenure, crew)) = &mut self.tenure {
-            worked |= match crew.step(now_ms, hurry, waker) {
-                Err(cause) if cause.is_lost_tenure() => {
-                    self.instance.roster.end_tenure(Some(*tenure), &cause);
-                    self.drop_tenure()?;
-                    true
-                }
-                outcome => outcome?,
-            };
-        }
+        worked |= self.run_tasks(now_ms, hurry, waker)?;
         worked |= self.follow(now_ms)?;
         Ok(self.answer() || worked)
     }
@@ -148,6 +143,7 @@ impl Station {
         self.changes_seen == self.instance.roster.changes()
             && self.tenure.is_some()
             && self.opening.is_none()
+            && self.suspicion.is_none()
             && self.outdated.is_empty()
             && self.crews().all(|crew| crew.is_quiet(ends))
             && self.standbys.values().all(|it| it.is_quiet(ends))

@@ -67,7 +67,7 @@ impl Station {
     /// their checkpoints, since nothing uncommitted has reached the disk.
     pub(super) fn drop_tenure(&mut self) -> Result<()> {
         // What it has learnt may be out of date by the next tenure.
-        self.opening = None;
+        (self.opening, self.suspicion) = (None, None);
         let tasks = self.tenure.take().map(|(_, crew)| crew.ids().collect());
         let tasks: Vec<_> = tasks.unwrap_or_default();
         tasks.into_iter().try_for_each(|task| self.note_gone(task))

@@ -131,6 +131,24 @@ fn a_zombie_commits_nothing_and_comes_back_by_itself() {
 }
 
 #[test]
+fn a_zombie_does_not_take_its_successors_trims_for_lost_input() {
+    let builder = Builder::new();
+    let shuffled = builder.stream::<i64, i64>("in").group_by(|key, _| *key);
+    shuffled.count().to_stream().to("out");
+    let (topology, mut cluster) = (builder.build().unwrap(), Cluster::new(&["in", "out"]));
+    cluster.start(1, &topology, &settings());
+    cluster.run();
+    cluster.log.freeze(GROUP, 1, true);
+    cluster.log.expire(GROUP, 1);
+    cluster.start(2, &topology, &settings());
+    send_round(&cluster);
+    cluster.run_only(&[2]);
+    cluster.run();
+    assert_eq!(cluster.metrics(1).rejoins, 1);
+    assert_counted(&cluster, 1);
+}
+
+#[test]
 fn after_a_commit_in_doubt_only_the_tail_is_replayed() {
     for lands in [false, true] {
         let mut cluster = counted(1, 5, &settings());
