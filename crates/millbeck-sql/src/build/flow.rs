@@ -52,10 +52,11 @@ impl Flow<'_> {
             _ => &root.key.part,
         };
         let schemas = self.catalog.schemas();
-        let keys = K::codec(
-            SinkKeys::new(&root.key.part, written, schemas)?,
-            root.key.window,
-        );
+        let mut keys = SinkKeys::new(&root.key.part, written, schemas)?;
+        if self.plan.has_partition_by() {
+            keys = keys.wrapping_null(written, schemas)?;
+        }
+        let keys = K::codec(keys, root.key.window);
         self.output
             .write(&rows, keys, self.plan, schemas, &self.errors)?;
         Ok(stored)

@@ -95,23 +95,43 @@ impl KeyFormat {
 }
 
 /// Writes a key for a sink or a join: as it is, or converted if the format there is another.
-pub(super) struct SinkKeys(Option<(KeyFormat, KeyFormat)>);
+pub(super) struct SinkKeys {
+    formats: Option<(KeyFormat, KeyFormat)>,
+    /// What a null key becomes.
+    null: Key,
+}
 
 impl SinkKeys {
     pub(super) fn new(from: &RecordPart, to: &RecordPart, schemas: &Schemas) -> Result<Self> {
-        if from.same_bytes_as(to) {
-            return Ok(Self(None));
+        let formats = match from.same_bytes_as(to) {
+            true => None,
+            false => Some((KeyFormat::new(from)?, KeyFormat::in_topic(to, schemas)?)),
+        };
+        Ok(Self {
+            formats,
+            null: Key::NULL,
+        })
+    }
+
+    /// For the keys of `PARTITION BY`, where a null key stands for a null in the only column. A
+    /// format that wraps that column still has a message to write.
+    pub(super) fn wrapping_null(mut self, to: &RecordPart, schemas: &Schemas) -> Result<Self> {
+        if to.columns.len() == 1 && !to.is_bare() {
+            let (encoder, mut bytes) =
+                (to.encoder_with(schemas).map_err(schema_error)?, Vec::new());
+            // A schema that requires the field leaves no other way to write it than a null key.
+            if let Ok(true) = encoder.encode(&[Value::Null], &mut bytes) {
+                self.null = Key::new(Some(&bytes));
+            }
         }
-        Ok(Self(Some((
-            KeyFormat::new(from)?,
-            KeyFormat::in_topic(to, schemas)?,
-        ))))
+        Ok(self)
     }
 
     pub(super) fn convert(&self, key: &Key) -> std::result::Result<Key, BoxError> {
-        match (&self.0, key.bytes()) {
+        match (&self.formats, key.bytes()) {
+            (_, None) => Ok(self.null.clone()),
             (Some((from, to)), Some(bytes)) => Ok(to.encode(&from.decode(Some(bytes))?)?),
-            _ => Ok(key.clone()),
+            (None, Some(_)) => Ok(key.clone()),
         }
     }
 }
@@ -119,9 +139,9 @@ impl SinkKeys {
 impl Codec<Key> for SinkKeys {
     #[inline]
     fn encode(&self, key: &Key, out: &mut Vec<u8>) -> std::result::Result<Encoded, BoxError> {
-        match self.0 {
-            Some(_) => DataCodec::default().encode(&self.convert(key)?, out),
-            None => DataCodec::default().encode(key, out),
+        match (&self.formats, key.bytes()) {
+            (None, Some(_)) => DataCodec::default().encode(key, out),
+            _ => DataCodec::default().encode(&self.convert(key)?, out),
         }
     }
 

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use millbeck::{BoxError, Codec, Data, DropReason, Encoded, Record, Sink, Topic, Window};
+use millbeck::{
+    BoxError, Codec, Data, DropReason, Encoded, FixedKey, Processor, ProcessorContext, Record,
+    Sink, Topic, Window,
+};
 use millbeck_formats::{Encoder, Row, Schemas, Value, decode_row, encode_row};
 
 use super::Result;
@@ -83,7 +86,14 @@ impl Output<'_> {
                 let values = SinkValues(sink.value.encoder_with(schemas).map_err(schema_error)?);
                 let rows = sink.time_column.clone().map_or_else(
                     || rows.clone(),
-                    |time| stamp(rows, time, key_format, errors),
+                    |time| {
+                        let stamp = Stamp {
+                            time,
+                            keys: key_format,
+                            errors,
+                        };
+                        rows.process_values((), move |()| stamp.clone())
+                    },
                 );
                 rows.to(Sink::from(Topic::with_codecs(&sink.topic, keys, values)).with_time_marks());
             }
@@ -94,30 +104,42 @@ impl Output<'_> {
     }
 }
 
-/// Gives each record the time in its sink's time column.
-fn stamp<K: RecordKey>(
-    rows: &Rows<K>,
+/// Gives each record the time in its sink's time column, and a deletion the stream time.
+#[derive(Clone)]
+struct Stamp {
     time: TimeColumn,
     keys: KeyFormat,
     errors: Arc<ExpressionErrors>,
-) -> Rows<K> {
-    rows.transform_values(move |record, forward| {
+}
+
+impl<K: RecordKey> Processor<FixedKey<K>, Option<Values>> for Stamp {
+    type Key = FixedKey<K>;
+    type Value = Option<Values>;
+
+    fn process(
+        &mut self,
+        record: Record<Self::Key, Self::Value>,
+        context: &mut ProcessorContext<'_, Self::Key, Self::Value>,
+    ) -> std::result::Result<(), BoxError> {
+        let Self { time, keys, errors } = self;
         let time_ms = match (&record.value, time.column) {
+            // After a shuffle, stream time can be behind the record.
+            (None, _) => Ok(context.stream_time().unwrap_or(0).max(record.timestamp)),
             (_, Column::Key(index)) => {
-                time_of(&time, &keys.columns(record.key.key(), &errors)[index])
+                time_of(time, &keys.columns(record.key.key(), errors)[index])
             }
-            (Some(Values(row)), Column::Value(index)) => time_of(&time, &row[index]),
+            (Some(Values(row)), Column::Value(index)) => time_of(time, &row[index]),
             _ => Ok(record.timestamp),
         };
         match errors.recover(time_ms) {
-            Some(timestamp) => forward.send(Record {
+            Some(timestamp) => context.forward(Record {
                 timestamp,
                 ..record
             }),
-            None => forward.count_drop(DropReason::BadTimestamp),
+            None => context.count_drop(DropReason::BadTimestamp),
         }
         Ok(())
-    })
+    }
 }
 
 fn push<K: RecordKey>(

@@ -73,7 +73,7 @@ impl Planner<'_> {
             read_only: create.read_only,
             folds_names: self.folds_names(&create.body),
         };
-        source.time_column = time_column(properties, &source)?;
+        source.time_column = time_column(properties, &source, self.settings.is_strict)?;
         Ok(source)
     }
 
@@ -173,6 +173,7 @@ pub(super) fn column_name(text: &Clause<String>) -> Ident {
 fn time_column(
     properties: Properties<'_>,
     source: &Source,
+    is_strict: bool,
 ) -> Result<Option<TimeColumn>, SqlError> {
     let pattern = properties.text("TIMESTAMP_FORMAT");
     let Some(name) = properties.text("TIMESTAMP").as_ref().map(column_name) else {
@@ -193,6 +194,10 @@ fn time_column(
     })?;
     let format = pattern.as_ref().map(|text| text.value.clone());
     let pattern = match (source.type_of(column), pattern) {
+        (SqlType::Date, None) if is_strict => {
+            let message = format!("{name} is a DATE, which in strict mode cannot be a time column");
+            return Err(SqlError::mistake(message, name.span));
+        }
         (SqlType::BigInt | SqlType::Timestamp | SqlType::Date, None) => None,
         (SqlType::String, Some(text)) => Some(
             DatePattern::new(&text.value)

@@ -9,7 +9,7 @@ use super::steps::{KeyLayout, KeyOrigin};
 use super::ties::Tie;
 use super::{Planner, formats};
 use crate::SqlError;
-use crate::catalog::{Column, Source};
+use crate::catalog::{Column, KeyWindow, Source};
 use crate::syntax::ast::{Expr, JoinKind, SourceKind};
 use crate::syntax::quote_name;
 
@@ -171,7 +171,11 @@ impl Planner<'_> {
             )
             .with_label("this is not the key"));
         }
-        let are_alike = left.window == right.window && left.part.format == right.part.format;
+        let size_ms = |side: &KeyLayout| match side.window {
+            Some(KeyWindow::Time { size_ms, .. }) => Some(size_ms),
+            _ => None,
+        };
+        let are_alike = size_ms(left) == size_ms(right) && left.part.format == right.part.format;
         let must_move = [left, right]
             .iter()
             .any(|side| side.origin == KeyOrigin::Registry);

@@ -79,6 +79,12 @@ impl QueryPlan {
         })
     }
 
+    /// Whether `PARTITION BY` gives it a new key.
+    pub(crate) fn has_partition_by(&self) -> bool {
+        self.steps()
+            .any(|step| matches!(step, Step::PartitionBy(_)))
+    }
+
     /// Whether it has `PARTITION BY NULL`.
     pub(crate) fn drops_key(&self) -> bool {
         self.steps()

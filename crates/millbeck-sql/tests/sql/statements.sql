@@ -159,3 +159,16 @@ CREATE STREAM c (n INT) WITH (KAFKA_TOPIC='t', RETENTION_MS=2000);
 --@test: a time column that is not selected is reported beside other mistakes
 --@expected.message: the TIMESTAMP column ENDED is not among those selected
 CREATE STREAM s WITH (TIMESTAMP='ended') AS SELECT km FROM trips;
+
+--@test: a sink with a time column writes its deletions at stream time
+CREATE TABLE cabs (cab STRING PRIMARY KEY, seen BIGINT);
+CREATE TABLE timed WITH (TIMESTAMP='seen') AS SELECT * FROM cabs WHERE seen < 100;
+CREATE STREAM changes (cab STRING KEY, seen BIGINT) WITH (KAFKA_TOPIC='TIMED');
+INSERT INTO cabs (ROWTIME, cab, seen) VALUES (10, 'c1', 1), (900, 'c2', 2), (20, 'c1', 100);
+ASSERT VALUES changes (ROWTIME, cab) VALUES (1, 'c1'), (2, 'c2');
+ASSERT NULL VALUES changes (ROWTIME, cab) KEY (900, 'c1');
+
+--@test: in strict mode a date is no time column
+--@expected.message: DUE is a DATE, which in strict mode cannot be a time column
+SET 'millbeck.strict' = 'true';
+CREATE STREAM bills (due DATE) WITH (KAFKA_TOPIC='b', PARTITIONS=1, VALUE_FORMAT='JSON', TIMESTAMP='due');

@@ -113,3 +113,15 @@ INSERT INTO readings (ROWTIME, gauge, level) VALUES (0, 1, 5), (10, 1, 9), (1000
 ASSERT VALUES ranges (h_gauge, spread, h_windowend) VALUES (1, 4, 1000);
 ASSERT VALUES ranges (h_gauge, spread, h_windowend) VALUES (1, 1, 2000);
 ASSERT NO MORE VALUES ranges;
+
+--@test: in strict mode too, tumbling windows join hopping ones of their size
+CREATE STREAM readings (gauge INT KEY, level INT);
+CREATE TABLE highs AS SELECT gauge, MAX(level) AS high FROM readings WINDOW TUMBLING (SIZE 2 SECONDS) GROUP BY gauge;
+CREATE TABLE lows AS SELECT gauge, MIN(level) AS low FROM readings WINDOW HOPPING (SIZE 2 SECONDS, ADVANCE BY 1 SECOND) GROUP BY gauge;
+CREATE STREAM h (gauge INT KEY, high INT) WITH (KAFKA_TOPIC='HIGHS', WINDOW_TYPE='TUMBLING', WINDOW_SIZE='2 SECONDS');
+CREATE STREAM l (gauge INT KEY, low INT) WITH (KAFKA_TOPIC='LOWS', WINDOW_TYPE='HOPPING', WINDOW_SIZE='2 SECONDS');
+SET 'millbeck.strict' = 'true';
+CREATE STREAM ranges AS SELECT h.gauge, high, low, l.WINDOWSTART FROM h JOIN l WITHIN 1 HOUR ON h.gauge = l.gauge;
+INSERT INTO readings (ROWTIME, gauge, level) VALUES (2500, 1, 5);
+ASSERT VALUES ranges (h_gauge, high, low, l_windowstart) VALUES (1, 5, 5, 2000);
+ASSERT NO MORE VALUES ranges;

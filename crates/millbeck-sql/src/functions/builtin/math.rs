@@ -40,6 +40,7 @@ fn powers() -> Vec<Function> {
     ]
 }
 
+/// Those from `libm` have Java's algorithms, and so its last digit, which the system's often lack.
 fn angles() -> Vec<Function> {
     vec![
         real("SIN", "The sine of an angle in radians.", f64::sin).example("SIN(PI() / 2)", "1.0"),
@@ -50,24 +51,28 @@ fn angles() -> Vec<Function> {
             1.0 / angle.tan()
         })
         .example("COT(0)", "Infinity"),
-        real("ASIN", "The angle with this sine, in radians.", f64::asin)
+        real("ASIN", "The angle with this sine, in radians.", libm::asin)
             .example("DEGREES(ASIN(1))", "90.0"),
-        real("ACOS", "The angle with this cosine, in radians.", f64::acos)
-            .example("DEGREES(ACOS(-1))", "180.0"),
+        real(
+            "ACOS",
+            "The angle with this cosine, in radians.",
+            libm::acos,
+        )
+        .example("DEGREES(ACOS(-1))", "180.0"),
         real(
             "ATAN",
             "The angle with this tangent, in radians.",
-            f64::atan,
+            libm::atan,
         )
         .example("DEGREES(ATAN(1))", "45.0"),
         Function::new(
             "ATAN2",
             "The angle from the x axis to a point, in radians.",
-            [Overload::of(f64::atan2)],
+            [Overload::of(libm::atan2)],
         )
         .parameters("y, x")
         .example("DEGREES(ATAN2(1, -1))", "135.0"),
-        real("SINH", "The hyperbolic sine.", f64::sinh).example("ROUND(SINH(1), 3)", "1.175"),
+        real("SINH", "The hyperbolic sine.", libm::sinh).example("ROUND(SINH(1), 3)", "1.175"),
         real("COSH", "The hyperbolic cosine.", f64::cosh).example("ROUND(COSH(1), 3)", "1.543"),
         real("TANH", "The hyperbolic tangent.", f64::tanh).example("ROUND(TANH(1), 3)", "0.762"),
         real("DEGREES", "Radians as degrees.", f64::to_degrees).example("DEGREES(PI())", "180.0"),
