@@ -1,4 +1,5 @@
 //! Pull queries: narrowed reads beside scans, and the settings that forbid them. Push queries without state.
+#![allow(clippy::unwrap_used)]
 
 use millbeck::log::RecordRef;
 use millbeck_sql::build::TailReader;
