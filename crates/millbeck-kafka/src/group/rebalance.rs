@@ -83,9 +83,8 @@ impl Session {
                 .filter_map(|it| it.group_instance_id.as_ref());
             let present: Vec<_> = instances.map(|id| ids::of_member(group, id)).collect();
             let fencing = pin!(fence_departed(&self.cluster, group, &present));
-            match select(fencing, pin!(self.beat())).await {
-                Either::Left((fenced, _)) => fenced?,
-                Either::Right((fault, _)) => return Err(fault),
+            if let Either::Right((fault, _)) = select(fencing, pin!(self.beat())).await {
+                return Err(fault);
             }
         }
         let (mut tickets, mut reports) = (Vec::new(), Vec::new());

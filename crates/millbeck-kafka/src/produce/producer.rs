@@ -112,8 +112,15 @@ impl Producer {
             return Ok(BTreeMap::new());
         }
         self.begin(&work).await?;
+        let is_atomic = self.transactions.is_some();
+        if !is_atomic && !work.batches.is_empty() {
+            // Nothing can take these batches back, so a member first asks whether it still is one.
+            self.send_positions(&Positions::default()).await?;
+        }
         let ends = self.deliver(work.batches).await?;
-        self.send_positions(&work.positions).await?;
+        if is_atomic || !work.positions.is_empty() {
+            self.send_positions(&work.positions).await?;
+        }
         self.can_abort = false;
         if let Some(transactions) = &self.transactions {
             // Only the same request may follow one that went unanswered: never an abort.
@@ -256,7 +263,7 @@ impl Producer {
                 commit_positions(coordinator, standing, positions).await
             }
             // The coordinator checks nothing about a commit of no positions.
-            Some(_) if standing.is_member() => match standing.heartbeat(coordinator).await {
+            _ if standing.is_member() => match standing.heartbeat(coordinator).await {
                 Err(Fault::Code(Code::RebalanceInProgress, _)) => Ok(()),
                 outcome => outcome,
             },

@@ -1,6 +1,7 @@
 //! Instances in processes of their own, on three brokers, under steady input and every kind of fault.
 //!
-//! `MILLBECK_CHAOS_ROUNDS` repeats the faults, each time with another broker to kill.
+//! `MILLBECK_CHAOS_ROUNDS` repeats the faults. The broker that is killed is the group's coordinator in
+//! the first round, and in every other one after it.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -135,10 +136,29 @@ impl Fleet<'_> {
             self.recover("an upgrade", 4);
         }
         self.take(3).close();
-        cluster.kill(round % 3 + 1);
+        let broker = (coordinator(&self.bootstrap) - 1 + round % 2) % 3 + 1;
+        cluster.kill(broker);
         self.recover("a broker's crash", 3);
-        cluster.restart(round % 3 + 1);
+        cluster.restart(broker);
     }
+}
+
+/// The leader of the partition of `__consumer_offsets` that Java's hash of the group's name picks.
+fn coordinator(bootstrap: &str) -> u16 {
+    let step = |hash: i32, byte: u8| hash.wrapping_mul(31).wrapping_add(byte.into());
+    let hash = ID.bytes().fold(0, step).unsigned_abs() as usize;
+    let mut leader = None;
+    eventually(|| {
+        let mut kcat = Command::new("kcat");
+        kcat.args(["-L", "-J", "-b", bootstrap, "-t", "__consumer_offsets"]);
+        let listing: serde_json::Value = serde_json::from_str(&run(&mut kcat, "")).unwrap();
+        let partitions = listing["topics"][0]["partitions"].as_array().unwrap();
+        let own = (partitions.iter()).find(|it| it["partition"] == hash % partitions.len());
+        // It is -1 during an election.
+        leader = own.and_then(|it| it["leader"].as_u64());
+        leader.is_some()
+    });
+    leader.unwrap().try_into().unwrap()
 }
 
 /// What became of a commit that fails is left for the reading of the input to say.

@@ -58,6 +58,8 @@ pub struct EmbeddedLog {
     threads: Vec<JoinHandle<()>>,
     /// Released after `drop` has joined the threads.
     directory_lock: Option<DirectoryLock>,
+    /// Dropped last of all.
+    directory_owner: Option<Box<dyn Send + Sync>>,
 }
 
 struct Shared {
@@ -102,6 +104,12 @@ impl EmbeddedLog {
         Ok(log)
     }
 
+    /// Keeps `owner`, such as the guard of a temporary directory, until the log has closed its files.
+    pub fn holding(mut self, owner: impl Send + Sync + 'static) -> Self {
+        self.directory_owner = Some(Box::new(owner));
+        self
+    }
+
     fn open_on(disk: Box<dyn Disk>, path: &Path, options: EmbeddedOptions) -> Result<Self> {
         let directory = Directory {
             disk,
@@ -124,6 +132,7 @@ impl EmbeddedLog {
             stop_cleaner: Some(stop_cleaner),
             threads: Vec::new(),
             directory_lock: None,
+            directory_owner: None,
         };
         log.spawn("millbeck-commit", commit)?;
         log.spawn("millbeck-clean", move || {

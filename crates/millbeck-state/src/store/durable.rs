@@ -83,7 +83,9 @@ impl<V: Clone> Durable for Store<V> {
         match record.key {
             [ROW_TAG, key @ ..] => self.restore_row(offset, key, record),
             [CLOCK_TAG] => {
-                self.clocks = Clocks::at(self.clocks.current.max(record.timestamp));
+                let time = record.value.and_then(|time| time.try_into().ok());
+                let time = i64::from_be_bytes(time.ok_or(Error::Unreadable("a store's clock"))?);
+                self.clocks = Clocks::at(self.clocks.current.max(time));
                 self.drop_expired_segments().map(drop)
             }
             _ => Err(Error::Unreadable("a changelog record")),
@@ -100,10 +102,11 @@ impl<V: Clone> Durable for Store<V> {
         self.most_changes = self.most_changes.max(self.sealed.len());
         if self.clocks.sealed != self.clocks.current {
             self.clocks.sealed = self.clocks.current;
+            // A window may lie in the future, and a broker refuses a timestamp that does.
             log(ChangelogRecord {
                 key: &[CLOCK_TAG],
-                value: Some(&[]),
-                timestamp: self.clocks.sealed,
+                value: Some(&self.clocks.sealed.to_be_bytes()),
+                timestamp: 0,
             });
         }
         let oldest_visible = self.oldest_visible(Version::Current);

@@ -42,6 +42,7 @@ pub(crate) struct Suppression<K, V> {
     keys: Arc<dyn Codec<K>>,
     held: SharedStore<Held<V>>,
     due: TimeQueue<()>,
+    may_be_torn: bool,
     release: Release<K, V>,
     clock: OperatorClock,
     /// Entries up to this time are released.
@@ -76,6 +77,7 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
             keys,
             held: wiring.store(wiring.id(), first_buffer)?,
             due: TimeQueue::new(wiring.store(wiring.id(), first_buffer + 1)?),
+            may_be_torn: wiring.may_be_torn(),
             release,
             clock: OperatorClock::new(wiring, "suppress"),
             horizon: wiring.cell("horizon"),
@@ -143,6 +145,8 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
         )?;
         if before.is_none() {
             self.due.set(since, stored, Some(()))?;
+        } else if self.may_be_torn {
+            self.due.mend(since, stored)?;
         }
         self.grow(context, growth);
         if self.waits_for_commit {
@@ -161,11 +165,15 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
     /// The counts outlive a buffer that is discarded, or lost for want of a changelog.
     fn check_counts(&mut self, context: &mut Context) -> Result<()> {
         if !std::mem::replace(&mut self.has_checked_counts, true) && self.due.is_empty()? {
-            for cell in [self.held_records, self.held_bytes] {
-                context.cells[cell] = context.cells[cell].min(0);
-            }
+            self.clear_counts(context);
         }
         Ok(())
+    }
+
+    fn clear_counts(&self, context: &mut Context) {
+        for cell in [self.held_records, self.held_bytes] {
+            context.cells[cell] = context.cells[cell].min(0);
+        }
     }
 
     fn move_horizon(&self, context: &mut Context) {
@@ -213,10 +221,14 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
     fn release_until(&mut self, context: &mut Context, time: i64, limit: usize) -> Result<()> {
         for (stored, _) in self.due.take_until(time, limit)? {
             let row = self.held.borrow_mut().put(&stored, None)?;
-            let Stamped {
+            let Some(Stamped {
                 value: held,
                 timestamp,
-            } = row.expect("a key is held while it is queued");
+            }) = row
+            else {
+                // Only part of a commit has landed. The update is out already, or will be replayed.
+                continue;
+            };
             self.grow(context, (-1, -held.bytes));
             if held.value.is_none() && matches!(self.until, Until::WindowCloses { .. }) {
                 continue;
@@ -231,6 +243,10 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
                 Release::Stored(table) => table.upsert(context, record),
                 Release::Passed(next) => next(context, record),
             })?;
+        }
+        // The counts are committed with the positions, which a crash can leave behind the buffer.
+        if self.may_be_torn && self.due.least_time().is_none() {
+            self.clear_counts(context);
         }
         Ok(())
     }

@@ -42,6 +42,17 @@ pub(crate) fn is_queued(store: &mut Store<()>, time: i64, key: &[u8]) -> Result<
     Ok(store.get_committed(&entry)?.is_some())
 }
 
+impl TimeQueue<()> {
+    /// Adds an entry that should be there already, if a commit that landed in part has left it out.
+    pub(super) fn mend(&mut self, time: i64, key: &[u8]) -> Result<()> {
+        write_entry(&mut self.entry, time, key);
+        if self.store.borrow_mut().get(&self.entry)?.is_none() {
+            self.set(time, key, Some(()))?;
+        }
+        Ok(())
+    }
+}
+
 impl<V: Clone> TimeQueue<V> {
     pub(super) fn new(store: SharedStore<V>) -> Self {
         Self {
@@ -71,9 +82,10 @@ impl<V: Clone> TimeQueue<V> {
         if value.is_some() && self.floor.as_ref().is_none_or(|floor| self.entry < *floor) {
             self.floor = Some(self.entry.clone());
         }
+        // A row's timestamp is its changelog record's, and a broker refuses one that is far ahead.
         let row = value.map(|value| Stamped {
             value,
-            timestamp: time,
+            timestamp: 0,
         });
         Ok(self
             .store
@@ -103,7 +115,8 @@ impl<V: Clone> TimeQueue<V> {
             ControlFlow::Continue(())
         })?;
         let take = |mut entry: Vec<u8>| {
-            let row = store.put(&entry, None)?.expect("the scan has just seen it");
+            let mut row = store.put(&entry, None)?.expect("the scan has just seen it");
+            row.timestamp = time_of(&entry);
             entry.drain(..TIME_BYTES);
             Ok((entry, row))
         };

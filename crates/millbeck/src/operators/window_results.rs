@@ -46,6 +46,7 @@ pub(crate) struct WindowResults<K, A> {
     rules: WindowRules,
     /// The windows that have yet to be emitted, by their ends, if only final results are.
     closing: Option<TimeQueue<()>>,
+    may_be_torn: bool,
     clock: OperatorClock,
     stored_key: Vec<u8>,
 }
@@ -66,6 +67,7 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             table,
             rules,
             closing,
+            may_be_torn: wiring.may_be_torn(),
             clock: OperatorClock::new(wiring, "windows"),
             stored_key: Vec::new(),
         })
@@ -104,6 +106,7 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             Some(closing) if existed != exists => closing
                 .set(window.end, stored, exists.then_some(()))
                 .map(drop),
+            Some(closing) if exists && self.may_be_torn => closing.mend(window.end, stored),
             _ => Ok(()),
         }
     }
@@ -145,12 +148,13 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
         };
         for (stored, _) in closing.take_until(closed, BURST_ENTRIES)? {
             let row = self.table.store.borrow_mut().get(&stored)?.cloned();
-            if row.is_none() && self.rules.emits == Emits::FinalIfRetained {
-                context.tally.count_drop(DropReason::Late);
+            let Some(Stamped { value, timestamp }) = row else {
+                // It has expired, or else only the queue's part of a commit has landed.
+                if self.rules.emits == Emits::FinalIfRetained {
+                    context.tally.count_drop(DropReason::Late);
+                }
                 continue;
-            }
-            let Stamped { value, timestamp } =
-                row.expect("a window is kept until it has been emitted");
+            };
             let key = decode_key(&*self.table.store_keys, &stored)?;
             let value = Change::between(None, Some(value));
             let record = Record {

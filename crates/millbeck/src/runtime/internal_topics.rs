@@ -56,9 +56,10 @@ pub(crate) struct FoundTopic {
 }
 
 impl FoundTopic {
-    fn new(name: &str, info: &TopicInfo) -> Self {
+    fn new(log: &dyn Log, name: &str, info: &TopicInfo) -> Self {
         let setting = |key| info.setting(key).unwrap_or_default();
-        let is_compacted = setting("cleanup.policy").contains("compact");
+        // To assume that a topic keeps its tombstones could bring deleted keys back.
+        let is_compacted = is_hidden(log, info) || setting("cleanup.policy").contains("compact");
         let delete_retention_ms = setting("delete.retention.ms").parse();
         Self {
             keeps_every_key: is_compacted || setting("retention.ms") == "-1",
@@ -71,7 +72,7 @@ impl FoundTopic {
     }
 
     pub(super) fn find(log: &dyn Log, name: &str) -> Result<Option<Self>> {
-        Ok(log.topic(name)?.map(|info| Self::new(name, &info)))
+        Ok(log.topic(name)?.map(|info| Self::new(log, name, &info)))
     }
 
     /// A topic that is not ours to make.
@@ -84,6 +85,18 @@ impl FoundTopic {
         (0..self.partitions).map(|index| TopicPartition::new(self.name.clone(), index))
     }
 
+    /// Stores are named by their changelogs' ids, so none may be opened once its topic is another.
+    pub(super) fn refuse_if_replaced(&self, log: &dyn Log) -> Result<()> {
+        match log.topic(&self.name)? {
+            Some(info) if info.id != self.id => Err(Error::Setup(format!(
+                "the topic `{}` has been deleted and made again since this instance started, as by \
+                 `millbeck reset`, so its stores are out of date; start it again",
+                self.name
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn was_written(&self, log: &dyn Log) -> Result<bool> {
         for partition in self.all_partitions() {
             if log.offsets(&partition)?.end > 0 {
@@ -92,6 +105,11 @@ impl FoundTopic {
         }
         Ok(false)
     }
+}
+
+/// A cluster's ACLs may hide a topic's settings.
+fn is_hidden(log: &dyn Log, info: &TopicInfo) -> bool {
+    info.config.is_empty() && info.defaults.is_empty() && log.is_remote()
 }
 
 /// Whether a topic is named as one of an application's own would be.
@@ -139,17 +157,20 @@ fn ensure(log: &dyn Log, name: &str, mut spec: TopicSpec) -> Result<FoundTopic> 
             info.partitions, spec.partitions
         )));
     }
-    check_vital(log, name, &info, &spec).map(|()| FoundTopic::new(name, &info))
+    let mut found = FoundTopic::new(log, name, &info);
+    if !is_hidden(log, &info) {
+        check_vital(name, &info, &spec)?;
+    } else if let Some(Ok(asked_ms)) = spec.config.get("delete.retention.ms").map(|it| it.parse()) {
+        // It may have been made before this was asked for, so the shorter time counts.
+        found.delete_retention_ms = found.delete_retention_ms.min(Some(asked_ms));
+    }
+    Ok(found)
 }
 
 /// Somebody may have made the topic by hand, or altered it.
-fn check_vital(log: &dyn Log, name: &str, info: &TopicInfo, spec: &TopicSpec) -> Result<()> {
+fn check_vital(name: &str, info: &TopicInfo, spec: &TopicSpec) -> Result<()> {
     fn words(list: &str) -> BTreeSet<&str> {
         list.split(',').map(str::trim).collect()
-    }
-    // A cluster's ACLs may hide a topic's settings.
-    if info.config.is_empty() && info.defaults.is_empty() && log.is_remote() {
-        return Ok(());
     }
     let deletes = spec.config["cleanup.policy"].contains("delete");
     for (key, default) in VITAL {

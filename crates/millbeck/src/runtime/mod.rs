@@ -74,7 +74,7 @@ struct Shared {
 /// What a runtime holds of its directory.
 enum Tenancy {
     Locked { _lock: std::fs::File },
-    Temporary { _directory: TempDir },
+    Temporary { _directory: Arc<TempDir> },
 }
 
 impl Shared {
@@ -115,14 +115,17 @@ impl Runtime {
         Self::assemble(log, directory, options, Tenancy::Locked { _lock: lock })
     }
 
-    /// A runtime in a temporary directory, which goes when it does. Commits are not synced.
+    /// A runtime in a temporary directory, which goes when it and its log do. Commits are not synced.
     pub fn temporary(options: &RuntimeOptions) -> Result<Self> {
         let directory = tempfile::Builder::new().prefix("millbeck-").tempdir();
         let directory = directory
             .map_err(|error| Error::Setup(format!("cannot make a temporary directory: {error}")))?;
         let path = directory.path().to_owned();
         let unsynced = EmbeddedOptions::default().durable(false);
-        let log = Arc::new(EmbeddedLog::open_with(path.join("log"), unsynced)?);
+        // A producer or a consumer may keep the log open for longer than the runtime lives.
+        let directory = Arc::new(directory);
+        let log = EmbeddedLog::open_with(path.join("log"), unsynced)?;
+        let log = Arc::new(log.holding(directory.clone()));
         Self::assemble(
             log,
             &path,

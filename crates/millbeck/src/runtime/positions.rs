@@ -6,14 +6,14 @@
 //! one at once, changelogs too, and one that is no longer read has its position *parked*: the offset
 //! moves into the metadata. Forgetting it instead would process the topic again if that edit were undone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use millbeck_log::{Log, Offset, Position, TopicPartition};
 
 use super::{Deployment, FoundTopic};
 use crate::cursor::read_through;
-use crate::task::Aside;
+use crate::task::{Aside, Skips};
 use crate::time::marks_topic;
 use crate::topology::{NodeId, Role};
 use crate::{Error, Guarantee, Result, StartAt, Warning};
@@ -24,6 +24,24 @@ struct Read<'a> {
     start_at: StartAt,
     is_global: bool,
     is_marked: bool,
+}
+
+/// The topics in which some input has no position, if no task's commit is left at all. Beside such a
+/// commit, an input without a position is only a new one.
+fn lost_positions(
+    inputs: &[TopicPartition],
+    mut positions: BTreeMap<TopicPartition, Position>,
+) -> BTreeSet<&str> {
+    // A position that was given by hand has no clocks.
+    let is_of_a_task = |position: &mut Position| {
+        Skips::take_from(position);
+        !position.metadata.is_empty()
+    };
+    if positions.values_mut().any(is_of_a_task) {
+        return BTreeSet::new();
+    }
+    let lost = inputs.iter().filter(|input| !positions.contains_key(input));
+    lost.map(|input| &*input.topic).collect()
 }
 
 impl Deployment {
@@ -98,28 +116,34 @@ impl Deployment {
     pub(super) fn refuse_state_without_positions(&self, log: &dyn Log) -> Result<()> {
         let id = &self.settings.application_id;
         // A commit that is not atomic may have left just that.
-        if self.settings.guarantee != Guarantee::ExactlyOnce || !log.positions(id)?.is_empty() {
+        if self.settings.guarantee != Guarantee::ExactlyOnce {
             return Ok(());
         }
-        let read = self.topics_read(log);
+        let is_changelog = |name| self.changelogs.values().any(|topic| topic.name == name);
+        let mut read = self.topics_read(log);
+        read.retain(|read| !read.is_global && !is_changelog(read.topic.name.clone()));
         let inputs: Vec<_> = read
             .iter()
             .flat_map(|read| read.topic.all_partitions())
             .collect();
+        if lost_positions(&inputs, log.positions(id)?).is_empty() {
+            return Ok(());
+        }
         for changelog in self
             .changelogs
             .values()
             .flat_map(FoundTopic::all_partitions)
         {
-            // Another instance's first commit may have landed meanwhile.
             if read_through(log, &changelog, |_| ControlFlow::Break(()))?.is_break() {
-                if !log.positions_in(id, &inputs)?.is_empty() {
+                // Another instance's first commit may have landed meanwhile.
+                let lost = lost_positions(&inputs, log.positions_in(id, &inputs)?);
+                if lost.is_empty() {
                     break;
                 }
                 return Err(Error::Setup(format!(
                     "`{id}` has state in `{}`, but its offsets have expired or were deleted, so it would \
-                     count its input twice. Say where it goes on with `millbeck offsets {id} --topic TOPIC`, \
-                     or start afresh with `millbeck reset {id}`",
+                     count its input twice. Say where it goes on in each of {lost:?} with \
+                     `millbeck offsets {id} --topic TOPIC`, or start afresh with `millbeck reset {id}`",
                     changelog.topic
                 )));
             }

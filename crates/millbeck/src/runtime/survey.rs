@@ -33,6 +33,10 @@ impl Survey {
         tasks: &BTreeMap<TaskId, Duty>,
         now_ms: i64,
     ) -> Result<Self> {
+        let stores = (tasks.keys()).flat_map(|&task| deployment.logged_stores_of(task));
+        for place in stores.collect::<BTreeSet<_>>() {
+            deployment.changelogs[&place].refuse_if_replaced(log)?;
+        }
         let (mut inputs, mut held, mut others) = (Vec::new(), Vec::new(), BTreeSet::new());
         let mut survey = Self::default();
         for (&task, &duty) in tasks {

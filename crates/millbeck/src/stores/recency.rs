@@ -64,7 +64,11 @@ impl Recency {
                 oldest = Some((row.value, entry[by_use(0, &[]).len()..].to_vec()));
                 ControlFlow::Break(())
             })?;
-        let (number, key) = oldest.expect("each key that is counted has a use");
+        // A commit that has landed in part can leave a count without a use, or a use without a key.
+        let Some((number, key)) = oldest else {
+            return self.set(COUNT, None).map(|_| None);
+        };
+        self.set(&by_use(number, &key), None)?;
         self.set(FLOOR, Some(number))?;
         self.forget(&key).map(|()| Some(key))
     }

@@ -154,7 +154,8 @@ impl LoggedStore {
             // The first fetch then says where the changelog starts.
             return self.begin_replay(0..end, true).map(|()| true);
         }
-        if is_caught_up && is_in_touch {
+        // A process that wakes from a long stop seems caught up until it has fetched again.
+        if is_caught_up && is_in_touch && !self.has_fallen_behind(Offset::MAX) {
             self.note_complete(self.environment.clock.now_ms(), position);
         }
         Ok(count.is_some())

@@ -56,7 +56,10 @@ impl Task {
                 self.lag_errand.set(Some(errand));
                 return Ok(());
             };
-            outcome?;
+            match outcome {
+                Err(cause) if cause.is_outage() => tracing::warn!(%cause, "cannot measure the lag"),
+                outcome => outcome?,
+            }
         }
         let (log, monitor) = (self.environment.log.clone(), self.monitor.clone());
         let inputs = self.committed_positions();

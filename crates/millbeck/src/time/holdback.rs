@@ -241,6 +241,14 @@ impl Holdback {
         let Some(unchanged) = errand.poll() else {
             return Ok(moved);
         };
+        if let Err(cause) = &unchanged
+            && cause.is_outage()
+        {
+            // The log has spent its own time limit on this, so asking again at once is no busy loop.
+            tracing::warn!(%cause, "cannot tell yet whether writers are idle");
+            probe.unchanged = None;
+            return Ok(true);
+        }
         let probe = self.probe.take().expect("it has just been answered");
         self.let_idle_writers_go(&probe, unchanged?);
         Ok(true)

@@ -19,7 +19,7 @@ use crate::output::TopicWriter;
 use crate::processor::{Children, Lifecycle};
 use crate::runtime::Deployment;
 use crate::stores::SharedRows;
-use crate::{Emission, Record, Result, TaskContext, TimePolicy};
+use crate::{Emission, Guarantee, Record, Result, TaskContext, TimePolicy};
 
 /// A store, shared by the operator that writes it and those that look rows up in it.
 pub(crate) type SharedStore<V> = Rc<RefCell<Store<V>>>;
@@ -104,6 +104,11 @@ impl<'a> Wiring<'a> {
     pub(crate) fn emission(&self) -> Emission {
         let own = self.node().store_settings.emission;
         own.unwrap_or(self.deployment.settings.emission)
+    }
+
+    /// Whether a crash may have left a change in one of an operator's stores and not in another.
+    pub(crate) fn may_be_torn(&self) -> bool {
+        self.deployment.settings.guarantee != Guarantee::ExactlyOnce
     }
 
     /// Whether a table above may be ahead of what it has emitted, whatever this node's own emission is.

@@ -26,6 +26,9 @@ struct Cluster {
     worker_calls: Mutex<usize>,
     /// Whether batches with a tombstone have been cleaned from the changelog.
     is_cleaned: Mutex<bool>,
+    hides_settings: Mutex<bool>,
+    /// How many of the next errands that ask for offsets meet an outage.
+    outages: Mutex<usize>,
 }
 
 macro_rules! delegate {
@@ -40,7 +43,6 @@ impl Log for Cluster {
     delegate! {
         fn alter_topic(name: &str, change: &TopicChange) -> ();
         fn delete_topic(name: &str) -> ();
-        fn topic(name: &str) -> Option<TopicInfo>;
         fn topic_names() -> Vec<String>;
         fn writer(group: Option<&str>) -> Box<dyn Writer>;
         fn join(spec: &GroupSpec, participant: Arc<dyn Participant>) -> Box<dyn Member>;
@@ -48,6 +50,17 @@ impl Log for Cluster {
         fn delete_group(group: &str) -> ();
         fn group_names() -> Vec<String>;
         fn member_count(group: &str) -> usize;
+    }
+
+    fn topic(&self, name: &str) -> log::Result<Option<TopicInfo>> {
+        let mut info = self.log.topic(name)?;
+        if let Some(info) = &mut info
+            && *self.hides_settings.lock().unwrap()
+        {
+            info.config.clear();
+            info.defaults.clear();
+        }
+        Ok(info)
     }
 
     fn create_topic(&self, name: &str, spec: &TopicSpec) -> log::Result<TopicInfo> {
@@ -67,6 +80,14 @@ impl Log for Cluster {
             .name()
             .is_some_and(|name| name.starts_with("millbeck-worker"));
         *self.worker_calls.lock().unwrap() += usize::from(is_worker);
+        let mut outages = self.outages.lock().unwrap();
+        if *outages > 0 && std::thread::current().name() == Some("millbeck-errand") {
+            *outages -= 1;
+            return Err(log::Error::Unavailable {
+                action: "list offsets".into(),
+                reason: "no broker answers".into(),
+            });
+        }
         self.log.offsets(partition)
     }
 
@@ -219,12 +240,36 @@ fn a_worker_asks_for_no_offsets_once_its_tasks_are_open() {
     runtime.settle().unwrap();
     application.pause().unwrap();
     produce(&runtime, "in", &["a", "a"]);
+    await_lag(&application, 2);
+    assert_eq!(*cluster.worker_calls.lock().unwrap(), 0);
+}
+
+fn await_lag(application: &Application, lag: u64) {
     let patience = Instant::now() + Duration::from_secs(60);
-    while application.metrics().lag.values().sum::<u64>() != 2 {
-        assert!(Instant::now() < patience);
+    while application.metrics().lag.values().sum::<u64>() != lag {
+        assert!(Instant::now() < patience && application.state() != State::Failed);
         std::thread::sleep(ms(10));
     }
-    assert_eq!(*cluster.worker_calls.lock().unwrap(), 0);
+}
+
+#[test]
+fn probes_and_measures_of_lag_outlast_an_outage() {
+    let (cluster, directory) = (cluster(), tempfile::tempdir().unwrap());
+    let runtime = instance(&cluster, &directory);
+    let application = runtime.start(&counting(), settings()).unwrap();
+    runtime.settle().unwrap();
+    *cluster.outages.lock().unwrap() = 3;
+    produce(&runtime, "in", &["a"]);
+    runtime.settle().unwrap();
+    assert_eq!(*cluster.outages.lock().unwrap(), 0);
+
+    application.pause().unwrap();
+    // One for each task.
+    *cluster.outages.lock().unwrap() = 4;
+    produce(&runtime, "in", &["a", "a"]);
+    await_lag(&application, 2);
+    assert_eq!(*cluster.outages.lock().unwrap(), 0);
+    application.close().unwrap();
 }
 
 #[test]
@@ -294,6 +339,28 @@ fn state_whose_offsets_have_expired_is_refused_until_it_is_reset() {
 }
 
 #[test]
+fn expired_offsets_must_be_given_again_in_every_input() {
+    let (cluster, directory) = (cluster(), tempfile::tempdir().unwrap());
+    let runtime = instance(&cluster, &directory);
+    produce(&runtime, "in", &["a"]);
+    run(&runtime, &counting(), settings()).unwrap();
+    let positions = cluster.positions("app").unwrap();
+    cluster.delete_group("app").unwrap();
+    for (partition, position) in positions {
+        let message = refusal(&runtime);
+        assert!(
+            message.contains(&format!("{:?}", partition.topic)),
+            "{message}"
+        );
+        let offsets = [(partition, position.offset)].into();
+        Admin::new(&*cluster, "app").move_to(&offsets).unwrap();
+    }
+    produce(&runtime, "in", &["a"]);
+    run(&runtime, &counting(), settings()).unwrap();
+    assert_eq!(last_counts(&*cluster), [("A".into(), 2)].into());
+}
+
+#[test]
 fn lost_input_stops_the_application_unless_it_may_be_skipped() {
     let (cluster, directory) = (cluster(), tempfile::tempdir().unwrap());
     let runtime = instance(&cluster, &directory);
@@ -320,7 +387,11 @@ fn lost_input_stops_the_application_unless_it_may_be_skipped() {
 }
 
 /// One instance has a row on its disk. Another deletes it, and then the first comes back.
-fn rows_after_an_absence(delete_retention_ms: i64, is_cleaned: bool) -> (Vec<String>, u64) {
+fn rows_after_an_absence(
+    cluster: Arc<Cluster>,
+    delete_retention_ms: i64,
+    is_cleaned: bool,
+) -> (Vec<String>, u64) {
     let builder = Builder::new();
     let rows = builder
         .table::<String, i64>("rows")
@@ -328,7 +399,7 @@ fn rows_after_an_absence(delete_retention_ms: i64, is_cleaned: bool) -> (Vec<Str
         .queryable();
     let topology = builder.build().unwrap();
     let settings = || settings().topic_config("delete.retention.ms", delete_retention_ms);
-    let (cluster, directory) = (cluster(), tempfile::tempdir().unwrap());
+    let directory = tempfile::tempdir().unwrap();
     for (host, key, value) in [
         ("a", "gone", Some(1_i64)),
         ("a", "kept", Some(2)),
@@ -360,13 +431,20 @@ fn rows_after_an_absence(delete_retention_ms: i64, is_cleaned: bool) -> (Vec<Str
 
 #[test]
 fn a_store_that_may_have_missed_a_tombstone_is_rebuilt() {
-    assert_eq!(rows_after_an_absence(0, true), (vec!["kept".into()], 2));
+    for hides_settings in [false, true] {
+        let cluster = cluster();
+        *cluster.hides_settings.lock().unwrap() = hides_settings;
+        assert_eq!(
+            rows_after_an_absence(cluster, 0, true),
+            (vec!["kept".into()], 2)
+        );
+    }
 }
 
 #[test]
 fn a_fresh_store_replays_only_the_tail() {
     assert_eq!(
-        rows_after_an_absence(86_400_000, false),
+        rows_after_an_absence(cluster(), 86_400_000, false),
         (vec!["kept".into()], 2)
     );
 }

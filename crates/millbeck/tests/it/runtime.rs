@@ -213,3 +213,15 @@ fn a_missing_topic_is_refused_at_the_start() {
     let error = runtime.start(&counting().0, "counts").err().unwrap();
     assert_eq!(error.to_string(), "the topic `input` does not exist");
 }
+
+#[test]
+fn a_temporary_directory_lasts_as_long_as_its_log() {
+    let runtime = Runtime::temporary(&RuntimeOptions::default()).unwrap();
+    let log = runtime.log().clone();
+    drop(runtime);
+    (log.create_topic("late", &TopicSpec::new(1))).unwrap();
+    let mut producer = Producer::new(&log, "producer").unwrap();
+    let record = Record::new(1_i64, 1_i64, 0);
+    (producer.send(&Topic::new("late"), &record)).unwrap();
+    producer.commit().unwrap();
+}

@@ -19,10 +19,14 @@ impl Station {
             return Ok(false);
         };
         let cause = match &self.suspicion {
-            Some(Suspicion { cause, is_replaced }) => match is_replaced.poll().transpose()? {
+            Some(Suspicion { cause, is_replaced }) => match is_replaced.poll() {
                 None => return Ok(false),
-                Some(false) => return Err(cause.clone()),
-                Some(true) => cause.clone(),
+                Some(Err(error)) if error.is_outage() => {
+                    return self.suspect(cause.clone(), waker).map(|()| true);
+                }
+                Some(Err(error)) => return Err(error),
+                Some(Ok(false)) => return Err(cause.clone()),
+                Some(Ok(true)) => cause.clone(),
             },
             None => match crew.step(now_ms, hurry, waker) {
                 Err(cause) if cause.is_lost_tenure() => cause,

@@ -2,12 +2,15 @@
 
 mod chaos;
 mod cluster;
+mod queues;
 
 use std::time::Duration;
 
 use millbeck_log::{Log, TopicSpec};
 
 use self::cluster::{Cluster, GROUP};
+use crate::runtime::Survey;
+use crate::runtime::group::Duty;
 use crate::{
     Builder, Reach, Settings, Source, StartAt, State, StoreReader, StoreRef, TimeWindows, Topology,
     Warning,
@@ -286,4 +289,17 @@ fn a_pattern_takes_in_new_topics_that_fit_its_tasks() {
         &metrics.warnings[..],
         [Warning::TopicNotRead { topic, .. }] if topic == "in-narrow"
     ));
+}
+
+#[test]
+fn no_task_is_opened_on_a_changelog_that_was_made_again() {
+    let cluster = counted(1, 1, &settings());
+    let deployment = &cluster.nodes[&1].instance.deployment;
+    let tasks = [(cluster.active(1)[0], Duty::Run)].into();
+    let refusal = || Survey::take(&cluster.log, deployment, &tasks, 0).err();
+    assert!(refusal().is_none());
+    let changelog = "app-counts-changelog";
+    cluster.log.delete_topic(changelog).unwrap();
+    (cluster.log.create_topic(changelog, &TopicSpec::new(4))).unwrap();
+    assert!(refusal().unwrap().to_string().contains("made again"));
 }
