@@ -23,6 +23,10 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Run a SQL script, and print its queries' results
     Run(RunArguments),
+    /// Serve ksqlDB's HTTP protocol, and the web console
+    Server(crate::server::ServerArguments),
+    /// Print a line for a server's users file
+    User(crate::server::UserArguments),
     /// Run the tests in SQL files
     Test(crate::test::TestArguments),
     #[command(flatten)]
@@ -89,7 +93,7 @@ pub(crate) fn pair(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-fn threads(text: &str) -> Result<NonZero<usize>, String> {
+pub(crate) fn threads(text: &str) -> Result<NonZero<usize>, String> {
     let count = text
         .parse::<NonZero<usize>>()
         .ok()
@@ -98,7 +102,7 @@ fn threads(text: &str) -> Result<NonZero<usize>, String> {
 }
 
 /// `K`, `M`, `G` and `T` count in 1024s, however they are spelt.
-fn size_bytes(text: &str) -> Result<usize, String> {
+pub(crate) fn size_bytes(text: &str) -> Result<usize, String> {
     let text = text.trim().to_ascii_lowercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let power = ["", "k", "m", "g", "t"].iter().position(|prefix| {

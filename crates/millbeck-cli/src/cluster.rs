@@ -43,26 +43,7 @@ impl ClusterArguments {
         let mut entries = self.file_entries()?;
         let set = set.iter().map(|(key, value)| (key.clone(), value.clone()));
         entries.extend(set.chain(self.bootstrap.clone().map(|list| (SERVERS.into(), list))));
-        let plain = |(key, value): (String, String)| {
-            let plain = key.strip_prefix("ksql.streams.").unwrap_or(&key);
-            (plain.to_owned(), value)
-        };
-        let entries: Entries = entries.into_iter().map(plain).collect();
-        if !entries.contains_key(SERVERS) {
-            return Ok(Chosen {
-                cluster: None,
-                of_engine: entries,
-            });
-        }
-        let is_of_engine = |key: &str| {
-            EngineOptions::has_setting(key)
-                || key.starts_with("ksql.")
-                || key.starts_with("millbeck.")
-        };
-        let (of_engine, of_client): (Entries, Entries) =
-            entries.into_iter().partition(|(key, _)| is_of_engine(key));
-        let cluster = Some(KafkaConfig::from_properties(of_client)?);
-        Ok(Chosen { cluster, of_engine })
+        choose_among(entries)
     }
 
     /// Of an application's own file, only what concerns the client is taken.
@@ -80,6 +61,28 @@ impl ClusterArguments {
             .map(owned)
             .collect())
     }
+}
+
+/// Divides settings between the Kafka client and the engine.
+pub(crate) fn choose_among(entries: Entries) -> Result<Chosen, BoxError> {
+    let plain = |(key, value): (String, String)| {
+        let plain = key.strip_prefix("ksql.streams.").unwrap_or(&key);
+        (plain.to_owned(), value)
+    };
+    let entries: Entries = entries.into_iter().map(plain).collect();
+    if !entries.contains_key(SERVERS) {
+        return Ok(Chosen {
+            cluster: None,
+            of_engine: entries,
+        });
+    }
+    let is_of_engine = |key: &str| {
+        EngineOptions::has_setting(key) || key.starts_with("ksql.") || key.starts_with("millbeck.")
+    };
+    let (of_engine, of_client): (Entries, Entries) =
+        entries.into_iter().partition(|(key, _)| is_of_engine(key));
+    let cluster = Some(KafkaConfig::from_properties(of_client)?);
+    Ok(Chosen { cluster, of_engine })
 }
 
 pub(crate) fn connect(config: KafkaConfig) -> Result<Arc<dyn Log>, BoxError> {

@@ -17,6 +17,8 @@ mod logging;
 mod operate;
 mod report;
 mod run;
+mod server;
+mod structured_log;
 mod table;
 mod test;
 
@@ -39,6 +41,8 @@ pub fn main_with(
 ) -> ExitCode {
     match Arguments::parse_from(arguments).command {
         Command::Operate(command) => operate::run(&command),
+        Command::Server(arguments) => server::run(&arguments, functions),
+        Command::User(arguments) => server::print_user(&arguments),
         Command::Run(arguments) => run::run(&arguments, functions),
         Command::Test(arguments) => test::run(&arguments, functions),
     }

@@ -15,24 +15,39 @@ const SKIPPED_RECORDS: &str = "millbeck::failure::settle";
 
 /// When `follows`, the end is too far off to wait for.
 pub(crate) fn start(follows: bool) {
-    tracing::subscriber::set_global_default(Warnings { follows }).expect("logging starts once");
-}
-
-struct Warnings {
-    follows: bool,
-}
-
-impl Subscriber for Warnings {
-    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+    let is_shown = move |event: &Metadata<'_>| {
         let is_shown_later =
-            metadata.target() == FAILURES || metadata.target() == SKIPPED_RECORDS && !self.follows;
-        metadata.is_event() && *metadata.level() <= Level::WARN && !is_shown_later
-    }
-
-    fn event(&self, event: &Event<'_>) {
+            event.target() == FAILURES || event.target() == SKIPPED_RECORDS && !follows;
+        *event.level() <= Level::WARN && !is_shown_later
+    };
+    subscribe(is_shown, |event| {
         let mut line = Line::default();
         event.record(&mut line);
         console::warn(&(line.message + &line.details));
+    });
+}
+
+/// Gives `show` each event that `is_shown`.
+pub(crate) fn subscribe(
+    is_shown: impl Fn(&Metadata<'_>) -> bool + Send + Sync + 'static,
+    show: impl Fn(&Event<'_>) + Send + Sync + 'static,
+) {
+    tracing::subscriber::set_global_default(Events(is_shown, show)).expect("logging starts once");
+}
+
+struct Events<Filter, Show>(Filter, Show);
+
+impl<Filter, Show> Subscriber for Events<Filter, Show>
+where
+    Filter: Fn(&Metadata<'_>) -> bool + 'static,
+    Show: Fn(&Event<'_>) + 'static,
+{
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_event() && self.0(metadata)
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        self.1(event);
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

@@ -15,9 +15,9 @@ use crate::arguments::RunArguments;
 use crate::console::{self, Console};
 use crate::{cluster, logging, report};
 
-const FAILED: u8 = 1;
-const BAD_USAGE: u8 = 2;
-const INTERRUPTED: u8 = 130;
+pub(crate) const FAILED: u8 = 1;
+pub(crate) const BAD_USAGE: u8 = 2;
+pub(crate) const INTERRUPTED: u8 = 130;
 
 pub(crate) fn run(arguments: &RunArguments, functions: Registry) -> ExitCode {
     let (script, (options, cluster)) =

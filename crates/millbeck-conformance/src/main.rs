@@ -22,12 +22,15 @@ enum Command {
     },
     /// Runs ksqlDB's query validation tests on the SQL engine.
     Sql(sql::Arguments),
+    /// Runs ksqlDB's REST cases against a server, over HTTP.
+    Rest(sql::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Streams { path, crash } => suite::run(&path, |text| streams::check(text, crash)),
-        Command::Sql(arguments) => sql::run(&arguments),
+        Command::Sql(arguments) => sql::run(&arguments, sql::Door::Engine),
+        Command::Rest(arguments) => sql::run(&arguments, sql::Door::Server),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error}");

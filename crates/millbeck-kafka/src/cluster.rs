@@ -72,6 +72,10 @@ impl Cluster {
         }
     }
 
+    pub(crate) fn id(&self) -> Option<String> {
+        lock(&self.known).cluster_id.clone()
+    }
+
     pub(crate) fn new_pool(&self) -> Pool {
         Pool::new(self.config.clone(), self.dialer.clone())
     }

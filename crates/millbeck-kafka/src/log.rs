@@ -137,6 +137,10 @@ impl Log for KafkaLog {
         self.call(|cluster| async move { groups::member_count(&cluster, &group).await })
     }
 
+    fn cluster_id(&self) -> Option<String> {
+        self.client.cluster.id()
+    }
+
     fn is_remote(&self) -> bool {
         true
     }

@@ -91,6 +91,11 @@ pub trait Log: Send + Sync {
             .map(drop)
     }
 
+    /// The id of its cluster, if it is one and that is known.
+    fn cluster_id(&self) -> Option<String> {
+        None
+    }
+
     /// Whether this is a cluster that other programs share. Its calls then wait for the network, its
     /// cleaning takes no heed of positions, and its tools read every position as a consumer's.
     fn is_remote(&self) -> bool {

@@ -17,7 +17,7 @@ pub mod syntax;
 pub use engine::{
     Answer, AnswerTable, Engine, EngineOptions, Listener, LoadProgress, Notice, Outcome,
     QueryDescription, QueryReport, QueryState, RowSink, Script, SourceDescription,
-    TopicDescription, counted, grouped, testing,
+    TopicDescription, counted, grouped, service, testing,
 };
 pub use error::{ErrorKind, SqlError};
 

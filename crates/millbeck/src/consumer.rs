@@ -139,6 +139,12 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
         }
     }
 
+    /// Whether the last read that found no record did so because there is none, and not because a
+    /// cluster had yet to answer.
+    pub fn is_caught_up(&self) -> bool {
+        !self.awaits_fetch()
+    }
+
     /// Whether a partition may have records that are on their way from a remote log.
     fn awaits_fetch(&self) -> bool {
         let mut empty = self

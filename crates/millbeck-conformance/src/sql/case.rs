@@ -10,6 +10,8 @@ pub(super) struct Case {
     pub name: String,
     /// The name, and then the format and the setting that this expansion has.
     pub id: String,
+    pub statements: Vec<String>,
+    /// The same, as one text.
     pub script: String,
     pub properties: Vec<(String, String)>,
     /// The case as it is written.
@@ -38,10 +40,12 @@ impl Case {
     fn new(file: &str, json: &Json, format: Option<&str>, config: Option<&str>) -> Self {
         let name = format!("{file} - {}", json.get("name").text());
         let statements = json.get("statements").items().iter().map(Json::text);
-        let (mut id, mut script) = (name.clone(), statements.collect::<Vec<_>>().join("\n"));
+        let (mut id, mut statements) = (name.clone(), statements.collect::<Vec<_>>());
         if let Some(format) = format {
             id = format!("{id} - {format}");
-            script = script.replace("{FORMAT}", format);
+            statements
+                .iter_mut()
+                .for_each(|text| *text = text.replace("{FORMAT}", format));
         }
         let mut properties = Vec::new();
         for (property, value) in json.get("properties").members() {
@@ -55,7 +59,8 @@ impl Case {
         Self {
             name,
             id,
-            script,
+            script: statements.join("\n"),
+            statements,
             properties,
             json: json.clone(),
         }

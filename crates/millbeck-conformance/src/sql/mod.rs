@@ -12,6 +12,7 @@ mod judge;
 mod lifted;
 mod post;
 mod records;
+mod rest;
 mod schemas;
 mod set_up;
 
@@ -43,6 +44,13 @@ pub(crate) struct Arguments {
     verbose: bool,
 }
 
+/// What the cases are run on.
+#[derive(Clone, Copy)]
+pub(crate) enum Door {
+    Engine,
+    Server,
+}
+
 #[derive(Default)]
 struct Tally {
     passed: usize,
@@ -51,14 +59,18 @@ struct Tally {
     lifted: usize,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments, door: Door) -> Result<ExitCode> {
     let mut options = EngineOptions::default();
     options.functions = functions::registry()?;
+    let judge = |case: &Case| match door {
+        Door::Engine => judge::judge(case, &options),
+        Door::Server => rest::judge(case, &options),
+    };
     let (mut out, mut tallies) = (io::stdout(), Vec::new());
     for path in suite::files(&arguments.path)? {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         if arguments.wants_file(&name) {
-            let tally = run_file(&path, &name, arguments, &options, &mut out)?;
+            let tally = run_file(&path, &name, arguments, &judge, &mut out)?;
             tallies.push((name.into_owned(), tally));
         }
     }
@@ -94,7 +106,7 @@ fn run_file(
     path: &Path,
     name: &str,
     arguments: &Arguments,
-    options: &EngineOptions,
+    judge: &dyn Fn(&Case) -> Result<Verdict>,
     out: &mut impl Write,
 ) -> Result<Tally> {
     let mut tally = Tally::default();
@@ -109,7 +121,7 @@ fn run_file(
     };
     let wanted = arguments.case.as_deref().unwrap_or_default();
     for case in cases.iter().filter(|case| case.id.contains(wanted)) {
-        match suite::contain(|| judge::judge(case, options)) {
+        match suite::contain(|| judge(case)) {
             Ok(Verdict::Passed) => tally.passed += 1,
             Ok(Verdict::Excluded) => tally.excluded += 1,
             Ok(Verdict::Refused { expected, ours }) => {

@@ -31,7 +31,7 @@ pub(super) struct Topics<'a> {
     case: &'a Case,
     catalog: &'a Catalog,
     schemas: &'a Schemas,
-    written: BTreeMap<&'a str, Vec<Record>>,
+    pub written: BTreeMap<&'a str, Vec<Record>>,
 }
 
 impl<'a> Topics<'a> {
@@ -93,7 +93,7 @@ impl<'a> Topics<'a> {
         Ok(found.ok_or_else(|| format!("no stream or table has the topic {topic}"))?)
     }
 
-    fn encode(&self, input: &Json) -> Result<Record> {
+    pub(super) fn encode(&self, input: &Json) -> Result<Record> {
         let [keys, values] = Side::both(self.source(topic_of(input))?);
         let mut key = keys.encode(input.get("key"), self.schemas)?;
         if let (Some(key), Some(window)) = (&mut key, window_of(input)) {

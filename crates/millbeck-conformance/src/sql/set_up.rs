@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use millbeck::Runtime;
-use millbeck::log::{ManualClock, MemoryLog, TopicSpec};
+use millbeck::log::{Log, ManualClock, MemoryLog, TopicSpec};
 use millbeck_sql::syntax::ast::{Create, CreateBody, Literal, Statement, StatementKind};
 use millbeck_sql::{Engine, EngineOptions, SqlError};
 
@@ -11,7 +11,7 @@ use super::case::{Case, topic_of};
 use super::schemas::Schemas;
 use crate::suite::Result;
 
-const SETTINGS: [(&str, &str); 3] = [
+pub(super) const SETTINGS: [(&str, &str); 3] = [
     ("millbeck.strict", "true"),
     ("cache.max.bytes.buffering", "0"),
     ("auto.offset.reset", "earliest"),
@@ -43,7 +43,7 @@ pub(super) fn execute(
     statement: &Statement,
 ) -> Result<std::result::Result<(), Vec<SqlError>>> {
     if let StatementKind::Create(create) = &statement.kind {
-        make_topic(engine, case, create)?;
+        make_topic(&**engine.runtime().log(), case, create)?;
     }
     let text = &case.script[statement.span.start..statement.span.end];
     Ok(engine.execute(text, &mut ()).map(drop))
@@ -51,7 +51,7 @@ pub(super) fn execute(
 
 /// Makes the topic of a declaration or a sink, if the case has it, since a later join compares
 /// partition counts.
-fn make_topic(engine: &Engine, case: &Case, create: &Create) -> Result<()> {
+pub(super) fn make_topic(log: &dyn Log, case: &Case, create: &Create) -> Result<()> {
     let property = |name: &str| {
         let mut properties = create.properties.iter();
         let found = properties.find(|property| property.name.name == name);
@@ -73,7 +73,6 @@ fn make_topic(engine: &Engine, case: &Case, create: &Create) -> Result<()> {
         _ if has_columns || records.any(|record| topic_of(record) == topic) => USUAL_PARTITIONS,
         _ => return Ok(()),
     };
-    let log = engine.runtime().log();
     if log.topic(topic)?.is_none() {
         // If the name will not do, the engine is the one to say so.
         log.create_topic(topic, &TopicSpec::new(partitions)).ok();

@@ -28,6 +28,16 @@ pub struct SortSpace {
     pub directory: PathBuf,
 }
 
+impl Default for SortSpace {
+    /// 64 MiB, and the system's temporary directory.
+    fn default() -> Self {
+        Self {
+            memory_bytes: 64 << 20,
+            directory: std::env::temp_dir(),
+        }
+    }
+}
+
 pub(super) struct Sorter {
     column: usize,
     /// Reads the column's text as a time.

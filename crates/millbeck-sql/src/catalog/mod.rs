@@ -191,6 +191,11 @@ impl Catalog {
         self.source_texts.remove(name);
     }
 
+    /// Makes the next query's number at least this.
+    pub(crate) fn count_queries_from(&mut self, number: u64) {
+        self.queries_started = self.queries_started.max(number);
+    }
+
     pub(crate) fn next_query_number(&self) -> u64 {
         self.queries_started
     }

@@ -112,6 +112,11 @@ impl Source {
         self.key.columns.iter().chain(&self.value.columns)
     }
 
+    /// The name of the column that gives `ROWTIME`, if one does.
+    pub fn time_column_name(&self) -> Option<&str> {
+        Some(self.name_of(self.time_column.as_ref()?.column))
+    }
+
     /// The `cleanup.policy` of a new topic.
     pub fn cleanup_policy(&self) -> &'static str {
         match (self.kind, self.window) {

@@ -54,17 +54,21 @@ impl<'a> Checker<'a> {
         journal: &'a Journal,
         resumes: bool,
     ) -> millbeck::Result<Self> {
+        Ok(Self {
+            journal: Some(journal),
+            resumes,
+            ..self.with_topics_of(log)?
+        })
+    }
+
+    pub(super) fn with_topics_of(self, log: &dyn Log) -> millbeck::Result<Self> {
         for name in log.topic_names()? {
             if let Some(info) = log.topic(&name)? {
                 self.log
                     .create_topic(&name, &TopicSpec::new(info.partitions))?;
             }
         }
-        Ok(Self {
-            journal: Some(journal),
-            resumes,
-            ..self
-        })
+        Ok(self)
     }
 
     /// Leaves in `steps` the columns that it has inferred.

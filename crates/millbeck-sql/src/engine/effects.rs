@@ -12,7 +12,7 @@ use super::{Engine, Listener, Notice, schemas, session, topics};
 use crate::SqlError;
 use crate::catalog::Source;
 use crate::plan::{InsertedRow, PersistentQuery, Plan};
-use crate::syntax::ast::{SourceKind, StatementKind};
+use crate::syntax::ast::{SourceKind, Statement, StatementKind};
 use crate::syntax::quote_name;
 
 type Result<T> = std::result::Result<T, SqlError>;
@@ -20,32 +20,53 @@ type Result<T> = std::result::Result<T, SqlError>;
 impl Engine {
     /// Rebuilds the catalogue from the journal, and finishes deletions that a crash cut short.
     pub(super) fn replay(&mut self) -> Result<()> {
+        if let Some(fault) = self.journal.faults().first() {
+            return Err(SqlError::runtime(fault));
+        }
         for entry in self.journal.entries().cloned().collect::<Vec<_>>() {
-            let refuse = |errors: Vec<SqlError>| {
-                let causes: Vec<String> = errors.iter().map(SqlError::to_string).collect();
-                let (text, causes) = (&entry.text, causes.join("; "));
-                SqlError::runtime(format_args!(
-                    "cannot restore the statement {text}: {causes}"
-                ))
-            };
-            let aliases = self.session.catalog.aliases();
-            let statement = session::parse_stored(&entry.text, aliases).map_err(refuse)?;
-            if let StatementKind::InsertValues(_) | StatementKind::Copy(_) = statement.kind {
-                continue;
-            }
-            let (plan, settings) = self
-                .session
-                .plan_again(&statement, &entry)
-                .map_err(refuse)?;
-            for (subject, schema) in &entry.written_schemas {
-                self.catalog().schemas().remember(subject, schema);
-            }
-            self.session.apply_under(&plan, &entry.text, settings);
-            if !entry.is_finished && deletes(&plan) {
+            if let Some((_, plan)) = self.replay_entry(&entry)?
+                && !entry.is_finished
+                && deletes(&plan)
+            {
                 self.finish_deleting(&plan, entry)?;
             }
         }
         Ok(())
+    }
+
+    /// Makes an entry's change to the catalogue, unless it only added rows.
+    pub(super) fn replay_entry(&mut self, entry: &Entry) -> Result<Option<(Statement, Plan)>> {
+        // A query keeps its id, and so its state, even if an entry before it has been passed over.
+        self.session.catalog.count_queries_from(entry.query_number);
+        let planned = session::parse_stored(&entry.text, self.session.catalog.aliases()).and_then(
+            |statement| {
+                if let StatementKind::InsertValues(_) | StatementKind::Copy(_) = statement.kind {
+                    return Ok(None);
+                }
+                Ok(Some((
+                    self.session.plan_again(&statement, entry)?,
+                    statement,
+                )))
+            },
+        );
+        let planned = planned.map_err(|errors| {
+            self.session
+                .catalog
+                .count_queries_from(entry.query_number + 1);
+            let causes: Vec<String> = errors.iter().map(SqlError::to_string).collect();
+            let (text, causes) = (&entry.text, causes.join("; "));
+            SqlError::runtime(format_args!(
+                "cannot restore the statement {text}: {causes}"
+            ))
+        });
+        let Some(((plan, settings), statement)) = planned? else {
+            return Ok(None);
+        };
+        for (subject, schema) in &entry.written_schemas {
+            self.catalog().schemas().remember(subject, schema);
+        }
+        self.session.apply_under(&plan, &entry.text, settings);
+        Ok(Some((statement, plan)))
     }
 
     /// Carries out a plan that belongs in the journal and loads no file.
@@ -126,7 +147,7 @@ impl Engine {
     }
 
     /// This can be repeated.
-    fn finish_deleting(&mut self, plan: &Plan, entry: Entry) -> Result<()> {
+    pub(super) fn finish_deleting(&mut self, plan: &Plan, entry: Entry) -> Result<()> {
         for query in plan.ended_queries() {
             self.runtime
                 .delete_application(&self.session.catalog.application_id(&query.id))

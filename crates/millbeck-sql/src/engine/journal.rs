@@ -7,19 +7,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use millbeck::log::{Log, TopicSpec};
-use millbeck::{Consumer, Producer, Record, Topic};
+use millbeck::{Producer, Record, StartAt, Topic};
 use millbeck_formats::registry::Resolved;
 use serde::{Deserialize, Serialize};
 
 use super::schemas::Written;
+use super::session::Session;
 use super::settings::Given;
+use super::tail::{Copied, Next, Tail};
 use super::topics;
 use crate::SqlError;
 use crate::plan::SchemaLookup;
+use crate::syntax::ast::Statement;
 
 const TOPIC: &str = "_millbeck-catalog";
 /// Goes up whenever an entry's form changes, or the same entry would give other topics or stores.
-pub(super) const PLANNER_VERSION: u32 = 1;
+const PLANNER_VERSION: u32 = 1;
 
 /// A statement, with all that its plan depended on but the catalogue.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,6 +34,8 @@ pub(super) struct Entry {
     pub text: String,
     pub settings: Given,
     pub keeps_windows: bool,
+    /// That which a query of its own would have in its id.
+    pub query_number: u64,
     pub found: Found,
     /// So that its query can start again while the registry is away.
     pub written_schemas: Written,
@@ -39,6 +44,25 @@ pub(super) struct Entry {
     pub load: Option<LoadState>,
     /// False while a load or a drop is under way.
     pub is_finished: bool,
+}
+
+impl Entry {
+    pub(super) fn new(number: i64, statement: &Statement, session: &Session, found: Found) -> Self {
+        Self {
+            planner_version: PLANNER_VERSION,
+            number,
+            script: None,
+            text: statement.normalised.clone(),
+            settings: session.settings.given.clone(),
+            keeps_windows: session.settings.planner.keeps_windows,
+            query_number: session.catalog.next_query_number(),
+            found,
+            written_schemas: Vec::new(),
+            columns: None,
+            load: None,
+            is_finished: true,
+        }
+    }
 }
 
 /// What the planner asked about, and was told.
@@ -79,36 +103,127 @@ struct Versioned {
     planner_version: u32,
 }
 
+/// What a look at the topic has found.
+pub(super) struct Followed {
+    pub has_news: bool,
+    pub is_caught_up: bool,
+}
+
 pub(super) struct Journal {
     stager: Stager,
-    producer: Producer,
+    /// `None` after a write has failed.
+    producer: Option<Producer>,
+    tail: Tail,
+    /// The offset after the last record that has been taken in.
+    position: i64,
     entries: BTreeMap<i64, Entry>,
+    /// Why each record that holds no entry does not, by its number if it has one.
+    damaged: BTreeMap<Option<i64>, String>,
+    /// Set once another release has written an entry. None may then be added.
+    foreign: Option<SqlError>,
 }
 
 impl Journal {
     pub(super) fn open(log: &Arc<dyn Log>, service: Option<&str>) -> Result<Self, SqlError> {
         let name = service.map_or(TOPIC.to_owned(), |service| format!("{TOPIC}-{service}"));
-        let topic = Topic::<i64, Option<String>>::new(&name);
         let spec = TopicSpec::new(1)
             .set("cleanup.policy", "compact")
             .set("segment.bytes", 4 << 20);
         topics::create_if_missing(&**log, &name, &spec)?;
-        // First, so that no other process adds an entry after they have been read.
-        let producer = Producer::new(log, &name).map_err(SqlError::runtime)?;
-        let mut consumer = Consumer::new(&**log, &topic).map_err(SqlError::runtime)?;
-        let mut entries = BTreeMap::new();
-        while let Some(record) = consumer.poll().map_err(SqlError::runtime)? {
-            match record.value {
-                Some(json) => entries.insert(record.key, decode(&json)?),
-                None => entries.remove(&record.key),
-            };
+        let mut journal = Self {
+            stager: Stager(Topic::new(&name)),
+            producer: None,
+            tail: Tail::following(&**log, &name, StartAt::Earliest)?,
+            position: 0,
+            entries: BTreeMap::new(),
+            damaged: BTreeMap::new(),
+            foreign: None,
+        };
+        journal.take_over(log).map(|()| journal)
+    }
+
+    /// Fences every other writer, and then takes in all that they have written.
+    pub(super) fn take_over(&mut self, log: &Arc<dyn Log>) -> Result<(), SqlError> {
+        self.producer = None;
+        self.producer = Some(Producer::new(log, self.topic()).map_err(SqlError::runtime)?);
+        self.read_all(log)
+    }
+
+    /// Takes in all that has been committed by now.
+    pub(super) fn read_all(&mut self, log: &Arc<dyn Log>) -> Result<(), SqlError> {
+        // Only a new reader is sure to know of the latest end.
+        self.tail
+            .seek(&**log, self.stager.0.name(), self.position)?;
+        while let Some(copied) = self.tail.next_certain()? {
+            self.take_in(&copied);
         }
-        let stager = Stager(topic);
-        Ok(Self {
-            stager,
-            producer,
-            entries,
-        })
+        self.foreign.clone().map_or(Ok(()), Err)
+    }
+
+    /// Takes in what has arrived, without waiting.
+    pub(super) fn follow(&mut self) -> Result<Followed, SqlError> {
+        let before = self.position;
+        loop {
+            match self.tail.next().map_err(SqlError::runtime)? {
+                Next::Record(copied) => self.take_in(&copied),
+                last => {
+                    let (has_news, is_caught_up) =
+                        (self.position != before, matches!(last, Next::CaughtUp));
+                    return self.foreign.clone().map_or(
+                        Ok(Followed {
+                            has_news,
+                            is_caught_up,
+                        }),
+                        Err,
+                    );
+                }
+            }
+        }
+    }
+
+    fn take_in(&mut self, copied: &Copied) {
+        let record = copied.record();
+        self.position = record.offset + 1;
+        let number = record
+            .key
+            .and_then(|key| Some(i64::from_be_bytes(key.try_into().ok()?)));
+        self.damaged.remove(&number);
+        let version = record
+            .value
+            .and_then(|json| serde_json::from_slice(json).ok());
+        if let Some(Versioned { planner_version }) =
+            version.filter(|it: &Versioned| it.planner_version != PLANNER_VERSION)
+        {
+            self.foreign = Some(SqlError::runtime(format_args!(
+                "the catalogue was written by another release, whose planner has version \
+                 {planner_version}; this one's has {PLANNER_VERSION}"
+            )));
+        }
+        let cause = match (number, record.value.map(serde_json::from_slice::<Entry>)) {
+            _ if self.foreign.is_some() => return,
+            (Some(number), None) => return drop(self.entries.remove(&number)),
+            (Some(number), Some(Ok(entry))) if entry.number == number => return self.note(&entry),
+            (_, Some(Err(cause))) => cause.to_string(),
+            _ => "its key is not its number".to_owned(),
+        };
+        let (topic, offset) = (self.topic(), record.offset);
+        let fault =
+            format!("the catalogue's record at offset {offset} of {topic} cannot be read: {cause}");
+        self.damaged.insert(number, fault);
+    }
+
+    /// Why each record that holds no entry does not.
+    pub(super) fn faults(&self) -> Vec<String> {
+        self.damaged.values().cloned().collect()
+    }
+
+    pub(super) fn topic(&self) -> &str {
+        self.stager.0.name()
+    }
+
+    /// Whether it must [take over](Self::take_over) before it can write again.
+    pub(super) fn has_lost_writer(&self) -> bool {
+        self.producer.is_none()
     }
 
     pub(super) fn stager(&self) -> &Stager {
@@ -126,16 +241,33 @@ impl Journal {
     }
 
     pub(super) fn next_number(&self) -> i64 {
-        self.entries
+        let mut number = self
+            .entries
             .last_key_value()
-            .map_or(0, |(number, _)| number + 1)
+            .map_or(0, |(number, _)| number + 1);
+        // A damaged record is left for someone to look at.
+        while self.damaged.contains_key(&Some(number)) {
+            number += 1;
+        }
+        number
     }
 
     /// Adds or replaces an entry, durably.
     pub(super) fn write(&mut self, entry: &Entry) -> Result<(), SqlError> {
-        self.stager.stage(&mut self.producer, entry)?;
-        self.producer.commit().map_err(SqlError::runtime)?;
+        self.commit(|stager, producer| stager.stage(producer, entry))?;
         self.note(entry);
+        Ok(())
+    }
+
+    fn commit(
+        &mut self,
+        stage: impl FnOnce(&Stager, &mut Producer) -> Result<(), SqlError>,
+    ) -> Result<(), SqlError> {
+        let lost = || SqlError::runtime("an earlier write to the catalogue has failed");
+        let mut producer = self.producer.take().ok_or_else(lost)?;
+        stage(&self.stager, &mut producer)?;
+        producer.commit().map_err(SqlError::runtime)?;
+        self.producer = Some(producer);
         Ok(())
     }
 
@@ -158,11 +290,12 @@ impl Journal {
 
     /// Takes back the entry of a statement that has had no effect after all.
     pub(super) fn retract(&mut self, number: i64) -> Result<(), SqlError> {
-        let sent = self
-            .producer
-            .send(&self.stager.0, &Record::new(number, None, 0));
-        sent.and_then(|()| self.producer.commit())
-            .map_err(SqlError::runtime)?;
+        let tombstone = Record::new(number, None, 0);
+        self.commit(|stager, producer| {
+            producer
+                .send(&stager.0, &tombstone)
+                .map_err(SqlError::runtime)
+        })?;
         self.entries.remove(&number);
         Ok(())
     }
@@ -180,16 +313,4 @@ impl Stager {
             .send(&self.0, &Record::new(entry.number, Some(json), 0))
             .map_err(SqlError::runtime)
     }
-}
-
-fn decode(json: &str) -> Result<Entry, SqlError> {
-    let damaged = |cause| SqlError::runtime(format_args!("the catalogue cannot be read: {cause}"));
-    let Versioned { planner_version } = serde_json::from_str(json).map_err(damaged)?;
-    if planner_version != PLANNER_VERSION {
-        return Err(SqlError::runtime(format_args!(
-            "the data directory was written by another release, whose planner has version \
-             {planner_version}; this one's has {PLANNER_VERSION}"
-        )));
-    }
-    serde_json::from_str(json).map_err(damaged)
 }

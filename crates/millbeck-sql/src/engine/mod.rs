@@ -26,9 +26,11 @@ mod report;
 mod resume;
 mod run;
 mod schemas;
+pub mod service;
 mod session;
 mod settings;
 mod statements;
+mod tail;
 pub mod testing;
 mod topics;
 mod watch;
@@ -94,10 +96,16 @@ impl Engine {
     /// Opens the data directory, or a temporary one, and reads its catalogue. Its queries start
     /// again with the first statement.
     pub fn open(options: &EngineOptions) -> Result<Self, SqlError> {
+        let mut engine = Self::open_unread(options)?;
+        engine.replay().map(|()| engine)
+    }
+
+    /// An engine whose catalogue has yet to be rebuilt from its journal.
+    fn open_unread(options: &EngineOptions) -> Result<Self, SqlError> {
         let runtime = options.open_runtime().map_err(SqlError::runtime)?;
         topics::remove_leftovers(&runtime).map_err(SqlError::runtime)?;
         let (schemas, built_in_registry) = schemas::open(options, runtime.log())?;
-        let mut engine = Self {
+        Ok(Self {
             queries: Queries::new(runtime.clone(), options.starts_queries)?,
             journal: Journal::open(runtime.log(), options.settings.service.as_deref())?,
             session: Session::new(options, schemas),
@@ -108,8 +116,7 @@ impl Engine {
             keeps_data: options.data_directory.is_some() || options.runtime.is_some(),
             follows: options.follows,
             interrupt: Arc::clone(&options.interrupt),
-        };
-        engine.replay().map(|()| engine)
+        })
     }
 
     /// Every problem that a script would meet, as far as that can be told without running it.

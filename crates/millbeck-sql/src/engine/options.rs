@@ -13,9 +13,7 @@ use super::Place;
 use super::settings::{self, Settings};
 use crate::SqlError;
 use crate::functions::Registry;
-use crate::syntax::{self, Span, Variables};
-
-const DEFAULT_SORT_BYTES: usize = 64 << 20;
+use crate::syntax::{Span, Variables};
 
 /// How to open an [`Engine`](super::Engine).
 #[derive(Clone)]
@@ -73,9 +71,7 @@ impl EngineOptions {
     /// Gives a setting the value that holds until a `SET`, and again after an `UNSET`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), SqlError> {
         self.settings.set_initial(name, value)?;
-        // One of the settings is the parser's, which learns of it from a statement.
-        let [name, value] = [name, value].map(|text| text.replace('\'', "''"));
-        syntax::parse(&format!("SET '{name}' = '{value}'"), &mut self.variables);
+        self.variables.note_setting(name, Some(value));
         Ok(())
     }
 
@@ -107,14 +103,12 @@ impl EngineOptions {
     }
 
     pub(super) fn sort_space(&self) -> SortSpace {
+        let usual = SortSpace::default();
         SortSpace {
             memory_bytes: self
                 .memory_bytes
-                .map_or(DEFAULT_SORT_BYTES, |bytes| bytes / 4),
-            directory: self
-                .data_directory
-                .clone()
-                .unwrap_or_else(std::env::temp_dir),
+                .map_or(usual.memory_bytes, |bytes| bytes / 4),
+            directory: self.data_directory.clone().unwrap_or(usual.directory),
         }
     }
 }

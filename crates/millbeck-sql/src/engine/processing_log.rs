@@ -13,8 +13,10 @@ use millbeck::{Failure, Producer, Record, Topic};
 use millbeck_formats::{DAY_MS, SqlType, Value};
 use serde_json::json;
 
+use super::tail::Copied;
 use super::topics;
 use crate::SqlError;
+use crate::catalog::Source;
 
 pub(super) const TOPIC: &str = "_millbeck-processing-log";
 
@@ -85,6 +87,31 @@ impl ProcessingLog {
                 details["recordB64"] = bytes.text(&SqlType::Bytes).to_string().into();
             }
         }
+        self.add(
+            query,
+            &json!({ "type": 0, "deserializationError": details }),
+        );
+    }
+
+    /// A record that a query which reads a topic directly has passed over.
+    pub(super) fn skipped(
+        &self,
+        query: &str,
+        source: &Source,
+        record: &Copied,
+        cause: &dyn Display,
+    ) {
+        // A query that reads the log would otherwise feed on its own failures for ever.
+        if source.topic == TOPIC {
+            return;
+        }
+        let (cause, topic) = (shortened(cause), &source.topic);
+        let place = format!(
+            "at offset {} of {topic}-{}",
+            record.record().offset,
+            record.partition
+        );
+        let details = json!({ "errorMessage": format!("{place}: {cause}"), "cause": [cause], "topic": topic });
         self.add(
             query,
             &json!({ "type": 0, "deserializationError": details }),

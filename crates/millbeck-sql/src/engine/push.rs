@@ -23,21 +23,21 @@ pub(super) enum Pumped {
     LimitReached,
 }
 
-pub(super) struct Push {
+pub(super) struct Push<'a> {
     id: String,
-    sink: Box<dyn RowSink>,
+    sink: Box<dyn RowSink + 'a>,
     consumer: Consumer<Option<Vec<u8>>, PushedRow>,
     trimmer: Box<dyn Writer>,
     rows: u64,
     limit: Option<u64>,
 }
 
-impl Push {
+impl<'a> Push<'a> {
     pub(super) fn new(
         log: &Arc<dyn Log>,
         id: &str,
         limit: Option<u64>,
-        sink: Box<dyn RowSink>,
+        sink: Box<dyn RowSink + 'a>,
     ) -> millbeck::Result<Self> {
         Ok(Self {
             id: id.to_owned(),
@@ -79,7 +79,7 @@ impl Push {
     }
 
     /// Lets go of the topic, and gives the query's id and its sink.
-    pub(super) fn into_parts(self) -> (String, Box<dyn RowSink>) {
+    pub(super) fn into_parts(self) -> (String, Box<dyn RowSink + 'a>) {
         (self.id, self.sink)
     }
 

@@ -23,7 +23,8 @@ type Result<T> = std::result::Result<T, SqlError>;
 
 struct Running {
     query: Prepared,
-    application: Application,
+    /// Pull queries on other threads share it.
+    application: Arc<Application>,
     /// Its place in the order of starts.
     turn: usize,
 }
@@ -96,7 +97,7 @@ impl Queries {
         let started = self
             .runtime
             .start(&query.built.topology, query.settings.clone());
-        let application = started.map_err(SqlError::runtime)?;
+        let application = Arc::new(started.map_err(SqlError::runtime)?);
         let turn = self.next_turn();
         self.running.push(Running {
             query,
@@ -152,8 +153,25 @@ impl Queries {
 
     pub(super) fn table(&self, id: &str) -> Result<(&Application, &StoredTable)> {
         self.find(id)
-            .and_then(|running| Some((&running.application, running.query.built.table.as_ref()?)))
+            .and_then(|running| Some((&*running.application, running.query.built.table.as_ref()?)))
             .ok_or_else(|| SqlError::runtime(format_args!("the query {id} is not keeping a table")))
+    }
+
+    pub(super) fn application(&self, id: &str) -> Option<&Application> {
+        Some(&self.find(id)?.application)
+    }
+
+    /// What another thread needs to read a running query's figures and table.
+    pub(super) fn shared(&self, id: &str) -> Option<(Arc<Application>, Option<StoredTable>)> {
+        let Running {
+            application, query, ..
+        } = self.find(id)?;
+        Some((Arc::clone(application), query.built.table.clone()))
+    }
+
+    /// An engine that runs for ever cannot keep the figures of each query that has ended.
+    pub(super) fn forget_reports(&mut self) {
+        self.ended.clear();
     }
 
     /// What a running query has done, and the error that has stopped it if one has.
@@ -178,7 +196,7 @@ impl Queries {
             turn,
         } = running;
         let before = application.metrics();
-        let closed = application.close();
+        let closed = application.stop();
         let metrics = closed.as_ref().map_or(before, Clone::clone);
         let report = query.report.with_figures(metrics, &query.built.errors);
         let failure = closed.err().map(|error| match error {

@@ -43,7 +43,7 @@ pub(super) struct Run<'a> {
     /// The streams whose rows have been given the time of their load.
     pub untimed_streams: Vec<String>,
     /// Each with the sources that it reads.
-    pushes: Vec<(Push, Vec<String>)>,
+    pushes: Vec<(Push<'static>, Vec<String>)>,
     /// When the engine follows, pipes wait here until the script ends or needs their rows.
     loads: Vec<Load>,
 }

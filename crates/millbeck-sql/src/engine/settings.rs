@@ -72,6 +72,35 @@ const DECLARED: &[(&str, Taken, Take)] = &[
         Ok(())
     }),
     (
+        "ksql.query.push.v2.enabled",
+        Taken::EachRun,
+        |settings, value| flag(value).map(|it| settings.serving.tails_tables = it),
+    ),
+    (
+        "ksql.query.pull.enable.standby.reads",
+        Taken::EachRun,
+        |settings, value| flag(value).map(|it| settings.serving.reads_standbys = it),
+    ),
+    (
+        "ksql.query.pull.max.allowed.offset.lag",
+        Taken::EachRun,
+        |settings, value| {
+            settings.serving.most_standby_lag =
+                value.parse().or(Err("a whole number of records"))?;
+            Ok(())
+        },
+    ),
+    (
+        "ksql.query.retry.backoff.initial.ms",
+        Taken::EachRun,
+        |settings, value| milliseconds(value).map(|it| settings.serving.first_retry_ms = it),
+    ),
+    (
+        "ksql.query.retry.backoff.max.ms",
+        Taken::EachRun,
+        |settings, value| milliseconds(value).map(|it| settings.serving.longest_retry_ms = it),
+    ),
+    (
         "ksql.fail.on.deserialization.error",
         Taken::EachRun,
         |settings, value| flag(value).map(|it| settings.failures.stops_at_undecodable = it),
@@ -114,6 +143,13 @@ fn flag(value: &str) -> Result<bool, &'static str> {
     choose(value, "false", "true").ok_or("true or false")
 }
 
+fn milliseconds(value: &str) -> Result<i64, &'static str> {
+    value
+        .parse::<u32>()
+        .map(i64::from)
+        .or(Err("a whole number of milliseconds"))
+}
+
 fn choose(value: &str, no: &str, yes: &str) -> Option<bool> {
     (value == no || value == yes).then_some(value == yes)
 }
@@ -139,6 +175,29 @@ pub(super) struct Failures {
     pub logs_records: bool,
 }
 
+/// What matters only in a server.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Serving {
+    /// Whether a push query may follow a table's topic, in place of keeping its own state.
+    pub tails_tables: bool,
+    pub reads_standbys: bool,
+    pub most_standby_lag: u64,
+    pub first_retry_ms: i64,
+    pub longest_retry_ms: i64,
+}
+
+impl Default for Serving {
+    fn default() -> Self {
+        Self {
+            tails_tables: false,
+            reads_standbys: false,
+            most_standby_lag: u64::MAX,
+            first_retry_ms: 1000,
+            longest_retry_ms: 300_000,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Settings {
     /// What `UNSET` goes back to.
@@ -150,6 +209,7 @@ pub(super) struct Settings {
     /// Whether the rows of a pipe are new even though its statement has run before.
     pub appends_pipes: bool,
     pub failures: Failures,
+    pub serving: Serving,
     pub service: Option<Arc<str>>,
     pub is_on_cluster: bool,
     starts_at_end: bool,
@@ -210,6 +270,15 @@ impl Settings {
         settings.planner.keeps_windows = keeps_windows;
         settings.is_on_cluster = self.is_on_cluster;
         Ok(settings)
+    }
+
+    /// What another process needs to do the same. It has its own threads, address and the like.
+    pub(super) fn without_those_of_process(&self) -> Given {
+        let mut given = self.given.clone();
+        given.retain(|name, value| {
+            name != SERVICE && (lasts(name) || self.initial.get(name) != Some(value))
+        });
+        given
     }
 
     /// A setting that is taken once, and had another value under `then`.
@@ -345,6 +414,11 @@ pub(super) fn is_known(name: &str) -> bool {
         || [TOPIC_PREFIX, FUNCTION_PREFIX]
             .iter()
             .any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether it says who this process is, which no statement in it can change.
+pub(super) fn is_of_process(name: &str) -> bool {
+    [SERVICE, "application.server", "group.instance.id"].contains(&plain(name))
 }
 
 fn lasts(name: &str) -> bool {

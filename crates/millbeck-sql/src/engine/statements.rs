@@ -3,7 +3,7 @@
 use millbeck_formats::files::{FileOptions, Inferred};
 
 use super::check;
-use super::journal::{Entry, LoadState, PLANNER_VERSION, ScriptId};
+use super::journal::{Entry, LoadState, ScriptId};
 use super::report::{self, counted};
 use super::resume::{self, Action, Matched, Step};
 use super::run::Run;
@@ -173,19 +173,11 @@ impl Run<'_> {
             | Plan::Print(_)
             | Plan::Export { .. } => self.give_results(&plan, statement.span),
             plan => {
-                let settings = &self.engine.session.settings;
+                let number = self.engine.journal.next_number();
                 let entry = Entry {
-                    planner_version: PLANNER_VERSION,
-                    number: self.engine.journal.next_number(),
                     script: id.cloned(),
-                    text: statement.normalised.clone(),
-                    settings: settings.given.clone(),
-                    keeps_windows: settings.planner.keeps_windows,
-                    found: looked_up,
-                    written_schemas: Vec::new(),
                     columns: inferred.map(|inferred| columns_to_sql(&inferred.columns)),
-                    load: None,
-                    is_finished: true,
+                    ..Entry::new(number, statement, &self.engine.session, looked_up)
                 };
                 self.apply(plan, entry, source)
             }

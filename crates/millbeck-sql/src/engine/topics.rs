@@ -124,6 +124,10 @@ fn now_ns() -> u128 {
     UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos()
 }
 
+pub(super) fn is_transient(name: &str) -> bool {
+    name.starts_with(TRANSIENT_PREFIX)
+}
+
 /// The group as which the reader of a transient query's topic trims it.
 pub(super) fn reader_group(name: &str) -> String {
     format!("{name}-reader")

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use millbeck::log::Log;
 use millbeck::{Consumer, DataCodec, Record, Source};
-use millbeck_formats::{Describer, Field, SqlType, Value};
+use millbeck_formats::{Describer, Field, Schemas, SqlType, Value};
 
 use super::run::Run;
 use super::{Result, RowSink};
@@ -13,7 +13,7 @@ use crate::SqlError;
 use crate::syntax::ast::{Await, Clause, Print, Resource};
 
 const DEFAULT_TIMEOUT_MS: i64 = 1000;
-const POLL: Duration = Duration::from_millis(25);
+pub(super) const POLL: Duration = Duration::from_millis(25);
 
 /// A record's partition, offset and value.
 type Placed = (u32, i64, Option<Vec<u8>>);
@@ -82,13 +82,11 @@ impl Run<'_> {
     }
 
     pub(super) fn await_resource(&mut self, awaited: &Await) -> Result<()> {
-        let timeout_ms = awaited.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
-        let (start, timeout) = (
-            Instant::now(),
-            Duration::from_millis(timeout_ms.unsigned_abs()),
-        );
-        while let Some(problem) = self.engine.unmet(awaited)? {
-            if start.elapsed() >= timeout {
+        let (start, engine) = (Instant::now(), &*self.engine);
+        while let Some(problem) =
+            unmet(awaited, &**engine.runtime.log(), engine.catalog().schemas())?
+        {
+            if start.elapsed() >= timeout(awaited) {
                 return Err(SqlError::runtime(problem).into());
             }
             self.check_interrupt()?;
@@ -98,54 +96,60 @@ impl Run<'_> {
     }
 }
 
-impl super::Engine {
-    /// Why an assertion does not hold just now, unless it does.
-    pub(super) fn unmet(&self, awaited: &Await) -> Result<Option<String>, SqlError> {
-        let (what, exists, mismatch) = match &awaited.resource {
-            Resource::Topic {
-                name,
-                partitions,
-                replicas,
-            } => {
-                let info = self
-                    .runtime
-                    .log()
-                    .topic(&name.value)
-                    .map_err(SqlError::runtime)?;
-                let mismatch = info.as_ref().and_then(|info| {
-                    let (found, copies) = (info.partitions, info.replication_factor);
-                    let differs = partitions.is_some_and(|count| count != found)
-                        || replicas.is_some_and(|count| count != copies);
-                    differs.then(|| format!("has PARTITIONS={found} and REPLICAS={copies}"))
-                });
-                (
-                    format!("the topic {}", name.value),
-                    info.is_some(),
-                    mismatch,
-                )
-            }
-            Resource::Schema { subject, id } => {
-                let exists =
-                    super::schemas::exists(self.catalog().schemas(), subject.as_deref(), *id);
-                let id = id.map(|id| format!(" {id}")).unwrap_or_default();
-                let subject = subject
-                    .as_ref()
-                    .map(|name| format!(" of the subject {name}"));
-                let what = format!("the schema{id}{}", subject.unwrap_or_default());
-                (what, exists.map_err(SqlError::runtime)?, None)
-            }
-        };
-        let problem = match (awaited.exists, exists) {
-            (true, true) => mismatch,
-            (true, false) => Some("does not exist".to_owned()),
-            (false, true) => Some("exists".to_owned()),
-            (false, false) => None,
-        };
-        Ok(problem.map(|problem| format!("{what} {problem}")))
-    }
+pub(super) fn timeout(awaited: &Await) -> Duration {
+    Duration::from_millis(
+        awaited
+            .timeout_ms
+            .unwrap_or(DEFAULT_TIMEOUT_MS)
+            .unsigned_abs(),
+    )
 }
 
-fn require_topic(log: &dyn Log, topic: &Clause<String>) -> Result<(), SqlError> {
+/// Why an assertion does not hold just now, unless it does.
+pub(super) fn unmet(
+    awaited: &Await,
+    log: &dyn Log,
+    schemas: &Schemas,
+) -> Result<Option<String>, SqlError> {
+    let (what, exists, mismatch) = match &awaited.resource {
+        Resource::Topic {
+            name,
+            partitions,
+            replicas,
+        } => {
+            let info = log.topic(&name.value).map_err(SqlError::runtime)?;
+            let mismatch = info.as_ref().and_then(|info| {
+                let (found, copies) = (info.partitions, info.replication_factor);
+                let differs = partitions.is_some_and(|count| count != found)
+                    || replicas.is_some_and(|count| count != copies);
+                differs.then(|| format!("has PARTITIONS={found} and REPLICAS={copies}"))
+            });
+            (
+                format!("the topic {}", name.value),
+                info.is_some(),
+                mismatch,
+            )
+        }
+        Resource::Schema { subject, id } => {
+            let exists = super::schemas::exists(schemas, subject.as_deref(), *id);
+            let id = id.map(|id| format!(" {id}")).unwrap_or_default();
+            let subject = subject
+                .as_ref()
+                .map(|name| format!(" of the subject {name}"));
+            let what = format!("the schema{id}{}", subject.unwrap_or_default());
+            (what, exists.map_err(SqlError::runtime)?, None)
+        }
+    };
+    let problem = match (awaited.exists, exists) {
+        (true, true) => mismatch,
+        (true, false) => Some("does not exist".to_owned()),
+        (false, true) => Some("exists".to_owned()),
+        (false, false) => None,
+    };
+    Ok(problem.map(|problem| format!("{what} {problem}")))
+}
+
+pub(super) fn require_topic(log: &dyn Log, topic: &Clause<String>) -> Result<(), SqlError> {
     let names = log.topic_names().map_err(SqlError::runtime)?;
     if names.contains(&topic.value) {
         return Ok(());

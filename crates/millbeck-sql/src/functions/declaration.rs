@@ -4,6 +4,28 @@ use std::fmt;
 
 use super::Overload;
 
+/// One overload of a [`Function`], as it is described.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Variant {
+    /// Its parameters.
+    pub parameters: Vec<VariantParameter>,
+    /// Its result's type.
+    pub result: String,
+}
+
+/// A parameter of a [`Variant`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct VariantParameter {
+    /// It is empty if the declaration gives none.
+    pub name: String,
+    /// Its type.
+    pub type_text: String,
+    /// Whether it takes any number of arguments.
+    pub is_repeated: bool,
+}
+
 /// A function: its name, its docs and its overloads.
 #[derive(Clone)]
 pub struct Function {
@@ -100,6 +122,15 @@ impl Function {
     /// Its examples.
     pub fn examples(&self) -> &[Example] {
         &self.examples
+    }
+
+    /// Each overload, in its parts.
+    pub fn variants(&self) -> Vec<Variant> {
+        let variant = |overload: &Overload| Variant {
+            parameters: overload.signature.described(&self.parameter_names),
+            result: overload.result_text().to_string(),
+        };
+        self.overloads.iter().map(variant).collect()
     }
 
     /// Each overload, as in `LPAD(text STRING, length INTEGER, padding STRING) -> STRING`.

@@ -31,7 +31,7 @@ mod typed;
 pub use arguments::{Arguments, Call, Lambda};
 pub(crate) use binding::{Argument, Binding};
 pub(crate) use builtin::check_length;
-pub use declaration::{Example, Function, FunctionKind};
+pub use declaration::{Example, Function, FunctionKind, Variant, VariantParameter};
 pub use fold::Fold;
 pub use millbeck_formats::{Decimal, Field, SqlType, Value};
 pub(crate) use overload::Body;

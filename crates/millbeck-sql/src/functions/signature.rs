@@ -160,6 +160,15 @@ impl Signature {
         (spare == 0).then_some(spread)
     }
 
+    pub(super) fn described(&self, names: &[String]) -> Vec<super::VariantParameter> {
+        let describe = |(index, parameter): (usize, &Type)| super::VariantParameter {
+            name: names.get(index).cloned().unwrap_or_default(),
+            type_text: parameter.shape.to_string(),
+            is_repeated: parameter.count == Count::Repeated,
+        };
+        self.parameters.iter().enumerate().map(describe).collect()
+    }
+
     /// The parameters in brackets, with these names by position.
     pub(super) fn parameter_list(&self, names: &[String]) -> String {
         let spell = |(index, parameter): (usize, &Type)| {

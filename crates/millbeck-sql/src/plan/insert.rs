@@ -50,7 +50,10 @@ pub(super) fn query_target<'a>(
 }
 
 /// The source that `name` means, if rows from outside may be added to it.
-fn insertable<'a>(catalog: &'a Catalog, name: &Ident) -> Result<&'a Arc<Source>, SqlError> {
+pub(crate) fn insertable<'a>(
+    catalog: &'a Catalog,
+    name: &Ident,
+) -> Result<&'a Arc<Source>, SqlError> {
     let source = writable(catalog, name)?;
     check_has_values(source, name)?;
     if source.window.is_some() {

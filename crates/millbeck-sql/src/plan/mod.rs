@@ -47,7 +47,7 @@ mod ties;
 mod upgrade;
 mod window;
 
-pub(crate) use insert::{listed_columns, listed_values};
+pub(crate) use insert::{insertable, listed_columns, listed_values};
 pub(crate) use schemas::schema_error;
 pub use schemas::{FindSchema, SchemaLookup};
 pub(crate) use settings::STRICT;

@@ -2,7 +2,7 @@
 
 use super::{Checked, gather};
 use crate::SqlError;
-use crate::syntax::ast::{Clause, Literal, Property};
+use crate::syntax::ast::{Clause, Property};
 
 /// The properties of any stream or table.
 pub(super) const SOURCE: &[&str] = &[
@@ -76,14 +76,7 @@ impl<'a> Properties<'a> {
             .iter()
             .find(|property| property.name.name == name)?
             .value;
-        let value = match value {
-            Literal::Null => "NULL".to_owned(),
-            Literal::Boolean(flag) => flag.to_string(),
-            Literal::Int(number) => number.to_string(),
-            Literal::BigInt(number) => number.to_string(),
-            Literal::Double(number) => number.to_string(),
-            Literal::Decimal(text) | Literal::String(text) => text.clone(),
-        };
+        let value = value.text();
         Some(Clause { value, span: *span })
     }
 

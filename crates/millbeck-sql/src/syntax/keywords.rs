@@ -94,6 +94,23 @@ const RESERVED: &[&str] = &[
     "YEARS",
 ];
 
+/// Words that have a meaning in some place, and may still be names.
+const UNRESERVED: &str = "ADD ALTER ARRAY ASSERT BIGINT BOOLEAN BYTES CHANGES COLUMN COPY DATE DAY DEFINE DOUBLE EMIT \
+    ESCAPE EXPLAIN FINAL FUNCTION FUNCTIONS GRACE HEADER HEADERS HOUR IF INT INTEGER INTERVAL KEY MAP MILLISECOND \
+    MINUTE PARTITION PERIOD PRIMARY REPLACE SECOND SESSION SET SHOW SINK SOURCE STRING STRUCT TABLES TIME TIMESTAMP \
+    TYPE TYPES UNDEFINE UNSET VARCHAR VARIABLES";
+
+/// Every keyword and name of a type, in order, for editors to colour and complete.
+pub fn keywords() -> Vec<&'static str> {
+    let all = RESERVED
+        .iter()
+        .copied()
+        .chain(UNRESERVED.split_whitespace());
+    all.collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .collect()
+}
+
 /// Whether an upper-case word is reserved.
 pub(super) fn is_reserved(word: &str) -> bool {
     RESERVED.binary_search(&word).is_ok()
@@ -111,7 +128,7 @@ pub(crate) fn fold_name(text: &str) -> Option<String> {
 }
 
 /// A name as it must be written: bare if it can be, and otherwise in backticks.
-pub(crate) fn quote_name(name: &str) -> String {
+pub fn quote_name(name: &str) -> String {
     if !is_reserved(name) && fold_name(name).is_some_and(|folded| folded == name) {
         name.to_owned()
     } else {

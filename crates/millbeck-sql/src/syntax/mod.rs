@@ -7,6 +7,7 @@
 mod aliases;
 pub mod ast;
 mod keywords;
+mod layout;
 mod lexer;
 mod normalise;
 mod parser;
@@ -14,7 +15,9 @@ mod script;
 mod variables;
 
 pub use aliases::Aliases;
-pub(crate) use keywords::{fold_name, quote_name};
+pub(crate) use keywords::fold_name;
+pub use keywords::{keywords, quote_name};
+pub use layout::in_lines;
 pub use script::{Reader, Script, parse, parse_with};
 pub use variables::Variables;
 

@@ -116,12 +116,8 @@ impl<'a> Reader<'a> {
         }
         let parser = Parser::new(&tokens, span, self.text, aliases);
         let statement = parser.whole_statement(variables, self.is_for_tool)?;
-        if let StatementKind::Set { name, value } = &statement.kind
-            && name.value == "ksql.variable.substitution.enable"
-        {
-            variables.disabled = value
-                .as_ref()
-                .is_some_and(|text| text.value.eq_ignore_ascii_case("false"));
+        if let StatementKind::Set { name, value } = &statement.kind {
+            variables.note_setting(&name.value, value.as_ref().map(|text| text.value.as_str()));
         }
         Ok(statement)
     }

@@ -10,13 +10,20 @@ use crate::SqlError;
 pub struct Variables {
     values: BTreeMap<String, String>,
     /// Set by `ksql.variable.substitution.enable`.
-    pub(super) disabled: bool,
+    disabled: bool,
 }
 
 impl Variables {
     /// Gives a variable a value, as `DEFINE` does.
     pub fn define(&mut self, name: &str, value: impl Into<String>) {
         self.values.insert(name.to_uppercase(), value.into());
+    }
+
+    /// Takes the one setting that is the parser's. `None` unsets it.
+    pub(crate) fn note_setting(&mut self, name: &str, value: Option<&str>) {
+        if name == "ksql.variable.substitution.enable" {
+            self.disabled = value.is_some_and(|text| text.eq_ignore_ascii_case("false"));
+        }
     }
 
     pub(super) fn undefine(&mut self, name: &str) {

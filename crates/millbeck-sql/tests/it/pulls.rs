@@ -66,9 +66,9 @@ fn verdict(settings: &[&str], from: &str) -> String {
          CREATE TABLE numbers AS SELECT a, COUNT(*) AS n FROM s GROUP BY a;",
     );
     for setting in settings {
-        let (name, value) = setting.split_once('=').unwrap();
+        let (name, value) = setting.split_once('=').expect("a name and a value");
         let is_known = session.settings.set(name, Some(value), Span::default());
-        assert!(is_known.unwrap());
+        assert_eq!(is_known, Ok(true));
     }
     let errors = session.plan(&format!("SELECT * FROM {from}")).err();
     errors.map_or("allowed".to_owned(), |errors| errors[0].to_string())

@@ -314,3 +314,17 @@ impl Expr {
             .find_map(|inner| inner.find(test))
     }
 }
+
+impl Literal {
+    /// As the value of a property: without any quotes.
+    pub fn text(&self) -> String {
+        match self {
+            Self::Null => "NULL".to_owned(),
+            Self::Boolean(flag) => flag.to_string(),
+            Self::Int(number) => number.to_string(),
+            Self::BigInt(number) => number.to_string(),
+            Self::Double(number) => number.to_string(),
+            Self::Decimal(text) | Self::String(text) => text.clone(),
+        }
+    }
+}

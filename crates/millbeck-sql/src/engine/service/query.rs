@@ -1,0 +1,165 @@
+//! A `SELECT` that has been planned, and whose rows its caller's thread then passes on.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use millbeck_formats::{Field, Value};
+
+use super::pull::Pull;
+use super::push::OpenPush;
+use super::{Client, Result};
+use crate::SqlError;
+use crate::engine::RowSink;
+use crate::plan::Plan;
+use crate::syntax::ast::Statement;
+
+/// A query that is ready to give rows. Dropping it ends it.
+pub struct Query {
+    pub(super) header: Header,
+    pub(super) limit: Option<u64>,
+    pub(super) cancel: Cancel,
+    pub(super) rows: Rows,
+}
+
+pub(super) enum Rows {
+    Pull(Box<Pull>),
+    Push(Box<OpenPush>),
+}
+
+/// What a query's rows look like.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Header {
+    /// The query's id, by which a push query can be ended.
+    pub id: String,
+    /// Where its rows come from.
+    pub kind: QueryKind,
+    /// Its columns.
+    pub columns: Vec<Field>,
+    /// For each column, whether it is a part of a table's key.
+    pub is_key: Vec<bool>,
+    /// If a later row can replace an earlier one, the columns by which it says which.
+    pub identity: Option<Vec<usize>>,
+}
+
+/// Where a query's rows come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum QueryKind {
+    /// A table, as it stands.
+    TablePull,
+    /// A stream, up to its present end.
+    StreamPull,
+    /// Records as they arrive.
+    Push,
+}
+
+/// Why a query has no more rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// It has given all.
+    Complete,
+    /// It has given as many as its `LIMIT`.
+    LimitReached,
+    /// It has been terminated.
+    Cancelled,
+}
+
+/// Tells whether a query has been terminated, which a sink that is waiting should ask now and then.
+#[derive(Debug, Clone, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Whether it has.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    pub(super) fn cancel(&self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+impl Client {
+    /// Plans a `SELECT`. A push query sees every record that is written after this returns.
+    pub fn query(&self, statement: &Statement) -> Result<Query, Vec<SqlError>> {
+        let (plan, session) = self.plan(statement)?;
+        let opened = match plan {
+            Plan::Pull(query) => Pull::open(&self.service, query, statement, session),
+            Plan::Push(query) => OpenPush::open(&self.service, &query, statement, &session),
+            _ => Err(SqlError::mistake(
+                "this statement is not a SELECT",
+                statement.span,
+            )),
+        };
+        Ok(opened.map_err(|error| error.or_at(statement.span))?)
+    }
+}
+
+impl Query {
+    /// Its id and columns.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The signal that it has been terminated.
+    pub fn cancel(&self) -> Cancel {
+        self.cancel.clone()
+    }
+
+    /// Gives `sink` its rows. An error of the sink's ends it.
+    pub fn run(self, sink: &mut dyn RowSink) -> Result<Ending> {
+        let mut counted = Counted::new(sink, self.limit);
+        let outcome = match self.rows {
+            _ if counted.is_full() => Ok(()),
+            Rows::Pull(pull) => pull.run(&mut counted),
+            Rows::Push(push) => push.run(&mut counted),
+        };
+        match outcome {
+            _ if self.cancel.is_cancelled() => Ok(Ending::Cancelled),
+            Ok(()) if counted.is_full() => Ok(Ending::LimitReached),
+            other => other.map(|()| Ending::Complete),
+        }
+    }
+}
+
+/// A sink, and the number of rows that it has been given.
+pub(super) struct Counted<'a> {
+    sink: &'a mut dyn RowSink,
+    limit: Option<u64>,
+    pub rows: Arc<AtomicU64>,
+}
+
+impl<'a> Counted<'a> {
+    pub(super) fn new(sink: &'a mut dyn RowSink, limit: Option<u64>) -> Self {
+        Self {
+            sink,
+            limit,
+            rows: Arc::default(),
+        }
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        self.rows.load(Relaxed)
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.limit.is_some_and(|limit| self.count() >= limit)
+    }
+}
+
+impl RowSink for &mut Counted<'_> {
+    fn row(&mut self, values: &[Value]) -> io::Result<()> {
+        self.rows.fetch_add(1, Relaxed);
+        self.sink.row(values)
+    }
+
+    fn deletion(&mut self, values: &[Value]) -> io::Result<()> {
+        self.rows.fetch_add(1, Relaxed);
+        self.sink.deletion(values)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+}
