@@ -2,6 +2,7 @@
 
 mod contestant;
 mod digest;
+mod hand_over;
 mod measure;
 mod orders;
 mod recovery;
@@ -47,12 +48,15 @@ enum Command {
     Contestant(contestant::Race),
     /// Time a contestant's return after kill -9, and its restore from nothing
     Recovery(recovery::Recovery),
+    /// Time the stalls when a second instance joins a contestant, and when that is killed
+    HandOver(recovery::Recovery),
 }
 
 fn run(arguments: &Arguments) -> Result<(), BoxError> {
     match &arguments.command {
         Some(Command::Contestant(race)) => return race.run(),
         Some(Command::Recovery(recovery)) => return recovery.run(),
+        Some(Command::HandOver(recovery)) => return hand_over::run(recovery),
         None => {}
     }
     println!(

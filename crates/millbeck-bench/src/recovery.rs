@@ -10,9 +10,9 @@ use millbeck::BoxError;
 use millbeck::log::{Log, TopicPartition, TopicSpec};
 use millbeck_kafka::{KafkaConfig, KafkaLog};
 
-use crate::orders::{self, Customers};
+use crate::orders::{self, Customers, Order};
 
-const ID: &str = "recovery";
+pub(crate) const ID: &str = "recovery";
 const OUTPUT: &str = "recovery-output";
 /// Written while it is down: enough to reach every partition.
 const NEW_ORDERS: usize = 100;
@@ -25,14 +25,14 @@ pub(crate) struct Recovery {
     bootstrap: String,
     /// The keys in the state
     #[arg(long, default_value_t = 2_000_000, value_parser = clap::value_parser!(i32).range(1..1 << 30))]
-    keys: i32,
+    pub keys: i32,
     /// The contestant, which is given the workload `aggregate`
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<String>,
 }
 
 /// Dropping it is `kill -9`.
-struct Contestant(Child);
+pub(crate) struct Contestant(Child);
 
 impl Drop for Contestant {
     fn drop(&mut self) {
@@ -43,11 +43,20 @@ impl Drop for Contestant {
 }
 
 impl Recovery {
-    pub(crate) fn run(&self) -> Result<(), BoxError> {
+    /// Loads an order for each key. Gives the log, and `more` orders that are yet to be written.
+    pub(crate) fn load(
+        &self,
+        more: i32,
+    ) -> Result<(Arc<dyn Log>, impl Iterator<Item = Order> + use<>), BoxError> {
         let log: Arc<dyn Log> = Arc::new(KafkaLog::connect(KafkaConfig::new(&self.bootstrap)?)?);
-        let mut orders = orders::generate(self.keys + 2 * NEW_ORDERS as i32, Customers::Distinct);
+        let mut orders = orders::generate(self.keys + more, Customers::Distinct);
         orders::load(&log, orders.by_ref().take(self.keys as usize))?;
         log.create_topic(OUTPUT, &TopicSpec::new(orders::PARTITIONS))?;
+        Ok((log, orders))
+    }
+
+    pub(crate) fn run(&self) -> Result<(), BoxError> {
+        let (log, mut orders) = self.load(2 * NEW_ORDERS as i32)?;
         let (state, no_state) = (tempfile::tempdir()?, tempfile::tempdir()?);
         let first = self.catch_up(&*log, state.path())?;
 
@@ -69,6 +78,12 @@ impl Recovery {
     /// The seconds from starting the contestant until it has committed every order. It is then killed.
     fn catch_up(&self, log: &dyn Log, state: &Path) -> Result<f64, BoxError> {
         let started = Instant::now();
+        let mut contestant = self.start(state)?;
+        contestant.wait_for_all(log)?;
+        Ok(started.elapsed().as_secs_f64())
+    }
+
+    pub(crate) fn start(&self, state: &Path) -> Result<Contestant, BoxError> {
         let mut command = Command::new(&self.command[0]);
         command
             .args(&self.command[1..])
@@ -81,14 +96,18 @@ impl Recovery {
             ("RACE_GUARANTEE", "exactly_once_v2"),
             ("RACE_COMMIT_MS", "100"),
         ]);
-        let mut contestant = Contestant(command.spawn()?);
+        Ok(Contestant(command.spawn()?))
+    }
+}
+
+impl Contestant {
+    pub(crate) fn wait_for_all(&mut self, log: &dyn Log) -> Result<(), BoxError> {
         wait_until(|| {
-            if let Some(status) = contestant.0.try_wait()? {
+            if let Some(status) = self.0.try_wait()? {
                 return Err(format!("the contestant ended with {status}").into());
             }
             has_committed_all(log)
-        })?;
-        Ok(started.elapsed().as_secs_f64())
+        })
     }
 }
 
