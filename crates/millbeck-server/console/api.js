@@ -30,8 +30,7 @@ export const check = (sql) => json("check", { method: "POST", body: JSON.stringi
  * @param {string} name
  * @returns {Promise<{source: string, notes: string[]}>}
  */
-export const upload = (file, name) =>
-  json(`upload?${new URLSearchParams({ name })}`, { method: "POST", body: file });
+export const upload = (file, name) => json(`upload?${new URLSearchParams({ name })}`, { method: "POST", body: file });
 
 /**
  * Runs statements, and yields what happens in the groups in which it arrives.

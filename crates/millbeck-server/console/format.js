@@ -10,7 +10,8 @@ export const count = (value) => GROUPED.format(value);
 export const compact = (value) => COMPACT.format(value);
 
 /** @param {number} perSecond */
-export const rate = (perSecond) => `${compact(perSecond < 10 ? Math.round(perSecond * 10) / 10 : Math.round(perSecond))}/s`;
+export const rate = (perSecond) =>
+  `${compact(perSecond < 10 ? Math.round(perSecond * 10) / 10 : Math.round(perSecond))}/s`;
 
 /**
  * @param {number} value
@@ -29,7 +30,12 @@ export function bytes(value) {
 /** @param {number} epochMs */
 export function instant(epochMs) {
   const date = new Date(epochMs);
-  return Number.isNaN(date.getTime()) ? `${epochMs} ms` : `${date.toISOString().replace("T", " ").replace(/\.\d+Z/, "")} UTC`;
+  return Number.isNaN(date.getTime())
+    ? `${epochMs} ms`
+    : `${date
+        .toISOString()
+        .replace("T", " ")
+        .replace(/\.\d+Z/, "")} UTC`;
 }
 
 /**

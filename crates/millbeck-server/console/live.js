@@ -42,8 +42,11 @@ export async function refresh() {
   /** @type {[string, number][]} */
   const totals = [];
   for (const source of latest.sources) totals.push([`source ${source.name}`, source.records]);
-  for (const query of latest.queries) totals.push([`in ${query.id}`, query.recordsIn], [`out ${query.id}`, query.recordsOut]);
-  histories = new Map(totals.map(([key, total]) => [key, [...(histories.get(key) ?? []).slice(-SAMPLES), { at, total }]]));
+  for (const query of latest.queries)
+    totals.push([`in ${query.id}`, query.recordsIn], [`out ${query.id}`, query.recordsOut]);
+  histories = new Map(
+    totals.map(([key, total]) => [key, [...(histories.get(key) ?? []).slice(-SAMPLES), { at, total }]]),
+  );
   changes.dispatchEvent(new Event("change"));
 }
 

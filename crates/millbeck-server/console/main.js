@@ -56,7 +56,9 @@ function drawLinks() {
     sources.length > 0 && html("h2", {}, "Streams and tables"),
     ...sources.map((source) => link(sourceAddress(source.name), sourceIcon(source), source.name)),
     queries.length > 0 && html("h2", {}, "Queries"),
-    ...queries.map((query) => link(queryAddress(query.id), html("i", { class: `dot ${query.state.toLowerCase()}` }), query.id)),
+    ...queries.map((query) =>
+      link(queryAddress(query.id), html("i", { class: `dot ${query.state.toLowerCase()}` }), query.id),
+    ),
   );
 }
 
@@ -81,7 +83,12 @@ document.body.append(
     html("a", { class: "brand", href: "#/" }, html("img", { src: "logo.svg", alt: "" }), "Millbeck"),
     links,
     uploadButton,
-    html("footer", {}, about, html("button", { class: "plain", "aria-label": "Switch theme", click: switchTheme }, icon("theme"))),
+    html(
+      "footer",
+      {},
+      about,
+      html("button", { class: "plain", "aria-label": "Switch theme", click: switchTheme }, icon("theme")),
+    ),
   ),
   content,
   outage,

@@ -51,7 +51,8 @@ export const callout = (tone, ...children) =>
 export function listing(headings, rows) {
   const classes = headings.map((heading) => (heading.startsWith(" ") ? "numeric" : null));
   /** @type {(tag: "th" | "td", cells: Child[]) => HTMLElement} */
-  const line = (tag, cells) => html("tr", {}, ...cells.map((cell, index) => html(tag, { class: classes[index] }, cell)));
+  const line = (tag, cells) =>
+    html("tr", {}, ...cells.map((cell, index) => html(tag, { class: classes[index] }, cell)));
   return html(
     "table",
     { class: "listing" },
@@ -87,7 +88,9 @@ export const valueCell = (column, cell) =>
 /** @param {number[]} values */
 export function sparkline(values) {
   const top = Math.max(...values, 1e-9);
-  const points = values.map((value, index) => `${(index * 100) / Math.max(values.length - 1, 1)},${23 - (value / top) * 21}`);
+  const points = values.map(
+    (value, index) => `${(index * 100) / Math.max(values.length - 1, 1)},${23 - (value / top) * 21}`,
+  );
   return svg(
     "svg",
     { class: "sparkline", viewBox: "0 0 100 24", preserveAspectRatio: "none", "aria-hidden": "true" },

@@ -28,7 +28,10 @@ export function chooseFile() {
 
 /** @param {File} file */
 function offer(file) {
-  const stem = file.name.replace(/\..*/, "").replace(/\W+/g, "_").replace(/^(?=\d)/, "_");
+  const stem = file.name
+    .replace(/\..*/, "")
+    .replace(/\W+/g, "_")
+    .replace(/^(?=\d)/, "_");
   const name = html("input", { value: stem.toUpperCase(), required: true, spellcheck: "false" });
   const outcome = html("div");
   const create = html("button", { class: "primary" }, "Create stream");

@@ -218,10 +218,7 @@ fn the_report_tells_of_windows_that_are_held_back() {
 
 #[test]
 fn what_is_always_on_may_be_turned_on_but_not_off() {
-    for name in [
-        "ksql.query.pull.table.scan.enabled",
-        "ksql.suppress.enabled",
-    ] {
+    for name in ["ksql.lambdas.enabled", "ksql.suppress.enabled"] {
         let set = |value| Folder::new().sql(&format!("SET '{name}'='{value}';"));
         set("TRUE").prints("");
         set("false").fails().says("must be true");

@@ -54,7 +54,11 @@ function unlessRunning({ state, errors, retryAt, stores, lag }) {
  * @returns {Finding}
  */
 function flowing({ lag }) {
-  return { tone: "good", title: "Results are flowing.", text: lag > 0 ? `It is ${counted(lag, "record")} behind.` : "It has caught up with its input." };
+  return {
+    tone: "good",
+    title: "Results are flowing.",
+    text: lag > 0 ? `It is ${counted(lag, "record")} behind.` : "It has caught up with its input.",
+  };
 }
 
 /**
@@ -74,8 +78,13 @@ function silent({ recordsIn, recordsOut, dropped, drops, window, times, sources 
     return { tone: "warning", title: "Most of its input is dropped.", text };
   }
   if (window?.isFinal) return awaitingClose(times);
-  if (inputRate === 0 && recordsOut > 0) return { tone: "good", title: "It has caught up.", text: `Nothing new is arriving in ${inputs}.` };
-  return { tone: "info", title: "Its input gives no result.", text: "No new record passes its WHERE or HAVING, finds a match in a join, or changes a row." };
+  if (inputRate === 0 && recordsOut > 0)
+    return { tone: "good", title: "It has caught up.", text: `Nothing new is arriving in ${inputs}.` };
+  return {
+    tone: "info",
+    title: "Its input gives no result.",
+    text: "No new record passes its WHERE or HAVING, finds a match in a join, or changes a row.",
+  };
 }
 
 /**
@@ -89,7 +98,8 @@ function awaitingClose(times) {
   );
   const [nearest] = gaps.toSorted((a, b) => a.gap - b.gap);
   if (!nearest) return { tone: "info", title, text: "No window is open." };
-  const held = nearest.heldBy === null ? "" : ` Time is being held back for ${nearest.heldBy}, which is further behind.`;
+  const held =
+    nearest.heldBy === null ? "" : ` Time is being held back for ${nearest.heldBy}, which is further behind.`;
   const text = `The next closes when a record arrives that is stamped ${instant(nearest.nextClose)} or later, which is ${duration(nearest.gap)} past the stream time. The wall clock closes no window.${held}`;
   return { tone: "info", title, text };
 }

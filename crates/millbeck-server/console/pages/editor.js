@@ -12,7 +12,10 @@ const CHECK_AFTER_MS = 500;
 
 /** @type {Page} */
 export function editorPage(root, signal, givenSql) {
-  const field = new SqlField(givenSql || (sessionStorage.getItem(DRAFT_KEY) ?? firstDraft()), { edited, submitted: start });
+  const field = new SqlField(givenSql || (sessionStorage.getItem(DRAFT_KEY) ?? firstDraft()), {
+    edited,
+    submitted: start,
+  });
   const fromStart = html("input", { type: "checkbox", checked: true });
   const runButton = html("button", { class: "primary", title: "Ctrl+Enter", click: start }, icon("run"), "Run");
   const stopButton = html("button", { disabled: true, click: () => running.abort() }, icon("stop"), "Stop");
@@ -72,7 +75,13 @@ export function editorPage(root, signal, givenSql) {
       "header",
       {},
       html("h1", {}, "Editor"),
-      html("div", { class: "actions" }, html("label", {}, fromStart, "Read streams from their start"), stopButton, runButton),
+      html(
+        "div",
+        { class: "actions" },
+        html("label", {}, fromStart, "Read streams from their start"),
+        stopButton,
+        runButton,
+      ),
     ),
     html("section", { class: "card flush" }, field.element, problemList),
     output,

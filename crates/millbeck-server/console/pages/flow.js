@@ -24,7 +24,10 @@ export function flowPage(root, signal) {
   root.append(html("header", {}, html("h1", {}, "Flow")), figures, frame);
   live.watch((overview) => {
     const { sources, queries } = overview;
-    const nextShape = JSON.stringify([sources.map(({ name }) => name), queries.map((query) => [query.id, query.sources, query.sink])]);
+    const nextShape = JSON.stringify([
+      sources.map(({ name }) => name),
+      queries.map((query) => [query.id, query.sources, query.sink]),
+    ]);
     // Drawing it afresh would restart the animation and lose the focus.
     if (nextShape !== shape) update = sources.length > 0 ? drawGraph(frame, overview) : drawWelcome(frame);
     shape = nextShape;
@@ -78,7 +81,11 @@ function drawWelcome(frame) {
 function drawGraph(frame, { sources, queries }) {
   const addresses = [...sources.map(({ name }) => sourceAddress(name)), ...queries.map(({ id }) => queryAddress(id))];
   const edges = queries.flatMap(({ id, sources: inputs, sink }) => [
-    ...inputs.map((name) => ({ from: sourceAddress(name), to: queryAddress(id), rate: () => live.rate("in", id) && live.rate("source", name) })),
+    ...inputs.map((name) => ({
+      from: sourceAddress(name),
+      to: queryAddress(id),
+      rate: () => live.rate("in", id) && live.rate("source", name),
+    })),
     ...(sink === null ? [] : [{ from: queryAddress(id), to: sourceAddress(sink), rate: () => live.rate("out", id) }]),
   ]);
   const places = place(addresses, edges);
@@ -99,7 +106,9 @@ function drawGraph(frame, { sources, queries }) {
   });
   const width = Math.max(...addresses.map((address) => corner(address).x)) + WIDTH;
   const height = Math.max(...addresses.map((address) => corner(address).y)) + HEIGHT;
-  frame.replaceChildren(html("div", { class: "graph" }, svg("svg", { class: "wires", width, height }, ...wires), ...nodes.values()));
+  frame.replaceChildren(
+    html("div", { class: "graph" }, svg("svg", { class: "wires", width, height }, ...wires), ...nodes.values()),
+  );
 
   return (overview) => {
     edges.forEach((edge, index) => wires[index].classList.toggle("flowing", edge.rate() > 0));
@@ -129,7 +138,12 @@ function drawSource(node, source) {
   fill(
     node,
     html("strong", { title: source.name }, sourceIcon(source), html("span", {}, source.name)),
-    html("small", {}, html("span", {}, `${compact(source.records)} written`), html("b", {}, rate(live.rate("source", source.name)))),
+    html(
+      "small",
+      {},
+      html("span", {}, `${compact(source.records)} written`),
+      html("b", {}, rate(live.rate("source", source.name))),
+    ),
     sparkline(live.rates("source", source.name)),
   );
 }
@@ -147,6 +161,11 @@ function drawQuery(node, query) {
     node,
     html("strong", { title: query.id }, html("i", { class: `dot ${state}` }), html("span", {}, query.id)),
     html("small", {}, query.state === "RUNNING" ? traffic : state),
-    html("small", {}, `lag ${compact(query.lag)}`, query.dropped > 0 && html("span", { class: "dropped" }, `${compact(query.dropped)} dropped`)),
+    html(
+      "small",
+      {},
+      `lag ${compact(query.lag)}`,
+      query.dropped > 0 && html("span", { class: "dropped" }, `${compact(query.dropped)} dropped`),
+    ),
   );
 }

@@ -37,14 +37,24 @@ export function queryPage(root, signal, id) {
       fill(actions, !live.current()?.isReadOnly && html("button", { click: () => command(verb) }, verb));
       fill(verdict, callout(tone, html("strong", {}, headline), html("p", {}, text)));
       fill(figures, ...figuresOf(query));
-      fill(definition, card("Statement", sqlBlock(query.sql), route(query)), card("Operators", html("pre", { class: "code plan" }, query.plan)));
+      fill(
+        definition,
+        card("Statement", sqlBlock(query.sql), route(query)),
+        card("Operators", html("pre", { class: "code plan" }, query.plan)),
+      );
       fill(health, timeCard(query), dropCard(query), storeCard(query), errorCard(query));
     } catch (error) {
       fill(verdict, callout("error", api.messageOf(error)));
     }
   }
 
-  root.append(html("header", {}, title, actions), failure, verdict, figures, html("div", { class: "columns" }, definition, health));
+  root.append(
+    html("header", {}, title, actions),
+    failure,
+    verdict,
+    figures,
+    html("div", { class: "columns" }, definition, health),
+  );
   void api.repeat(refresh, POLL_MS, signal);
 }
 
@@ -62,7 +72,13 @@ function figuresOf({ id, recordsIn, recordsOut, lag, dropped }) {
 function route({ sources, sink }) {
   /** @param {string} name */
   const link = (name) => html("a", { href: sourceAddress(name) }, name);
-  return html("p", { class: "links" }, "Reads", ...sources.map(link), ...(sink === null ? [] : ["and writes", link(sink)]));
+  return html(
+    "p",
+    { class: "links" },
+    "Reads",
+    ...sources.map(link),
+    ...(sink === null ? [] : ["and writes", link(sink)]),
+  );
 }
 
 /** @param {QueryDetail} query */
@@ -70,17 +86,30 @@ function timeCard({ window, times }) {
   if (window === null) return null;
   const rows = times.map(({ task, streamTime, nextClose, heldBy }) => [
     task,
-    html("span", {}, streamTime === null ? "no record yet" : instant(streamTime), heldBy !== null && html("small", {}, `held for ${heldBy}`)),
+    html(
+      "span",
+      {},
+      streamTime === null ? "no record yet" : instant(streamTime),
+      heldBy !== null && html("small", {}, `held for ${heldBy}`),
+    ),
     nextClose === null || streamTime === null
       ? "none is open"
-      : html("span", {}, instant(nextClose), html("small", {}, `${duration(nextClose - streamTime)} of stream time away`)),
+      : html(
+          "span",
+          {},
+          instant(nextClose),
+          html("small", {}, `${duration(nextClose - streamTime)} of stream time away`),
+        ),
   ]);
   return card("Windows", quiet(window.text), listing(["Task", "Stream time", "Next window closes"], rows));
 }
 
 /** @param {QueryDetail} query */
 function dropCard({ drops, firstSkipped }) {
-  const rows = drops.map((drop) => [html("span", {}, drop.reason, html("small", {}, DROP_CAUSES[drop.reason] ?? "")), count(drop.count)]);
+  const rows = drops.map((drop) => [
+    html("span", {}, drop.reason, html("small", {}, DROP_CAUSES[drop.reason] ?? "")),
+    count(drop.count),
+  ]);
   return card(
     "Drops",
     rows.length > 0 ? listing(["Reason", " Records"], rows) : quiet("No record has been dropped."),
@@ -95,9 +124,16 @@ function storeCard({ stores }) {
     count(keys),
     bytes(memoryBytes),
     bytes(diskBytes),
-    toRestore > 0 ? html("progress", { value: restored, max: restored + toRestore, title: `${count(toRestore)} left` }) : "ready",
+    toRestore > 0
+      ? html("progress", { value: restored, max: restored + toRestore, title: `${count(toRestore)} left` })
+      : "ready",
   ]);
-  return card("State", rows.length > 0 ? listing(["Store", " Rows", " In memory", " On disk", " Restore"], rows) : quiet("It keeps no state."));
+  return card(
+    "State",
+    rows.length > 0
+      ? listing(["Store", " Rows", " In memory", " On disk", " Restore"], rows)
+      : quiet("It keeps no state."),
+  );
 }
 
 /** @param {QueryDetail} query */
@@ -105,7 +141,9 @@ function errorCard({ errors, warnings }) {
   return card(
     "Errors",
     errors.length + warnings.length === 0 && quiet("It has had none."),
-    ...errors.toReversed().map(({ at, message }) => callout("error", html("strong", {}, instant(at)), html("p", {}, message))),
+    ...errors
+      .toReversed()
+      .map(({ at, message }) => callout("error", html("strong", {}, instant(at)), html("p", {}, message))),
     ...warnings.map((warning) => callout("warning", warning)),
   );
 }

@@ -2,7 +2,18 @@ import * as api from "../api.js";
 import { fill, html } from "../dom.js";
 import { count, rate } from "../format.js";
 import * as live from "../live.js";
-import { callout, card, columnHeadings, editorAddress, figure, listing, queryAddress, quiet, sparkline, valueCell } from "../parts.js";
+import {
+  callout,
+  card,
+  columnHeadings,
+  editorAddress,
+  figure,
+  listing,
+  queryAddress,
+  quiet,
+  sparkline,
+  valueCell,
+} from "../parts.js";
 import { learnVocabulary, sqlBlock } from "../sql/tokens.js";
 
 const POLL_MS = 2000;
@@ -22,12 +33,25 @@ export function sourcePage(root, signal, name) {
     const watch = editorAddress(`SELECT * FROM ${source.quotedName} EMIT CHANGES;`);
     fill(
       header,
-      html("h1", {}, name, html("span", { class: `badge ${kind}` }, source.window === null ? kind : `${source.window.toLowerCase()} ${kind}`)),
+      html(
+        "h1",
+        {},
+        name,
+        html(
+          "span",
+          { class: `badge ${kind}` },
+          source.window === null ? kind : `${source.window.toLowerCase()} ${kind}`,
+        ),
+      ),
       html("a", { class: "button primary", href: watch }, "Query"),
     );
     fill(
       figures,
-      figure(`Written · ${count(source.records)} so far`, rate(live.rate("source", name)), sparkline(live.rates("source", name))),
+      figure(
+        `Written · ${count(source.records)} so far`,
+        rate(live.rate("source", name)),
+        sparkline(live.rates("source", name)),
+      ),
       figure("Topic", source.topic),
       figure("Partitions", count(source.partitions)),
       figure("Key and value formats", `${source.keyFormat}, ${source.valueFormat}`),
@@ -38,8 +62,14 @@ export function sourcePage(root, signal, name) {
       card(
         "Statement",
         sqlBlock(source.statement),
-        queryLinks("Written by", queries.filter(({ sink }) => sink === name)),
-        queryLinks("Read by", queries.filter((query) => query.sources.includes(name))),
+        queryLinks(
+          "Written by",
+          queries.filter(({ sink }) => sink === name),
+        ),
+        queryLinks(
+          "Read by",
+          queries.filter((query) => query.sources.includes(name)),
+        ),
       ),
     );
   }
@@ -50,7 +80,12 @@ export function sourcePage(root, signal, name) {
       (error) => fill(records, callout("error", api.messageOf(error))),
     );
 
-  root.append(header, figures, html("section", { class: "card result" }, html("header", {}, html("h2", {}, "Newest records")), records), definition);
+  root.append(
+    header,
+    figures,
+    html("section", { class: "card result" }, html("header", {}, html("h2", {}, "Newest records")), records),
+    definition,
+  );
   void learnVocabulary().then(() => signal.aborted || live.watch(draw, signal));
   void api.repeat(refresh, POLL_MS, signal);
 }
@@ -60,7 +95,9 @@ function schemaOf({ columns, timestamp }) {
   const rows = columns.map(({ name, type, role }) => [
     name,
     html("code", {}, type),
-    role !== "value" ? html("span", { class: "badge" }, role) : name === timestamp && html("span", { class: "badge" }, "time"),
+    role !== "value"
+      ? html("span", { class: "badge" }, role)
+      : name === timestamp && html("span", { class: "badge" }, "time"),
   ]);
   return listing(["Column", "Type", ""], rows);
 }
@@ -70,7 +107,10 @@ function schemaOf({ columns, timestamp }) {
  * @param {Query[]} queries
  */
 function queryLinks(label, queries) {
-  return queries.length > 0 && html("p", { class: "links" }, label, ...queries.map(({ id }) => html("a", { href: queryAddress(id) }, id)));
+  return (
+    queries.length > 0 &&
+    html("p", { class: "links" }, label, ...queries.map(({ id }) => html("a", { href: queryAddress(id) }, id)))
+  );
 }
 
 /** @param {Records} records */

@@ -9,7 +9,8 @@ const MOST_BARS = 20;
 const MARGIN = { left: 56, right: 20, top: 12, bottom: 28 };
 
 /** @param {Column} column */
-const isTime = (column) => /^(TIMESTAMP|DATE)$/.test(column.type) || /^(WINDOWSTART|WINDOWEND|ROWTIME)$/.test(column.name);
+const isTime = (column) =>
+  /^(TIMESTAMP|DATE)$/.test(column.type) || /^(WINDOWSTART|WINDOWEND|ROWTIME)$/.test(column.name);
 
 /** @param {Cell} cell Milliseconds, or a date or timestamp in UTC. */
 function timeOf(cell) {
@@ -36,7 +37,10 @@ export class Chart {
         this.#measure.append(html("option", { value: index, "data-role": column.role }, column.name));
       }
     });
-    this.#measure.selectedIndex = Math.max([...this.#measure.options].findIndex((option) => option.dataset.role !== "key"), 0);
+    this.#measure.selectedIndex = Math.max(
+      [...this.#measure.options].findIndex((option) => option.dataset.role !== "key"),
+      0,
+    );
     this.element = html("div", { class: "chart" }, html("header", {}, this.#measure, this.#legend), this.#plot);
   }
 
@@ -47,7 +51,8 @@ export class Chart {
     const measure = Number(this.#measure.value);
     const time = columns.findIndex(isTime);
     const keys = columns.flatMap((column, index) => (column.role === "key" && !isTime(column) ? [index] : []));
-    const names = keys.length > 0 ? keys : [columns.findIndex((column) => column.type === "STRING")].filter((index) => index >= 0);
+    const names =
+      keys.length > 0 ? keys : [columns.findIndex((column) => column.type === "STRING")].filter((index) => index >= 0);
     const points = [...kept]
       .map(([key, cells], order) => ({
         name: names.map((index) => cells[index] ?? "null").join(", "),
@@ -80,7 +85,9 @@ export class Chart {
   #drawLines(points, label) {
     const { clientWidth: width, clientHeight: height } = this.#plot;
     const names = [...new Set(points.map(({ name }) => name))].sort();
-    const series = names.slice(0, MOST_LINES).map((name) => points.filter((point) => point.name === name).sort((a, b) => a.x - b.x));
+    const series = names
+      .slice(0, MOST_LINES)
+      .map((name) => points.filter((point) => point.name === name).sort((a, b) => a.x - b.x));
     const [xs, ys] = [series.flat().map(({ x }) => x), series.flat().map(({ y }) => y)];
     const ticks = roundTicks(Math.min(...ys, 0), Math.max(...ys, 0));
     const [first, last] = [Math.min(...xs), Math.max(...xs)];
@@ -105,10 +112,15 @@ export class Chart {
     );
     fill(
       this.#legend,
-      ...names.slice(0, MOST_LINES).map((name, index) => name !== "" && html("span", {}, html("i", { class: `series-${index}` }), name)),
+      ...names
+        .slice(0, MOST_LINES)
+        .map((name, index) => name !== "" && html("span", {}, html("i", { class: `series-${index}` }), name)),
       names.length > MOST_LINES && `${names.length - MOST_LINES} more not drawn`,
     );
-    fill(this.#plot, svg("svg", { width, height, role: "img", "aria-label": "Line chart" }, ...rules, ...ends, ...lines));
+    fill(
+      this.#plot,
+      svg("svg", { width, height, role: "img", "aria-label": "Line chart" }, ...rules, ...ends, ...lines),
+    );
   }
 }
 

@@ -40,6 +40,7 @@ export class Grid {
       });
       this.#drawn.set(key, { line, cells });
     }
-    if (this.#followsEnd && scrollHeight - scrollTop - clientHeight < 40) this.element.scrollTop = this.element.scrollHeight;
+    if (this.#followsEnd && scrollHeight - scrollTop - clientHeight < 40)
+      this.element.scrollTop = this.element.scrollHeight;
   }
 }

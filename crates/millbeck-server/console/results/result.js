@@ -15,7 +15,9 @@ export class Result {
   #isLive;
   #isDrawDue = false;
   #status = html("span", { class: "status", role: "status" });
-  #tabs = ["Table", "Chart"].map((name, index) => html("button", { role: "tab", click: () => this.#show(index) }, name));
+  #tabs = ["Table", "Chart"].map((name, index) =>
+    html("button", { role: "tab", click: () => this.#show(index) }, name),
+  );
 
   /** @param {{columns: Column[], isTable: boolean, isLive: boolean}} shape */
   constructor({ columns, isTable, isLive }) {
@@ -56,7 +58,9 @@ export class Result {
   #draw() {
     this.#isDrawDue = false;
     const { kept, received, hasForgotten } = this.rows;
-    const parts = [this.#isTable && !hasForgotten ? counted(kept.size, "row") : counted(received, this.#isTable ? "update" : "row")];
+    const parts = [
+      this.#isTable && !hasForgotten ? counted(kept.size, "row") : counted(received, this.#isTable ? "update" : "row"),
+    ];
     if (hasForgotten) parts.push(`the newest ${count(kept.size)} rows are shown`);
     else if (received > kept.size) parts.push(counted(received, "update"));
     this.#status.textContent = this.#isLive && received === 0 ? "Waiting for rows…" : parts.join(" · ");

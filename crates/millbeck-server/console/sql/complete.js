@@ -28,7 +28,8 @@ export function complete(sql, caret, sources) {
     ...vocabulary.keywords.map((text) => ({ text, detail: "keyword" })),
     ...vocabulary.functions.map(({ name, signature }) => ({ text: `${name}(`, detail: signature })),
   ];
-  const candidates = previous === "." ? columns : BEFORE_SOURCES.has(previous) ? names : [...columns, ...words, ...names];
+  const candidates =
+    previous === "." ? columns : BEFORE_SOURCES.has(previous) ? names : [...columns, ...words, ...names];
   const matching = candidates.filter(({ text }) => text.replace("`", "").toUpperCase().startsWith(typed));
   const distinct = matching.filter(({ text }, index) => matching.findIndex((other) => other.text === text) === index);
   // A finished word needs no list, and Enter after it must start a new line.
@@ -47,7 +48,9 @@ function mentioned(sql, caret, sources) {
   const from = tokens.findLastIndex(({ text, start }) => text === ";" && start < caret) + 1;
   const to = tokens.findIndex(({ text, start }) => text === ";" && start >= caret);
   const statement = tokens.slice(from, to < 0 ? undefined : to);
-  const names = new Set(statement.map(({ kind, text }) => (kind === "quoted" ? text.slice(1, -1) : text.toUpperCase())));
+  const names = new Set(
+    statement.map(({ kind, text }) => (kind === "quoted" ? text.slice(1, -1) : text.toUpperCase())),
+  );
   const named = sources.filter((source) => names.has(source.name));
   return named.length > 0 ? named : sources;
 }

@@ -80,17 +80,12 @@ pub(super) struct RowWriter<'a> {
 
 impl<'a> RowWriter<'a> {
     pub(super) fn begin(framing: Framing, header: &Header, outlet: &'a mut Outlet) -> Result<Self> {
-        let (id, columns) = (&header.id, &header.columns);
-        let marked = |(column, is_key): (&Field, &bool)| {
-            let is_marked = *is_key && header.kind == QueryKind::TablePull;
-            format!("{column}{}", if is_marked { " KEY" } else { "" })
-        };
-        let schema = columns
-            .iter()
-            .zip(&header.is_key)
-            .map(marked)
-            .collect::<Vec<_>>()
-            .join(", ");
+        let Header {
+            id,
+            columns,
+            schema,
+            ..
+        } = header;
         let mut protobuf = None;
         let first = match framing {
             Framing::Frames => json!({ "header": { "queryId": id, "schema": schema } }),

@@ -47,12 +47,9 @@ fn a_problems_place_counts_as_javascript_does() {
 #[test]
 fn a_file_becomes_a_stream() {
     let server = start(&[]);
-    let upload = |text| server.send("POST", "/ui/api/upload?name=city%20list", &[], text);
-    assert_eq!(
-        upload("city;price\nBern;1,5\n").json()["source"],
-        "CITY LIST"
-    );
-    let newest = server.get("/ui/api/records?source=CITY%20LIST").json();
+    let upload = |text| server.send("POST", "/ui/api/upload?name=cities", &[], text);
+    assert_eq!(upload("city;price\nBern;1,5\n").json()["source"], "CITIES");
+    let newest = server.get("/ui/api/records?source=CITIES").json();
     assert_eq!(
         newest["rows"][0]["cells"].as_array().unwrap()[1..],
         [Value::from("Bern"), Value::from("1.5")]

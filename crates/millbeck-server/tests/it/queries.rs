@@ -95,12 +95,12 @@ fn open_queries_are_limited() {
 fn print_guesses_formats() {
     let server = start(&[]);
     server.run(&format!(
-        "{TRIPS} INSERT INTO trips (ROWTIME, cab, km) VALUES (1009, 'c7', 2);"
+        "{TRIPS} INSERT INTO trips (ROWTIME, cab, km) VALUES (1009, 'c7', 25);"
     ));
     let text = server
         .post("/query", "PRINT TRIPS FROM BEGINNING LIMIT 1;")
         .text();
     let expected = "Key format: KAFKA_STRING\nValue format: JSON or KAFKA_STRING\n\
-        rowtime: 1970/01/01 00:00:01.009 Z, key: c7, value: {\"KM\":2}, partition: ";
+        rowtime: 1970/01/01 00:00:01.009 Z, key: c7, value: {\"KM\":25}, partition: ";
     assert!(text.starts_with(expected), "{text}");
 }

@@ -5,7 +5,7 @@ use std::slice::from_ref;
 
 use millbeck::log::RecordRef;
 use millbeck::{Reach, Record, Rejection};
-use millbeck_formats::{Row, Value};
+use millbeck_formats::{Decoder, Encoder, Format, Nulls, RecordPart, Row, Value};
 
 use super::Result;
 use super::data::{Key, RecordKey, Store, Values};
@@ -23,14 +23,37 @@ type TableRows<'a> = Box<dyn Iterator<Item = Result<Row>> + 'a>;
 pub struct PullReader<'a> {
     query: &'a PullQuery,
     scanner: Scanner,
+    /// For a table in Protobuf without nulls, whose topic has zeros and empty text in their place.
+    as_written: Option<(Encoder, Decoder)>,
     errors: ExpressionErrors,
 }
 
 impl<'a> PullReader<'a> {
     /// A reader for one run of `query`. It waits for any schema that it needs.
     pub fn new(query: &'a PullQuery, catalog: &Catalog) -> Result<Self> {
+        let value = &query.source().value;
+        let loses_nulls = matches!(
+            value.format,
+            Format::Protobuf { nulls: Nulls::Lost }
+                | Format::ProtobufNoRegistry { nulls: Nulls::Lost }
+        );
+        let is_ours = loses_nulls
+            && value.schema.pinned.is_none()
+            && catalog.creator(&query.source().name).is_some();
+        let bare = || {
+            RecordPart::new(
+                value.columns.clone(),
+                Format::ProtobufNoRegistry { nulls: Nulls::Lost },
+                true,
+            )
+        };
+        let as_written = is_ours.then(bare).map(|part| {
+            part.encoder()
+                .and_then(|encoder| Ok((encoder, part.decoder()?)))
+        });
         Ok(Self {
             query,
+            as_written: as_written.transpose().map_err(SqlError::runtime)?,
             scanner: Scanner::new(&query.scan, 0, &catalog.schemas().waiting())?,
             errors: ExpressionErrors::default(),
         })
@@ -142,7 +165,7 @@ impl<'a> PullReader<'a> {
         let (window, scan) = (key.window(), &self.query.scan);
         let values = match &table.steps {
             Some(steps) => steps.apply(key, stored, &self.errors)?,
-            None => stored,
+            None => self.as_written(stored)?,
         };
         let keys = table.keys.columns(key.key(), &self.errors);
         let stored_column = |column| match column {
@@ -160,6 +183,18 @@ impl<'a> PullReader<'a> {
             (other, _) => stored_column(other),
         };
         self.select(&scan.columns.iter().map(column).collect::<Row>())
+    }
+
+    fn as_written(&self, mut row: Row) -> Option<Row> {
+        let Some((encoder, decoder)) = &self.as_written else {
+            return Some(row);
+        };
+        let mut bytes = Vec::new();
+        row.resize(self.query.source().value.columns.len(), Value::Null);
+        self.errors.recover(encoder.encode(&row, &mut bytes))?;
+        row.clear();
+        self.errors.recover(decoder.decode(&bytes, &mut row))?;
+        Some(row)
     }
 
     fn select(&self, row: &[Value]) -> Option<Row> {

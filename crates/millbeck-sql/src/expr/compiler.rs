@@ -29,11 +29,20 @@ pub fn constant(
     target: &SqlType,
     registry: &Registry,
 ) -> Result<Value, SqlError> {
+    constant_by(Conversion::Implicit, expression, target, registry)
+}
+
+pub(crate) fn constant_by(
+    conversion: Conversion,
+    expression: &Expr,
+    target: &SqlType,
+    registry: &Registry,
+) -> Result<Value, SqlError> {
     let span = expression.span;
     let compiled = compile(expression, &mut NoColumns, registry)?;
     if let Some(found) = compiled
         .sql_type()
-        .filter(|found| !Conversion::Implicit.allows(found, target))
+        .filter(|found| !conversion.allows(found, target))
     {
         let error = SqlError::mistake(format!("expected {target}, found {found}"), span);
         return Err(if Conversion::Explicit.allows(found, target) {

@@ -13,6 +13,8 @@ use crate::syntax::Span;
 pub(crate) enum Conversion {
     /// Nothing is lost: numbers widen, and text becomes a time or bytes.
     Implicit,
+    /// The same, but that a struct loses the fields which its target lacks.
+    Trimming,
     /// What `CAST` does.
     Explicit,
 }
@@ -30,7 +32,7 @@ impl Conversion {
             (Struct(from), Struct(to)) => {
                 from.iter().all(|field| match position(to, &field.name) {
                     Some(index) => self.allows(&field.sql_type, &to[index].sql_type),
-                    None => is_cast,
+                    None => self != Self::Implicit,
                 })
             }
             (String, Array(_) | Map(..) | Struct(_)) | (Bytes, _) => false,

@@ -27,7 +27,9 @@ use millbeck_formats::SqlType;
 pub use aggregate::Aggregate;
 pub use call::{CompiledAggregate, compile_aggregate, compile_table_function};
 pub use compiled::Compiled;
+pub(crate) use compiler::constant_by;
 pub use compiler::{compile, constant};
+pub(crate) use convert::Conversion;
 pub(crate) use lambda::CompiledLambda;
 
 use crate::SqlError;

@@ -8,6 +8,7 @@ use super::declare::check_has_values;
 use super::resolve::unknown_column;
 use super::{Checked, InsertedRow, Plan, Planner, gather};
 use crate::catalog::{Catalog, Column, Source};
+use crate::expr::Conversion;
 use crate::functions::Registry;
 use crate::syntax::ast::{Clause, Expr, Ident, InsertValues, SourceKind};
 use crate::syntax::quote_name;
@@ -110,6 +111,7 @@ pub(crate) fn listed_values(
     columns: &[Column],
     target: &Source,
     functions: &Registry,
+    conversion: Conversion,
 ) -> Result<Vec<Value>, SqlError> {
     if given.value.len() != columns.len() {
         let names = columns
@@ -123,8 +125,9 @@ pub(crate) fn listed_values(
         let message = format!("expected {wanted}, but found {found}");
         return Err(SqlError::mistake(message, given.span).with_help(help));
     }
-    let value =
-        |(column, expr): (&Column, _)| expr::constant(expr, target.type_of(*column), functions);
+    let value = |(column, expr): (&Column, _)| {
+        expr::constant_by(conversion, expr, target.type_of(*column), functions)
+    };
     columns.iter().zip(&given.value).map(value).collect()
 }
 
@@ -159,7 +162,13 @@ impl Planner<'_> {
         is_deletion: bool,
     ) -> Result<InsertedRow, SqlError> {
         let name_of = |column: Column| quote_name(target.name_of(column));
-        let values = listed_values(given, columns, target, self.functions)?;
+        // ksqlDB drops a struct's unknown fields without a word.
+        let conversion = if self.settings.is_strict {
+            Conversion::Trimming
+        } else {
+            Conversion::Implicit
+        };
+        let values = listed_values(given, columns, target, self.functions, conversion)?;
         let mut row = InsertedRow {
             values: target.fields().map(|_| Value::Null).collect::<Row>(),
             time_ms: None,

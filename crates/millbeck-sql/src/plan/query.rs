@@ -15,7 +15,7 @@ use super::steps::{Node, QueryPlan, Step, UntimedWindow};
 use super::{Checked, Plan, Planner, PushQuery, both, gather, join};
 use crate::catalog::{Column, Source};
 use crate::expr::Compiled;
-use crate::syntax::ast::{Expr, Query};
+use crate::syntax::ast::{Clause, Expr, ExprKind, Literal, Query, SelectItem};
 
 /// A query whose names are resolved.
 pub(super) struct Analysis {
@@ -100,6 +100,8 @@ impl Planner<'_> {
     }
 
     pub(super) fn push(&self, query: &Query) -> Checked<Plan> {
+        let as_one_group = self.as_one_group(query);
+        let query = as_one_group.as_ref().unwrap_or(query);
         let analysis = self.analyse(query, StarBounds::Listed)?;
         let Steps { plan, key, fields } = self.steps(&analysis, &analysis.items)?;
         let key_part = |Item { expr, .. }: &Item| {
@@ -121,6 +123,29 @@ impl Planner<'_> {
             key_parts: analysis.items.iter().map(key_part).collect(),
             plan,
         })))
+    }
+
+    /// A push query may aggregate without `GROUP BY`, since its rows need no key.
+    fn as_one_group(&self, query: &Query) -> Option<Query> {
+        let is_aggregate = |expr: &Expr| matches!(&expr.kind, ExprKind::Call { name, .. } if self.functions.is_aggregate(&name.name));
+        let call = query.select.value.iter().find_map(|item| match item {
+            SelectItem::Expr { expr, .. } => expr.find(&is_aggregate),
+            _ => None,
+        });
+        let has_other_key =
+            query.group_by.is_some() || query.partition_by.is_some() || query.window.is_some();
+        let span = call.filter(|_| !has_other_key)?.span;
+        let one = Expr {
+            kind: ExprKind::Literal(Literal::Int(1)),
+            span,
+        };
+        Some(Query {
+            group_by: Some(Clause {
+                value: vec![one],
+                span,
+            }),
+            ..query.clone()
+        })
     }
 
     /// Follows a stream back through the queries that made it, in search of a time column.

@@ -107,22 +107,13 @@ fn converse(case: &Case, server: &Running) -> Result<std::result::Result<(), Ref
     Ok(Ok(()))
 }
 
-/// Topic by topic, each once the queries have read those before it.
+/// All at once, so that the queries take them in the order of their times.
 fn produce(case: &Case, topics: &Topics<'_>, server: &Running) -> Result<()> {
     let mut producer = Producer::anonymous(server.runtime.log())?;
-    let mut names: Vec<&str> = Vec::new();
-    for name in case.inputs().iter().map(topic_of) {
-        if !names.contains(&name) {
-            names.push(name);
-        }
+    for input in case.inputs() {
+        producer.send(&Topic::new(topic_of(input)), &topics.encode(input)?)?;
     }
-    for name in names {
-        for input in case.inputs().iter().filter(|input| topic_of(input) == name) {
-            producer.send(&Topic::new(name), &topics.encode(input)?)?;
-        }
-        producer.commit()?;
-        server.runtime.settle()?;
-    }
+    producer.commit()?;
     Ok(server.runtime.settle()?)
 }
 

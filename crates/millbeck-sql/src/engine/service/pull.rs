@@ -8,7 +8,7 @@ use millbeck::{Holder, Location, Reach};
 use millbeck_formats::Row;
 
 use super::keeper::Started;
-use super::query::{Counted, Rows};
+use super::query::{Counted, Rows, schema_text};
 use super::{Cancel, Forwarded, Header, Query, QueryKind, Result, Service};
 use crate::SqlError;
 use crate::build::{PullReader, StoredTable};
@@ -16,7 +16,7 @@ use crate::engine::RowSink;
 use crate::engine::session::{self, Session};
 use crate::engine::tail::Tail;
 use crate::plan::{Plan, PullFrom, PullQuery};
-use crate::syntax::ast::Statement;
+use crate::syntax::ast::{ColumnRole, SelectItem, Statement, StatementKind};
 use crate::syntax::quote_name;
 
 /// For a partition that is being restored or is changing hands.
@@ -47,6 +47,14 @@ impl Pull {
         let kind = match query.from {
             PullFrom::Topic => QueryKind::StreamPull,
             PullFrom::Query(_) => QueryKind::TablePull,
+            PullFrom::Materialised
+                if let Some(owner) = session.catalog.owner(&query.source().name) =>
+            {
+                return Err(SqlError::unplaced_mistake(format!(
+                    "{}, which keeps this table, is paused",
+                    owner.id
+                )));
+            }
             PullFrom::Materialised => {
                 let name = quote_name(&query.source().name);
                 return Err(SqlError::unplaced_mistake(format!("no query keeps {name}, so there is nothing to look its rows up in"))
@@ -56,6 +64,14 @@ impl Pull {
         let header = Header {
             id: format!("query_{}", SystemClock.now_ms()),
             kind,
+            schema: match kind {
+                QueryKind::TablePull if session.settings.planner.is_strict => {
+                    strict_schema(&query, statement)
+                }
+                _ => schema_text(&query.columns, |index| {
+                    kind == QueryKind::TablePull && query.is_key(index)
+                }),
+            },
             columns: query.columns.clone(),
             is_key: (0..query.columns.len())
                 .map(|index| query.is_key(index))
@@ -242,6 +258,26 @@ impl Pull {
             )
         })
     }
+}
+
+/// For `*`, ksqlDB lists a table's header columns before its values, although the rows have them after.
+fn strict_schema(query: &PullQuery, statement: &Statement) -> String {
+    let (source, is_key) = (query.source(), |index| query.is_key(index));
+    let is_star = matches!(&statement.kind, StatementKind::Select(select) if matches!(select.select.value[..], [SelectItem::AllColumns { .. }]));
+    if !is_star || source.headers.is_empty() {
+        return schema_text(&query.columns, is_key);
+    }
+    let key_count = query.columns.len() - source.value_columns().count();
+    let headers = source.headers.iter().map(|column| {
+        let role = ColumnRole::Header(column.header.clone()).to_sql();
+        format!("{} {}", column.field, role.unwrap_or_default())
+    });
+    let values = source.value.columns.iter().map(ToString::to_string);
+    let all = [schema_text(&query.columns[..key_count], is_key)]
+        .into_iter()
+        .chain(headers)
+        .chain(values);
+    all.collect::<Vec<_>>().join(", ")
 }
 
 fn pass_on(mut rows: impl Iterator<Item = Result<Row>>, mut sink: &mut Counted<'_>) -> Result<()> {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use millbeck::{Application, StartAt, State};
 
-use super::query::{Counted, Rows};
+use super::query::{Counted, Rows, schema_text};
 use super::{Cancel, Header, Query, QueryKind, Result, Service, lock};
 use crate::SqlError;
 use crate::build::TailReader;
@@ -117,6 +117,8 @@ pub(super) struct OpenPush {
     number: usize,
     registered: Arc<Registered>,
     limit: Option<u64>,
+    /// Under `millbeck.strict`, a scalable query passes over records with no key, as ksqlDB's does.
+    needs_keys: bool,
     source: Arc<Source>,
     direct: Option<(Tail, TailReader)>,
     /// That which its application writes, and whose name is the application's id.
@@ -164,6 +166,9 @@ impl OpenPush {
             number,
             registered,
             limit: query.limit,
+            needs_keys: is_scalable
+                && session.settings.planner.is_strict
+                && !source.key.columns.is_empty(),
             source: Arc::clone(source),
             direct: None,
             topic: None,
@@ -182,6 +187,7 @@ impl OpenPush {
         let header = Header {
             id,
             kind: QueryKind::Push,
+            schema: schema_text(&query.columns, |_| false),
             columns: query.columns.clone(),
             is_key: (0..query.columns.len()).map(is_key).collect(),
             identity,
@@ -266,6 +272,7 @@ impl OpenPush {
                 continue;
             };
             let written = match reader.read(copied.partition, &copied.record()) {
+                Ok(_) if self.needs_keys && copied.record().key.is_none() => Ok(()),
                 Ok(Some(row)) if row.is_deletion => sink.deletion(&row.values),
                 Ok(Some(row)) => sink.row(&row.values),
                 Ok(None) => Ok(()),

@@ -37,10 +37,24 @@ pub struct Header {
     pub kind: QueryKind,
     /// Its columns.
     pub columns: Vec<Field>,
+    /// The same, as ksqlDB prints them.
+    pub schema: String,
     /// For each column, whether it is a part of a table's key.
     pub is_key: Vec<bool>,
     /// If a later row can replace an earlier one, the columns by which it says which.
     pub identity: Option<Vec<usize>>,
+}
+
+/// Columns in one line, with `KEY` after those that are marked.
+pub(super) fn schema_text(columns: &[Field], is_marked: impl Fn(usize) -> bool) -> String {
+    let marked =
+        |(index, column)| format!("{column}{}", if is_marked(index) { " KEY" } else { "" });
+    columns
+        .iter()
+        .enumerate()
+        .map(marked)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Where a query's rows come from.

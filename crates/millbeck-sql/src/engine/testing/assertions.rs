@@ -10,6 +10,7 @@ use millbeck_formats::{SqlType, Value};
 
 use crate::build::SourceReader;
 use crate::catalog::{Catalog, Column, Source};
+use crate::expr::Conversion;
 use crate::plan::{Planner, listed_columns, listed_values};
 use crate::syntax::ast::{Assertion, Create, CreateBody, InsertValues, Statement, StatementKind};
 use crate::syntax::quote_name;
@@ -63,7 +64,13 @@ impl Assertions {
         );
         let columns = listed_columns(expected, source)?;
         for row in &expected.rows {
-            let values = listed_values(row, &columns, source, &engine.session.functions)?;
+            let values = listed_values(
+                row,
+                &columns,
+                source,
+                &engine.session.functions,
+                Conversion::Implicit,
+            )?;
             let fail = |message: String, span| SqlError::runtime(message).or_at(span);
             let Some(found) = self.next(source, engine)? else {
                 return Err(fail(format!("{name} has no more records"), row.span).into());
