@@ -115,7 +115,7 @@ impl Conversion {
             }
             (_, &SqlType::Decimal { precision, scale }) => Value::Decimal(match self {
                 Self::Explicit => number::exact(value)?.fit_rounded(precision, scale)?,
-                Self::Implicit => number::exact(value)?.fit(precision, scale)?,
+                Self::Implicit | Self::Trimming => number::exact(value)?.fit(precision, scale)?,
             }),
             _ => return None,
         })
