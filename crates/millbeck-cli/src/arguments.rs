@@ -7,22 +7,28 @@ use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 use crate::cluster::ClusterArguments;
 use crate::operate::OperateCommand;
+use crate::remote::ConnectionArguments;
+use crate::shell::{EmbeddedArguments, ShellArguments};
 
 const LEAST_MEMORY_MIB: usize = 4;
 const MOST_THREADS: usize = 1024;
 
-/// Streaming SQL, exactly once, with no set-up.
+/// Streaming SQL, exactly once, with no set-up. With no command, it opens a SQL prompt.
 #[derive(Parser)]
-#[command(name = "millbeck", version)]
+#[command(name = "millbeck", version, args_conflicts_with_subcommands = true)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub embedded: EmbeddedArguments,
 }
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run a SQL script, and print its queries' results
-    Run(RunArguments),
+    Run(Box<RunArguments>),
+    /// Open a SQL prompt on a server
+    Shell(ShellArguments),
     /// Serve ksqlDB's HTTP protocol, and the web console
     Server(crate::server::ServerArguments),
     /// Print a line for a server's users file
@@ -35,6 +41,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("sql").required(true)))]
+#[command(group(ArgGroup::new("remote").args(ConnectionArguments::IDS).multiple(true).requires("server")))]
 pub(crate) struct RunArguments {
     /// The script. Relative paths in it start from its folder
     #[arg(group = "sql")]
@@ -74,11 +81,21 @@ pub(crate) struct RunArguments {
     /// List the script's problems, and run nothing
     #[arg(long)]
     pub check: bool,
+    /// Run it on this server
+    #[arg(
+        long,
+        value_name = "URL",
+        conflicts_with_all = ["data_dir", "bootstrap", "properties", "threads", "memory", "follow", "check"]
+    )]
+    pub server: Option<String>,
+    #[command(flatten, next_help_heading = "With --server")]
+    pub connection: ConnectionArguments,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Format {
     /// Aligned columns, for people
+    #[value(alias = "tabular")]
     Table,
     /// A header, and then a line for each row
     Csv,

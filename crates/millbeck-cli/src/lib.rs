@@ -13,11 +13,15 @@
 mod arguments;
 mod cluster;
 mod console;
+mod fit;
 mod logging;
 mod operate;
+mod remote;
 mod report;
 mod run;
+mod secrets;
 mod server;
+mod shell;
 mod structured_log;
 mod table;
 mod test;
@@ -39,7 +43,12 @@ pub fn main_with(
     functions: functions::Registry,
     arguments: impl IntoIterator<Item = impl Into<std::ffi::OsString> + Clone>,
 ) -> ExitCode {
-    match Arguments::parse_from(arguments).command {
+    let Arguments { command, embedded } = Arguments::parse_from(arguments);
+    let Some(command) = command else {
+        return shell::on_embedded_log(&embedded, functions);
+    };
+    match command {
+        Command::Shell(arguments) => shell::on_server(&arguments),
         Command::Operate(command) => operate::run(&command),
         Command::Server(arguments) => server::run(&arguments, functions),
         Command::User(arguments) => server::print_user(&arguments),

@@ -1,5 +1,6 @@
 //! `millbeck run`.
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,13 +14,17 @@ use tempfile::TempDir;
 
 use crate::arguments::RunArguments;
 use crate::console::{self, Console};
-use crate::{cluster, logging, report};
+use crate::remote::Remote;
+use crate::{cluster, logging, report, secrets};
 
 pub(crate) const FAILED: u8 = 1;
 pub(crate) const BAD_USAGE: u8 = 2;
 pub(crate) const INTERRUPTED: u8 = 130;
 
 pub(crate) fn run(arguments: &RunArguments, functions: Registry) -> ExitCode {
+    if let Some(url) = &arguments.server {
+        return run_on_server(url, arguments);
+    }
     let (script, (options, cluster)) =
         match script(arguments).and_then(|script| Ok((script, options(arguments, functions)?))) {
             Ok(both) => both,
@@ -49,6 +54,38 @@ pub(crate) fn run(arguments: &RunArguments, functions: Registry) -> ExitCode {
     } else {
         execute(&script, &options, &mut console)
     };
+    conclude(outcome, &script, arguments)
+}
+
+fn run_on_server(url: &str, arguments: &RunArguments) -> ExitCode {
+    let prepared = script(arguments).and_then(|script| {
+        let remote = Remote::new(
+            url,
+            &arguments.connection,
+            &arguments.define,
+            &arguments.set,
+        );
+        Ok((script, remote.map_err(SqlError::runtime)?))
+    });
+    let (script, mut remote) = match prepared {
+        Ok(both) => both,
+        Err(error) => {
+            console::say(error.render("", None, console::has_colour()));
+            return BAD_USAGE.into();
+        }
+    };
+    if let Err(error) = heed_signals(remote.interrupt()) {
+        console::warn(&format!("Ctrl-C will not stop this run cleanly: {error}"));
+    }
+    let outcome = remote.run(&script, &mut Console::new(arguments.format, false));
+    conclude(outcome, &script, arguments)
+}
+
+fn conclude(
+    outcome: Result<Outcome, Vec<SqlError>>,
+    script: &Script,
+    arguments: &RunArguments,
+) -> ExitCode {
     match outcome {
         Ok(Outcome::Finished) => ExitCode::SUCCESS,
         Ok(Outcome::Interrupted) if arguments.follow => ExitCode::SUCCESS,
@@ -60,26 +97,35 @@ pub(crate) fn run(arguments: &RunArguments, functions: Registry) -> ExitCode {
             INTERRUPTED.into()
         }
         Err(errors) => {
-            let path = arguments.script.as_ref().map(|path| path.to_string_lossy());
-            for error in &errors {
-                console::say(
-                    error.render(script.text(), path.as_deref(), console::has_colour()) + "\n",
-                );
-            }
-            if errors.len() > 1 {
-                console::say(format!("found {}", counted(errors.len() as u64, "problem")));
-            }
+            show_errors(&errors, script, arguments.script.as_deref());
             FAILED.into()
         }
     }
 }
 
+pub(crate) fn show_errors(errors: &[SqlError], script: &Script, path: Option<&Path>) {
+    let (text, path) = (
+        secrets::masked(script.text()),
+        path.map(Path::to_string_lossy),
+    );
+    for error in errors {
+        console::say(error.render(&text, path.as_deref(), console::has_colour()) + "\n");
+    }
+    if errors.len() > 1 {
+        console::say(format!("found {}", counted(errors.len() as u64, "problem")));
+    }
+}
+
 fn script(arguments: &RunArguments) -> Result<Script, SqlError> {
-    let Some(path) = &arguments.script else {
-        return Ok(Script::new(
+    match &arguments.script {
+        Some(path) => read_script(path),
+        None => Ok(Script::new(
             arguments.execute.as_deref().unwrap_or_default(),
-        ));
-    };
+        )),
+    }
+}
+
+pub(crate) fn read_script(path: &Path) -> Result<Script, SqlError> {
     Script::read(path)
         .map_err(|error| SqlError::runtime(format_args!("cannot read {}: {error}", path.display())))
 }
@@ -141,7 +187,7 @@ fn connect(
 }
 
 /// The first signal asks the engine to stop. A second does not wait, which is as safe as a crash.
-fn heed_signals(interrupt: &Arc<AtomicBool>) -> Result<(), ctrlc::Error> {
+pub(crate) fn heed_signals(interrupt: &Arc<AtomicBool>) -> Result<(), ctrlc::Error> {
     let interrupt = Arc::clone(interrupt);
     ctrlc::set_handler(move || {
         if interrupt.swap(true, Ordering::Relaxed) {

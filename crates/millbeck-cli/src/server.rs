@@ -189,9 +189,7 @@ fn credential(
         return Ok(credential);
     }
     let password = if std::io::stdin().is_terminal() {
-        let terminal = ::console::Term::stderr();
-        terminal.write_str("password: ")?;
-        terminal.read_secure_line()?
+        console::ask_for_password()?
     } else {
         std::io::stdin()
             .lock()

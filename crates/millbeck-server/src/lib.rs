@@ -29,5 +29,6 @@ mod stopping;
 pub use config::Config;
 pub use error::Error;
 pub use guard::{Credential, Role};
+pub use secrets::places as secret_places;
 pub use server::Server;
 pub use stopping::Stopping;

@@ -24,7 +24,7 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 static OPENING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)\b(?:(connector)|set)\s").expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(r"(?i)\b(?:(connector)|set|define)\s").expect("the pattern is valid"));
 
 pub(crate) fn is_secret(setting: &str) -> bool {
     let setting = setting.to_lowercase();
@@ -36,8 +36,8 @@ pub(crate) fn is_secret_of_connector(setting: &str) -> bool {
     !["connector.class", "name"].contains(&setting)
 }
 
-/// Where the secret values are. The text need not parse.
-fn places(sql: &str) -> Vec<Range<usize>> {
+/// Where the passwords and keys are in some SQL, which need not parse.
+pub fn places(sql: &str) -> Vec<Range<usize>> {
     let Some(opening) = OPENING.find(sql) else {
         return Vec::new();
     };

@@ -52,10 +52,14 @@ impl Folder {
         runtime.log().topic_names().unwrap()
     }
 
+    /// `millbeck run`.
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
+        self.binary(&[&["run"], arguments].concat())
+    }
+
+    fn binary(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_millbeck"));
         command
-            .arg("run")
             .args(arguments)
             .current_dir(self.0.path())
             .env("TMPDIR", self.path("tmp"));
@@ -88,7 +92,12 @@ impl Folder {
 
     /// `input` must fit in a pipe's buffer.
     pub(crate) fn pipe(&self, arguments: &[&str], input: &str) -> Ran {
-        let mut child = self.command(arguments).spawn().unwrap();
+        self.millbeck(&[&["run"], arguments].concat(), input)
+    }
+
+    /// Any command, or none.
+    pub(crate) fn millbeck(&self, arguments: &[&str], input: &str) -> Ran {
+        let mut child = self.binary(arguments).spawn().unwrap();
         // It need not read its input.
         child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
         let output = child.wait_with_output().unwrap();
@@ -110,7 +119,11 @@ impl Folder {
     }
 
     pub(crate) fn start(&self, arguments: &[&str]) -> Live {
-        let mut child = self.command(arguments).spawn().unwrap();
+        self.start_millbeck(&[&["run"], arguments].concat())
+    }
+
+    pub(crate) fn start_millbeck(&self, arguments: &[&str]) -> Live {
+        let mut child = self.binary(arguments).spawn().unwrap();
         Live {
             input: child.stdin.take(),
             out: lines(child.stdout.take().unwrap()),
@@ -218,8 +231,9 @@ impl Live {
     }
 
     #[track_caller]
-    pub(crate) fn wait_until_it_says(&self, expected: &str) {
-        while !self.err.recv_timeout(PATIENCE).unwrap().contains(expected) {}
+    pub(crate) fn wait_until_it_says(&self, expected: &str) -> String {
+        let mut lines = std::iter::repeat_with(|| self.err.recv_timeout(PATIENCE).unwrap());
+        lines.find(|line| line.contains(expected)).unwrap()
     }
 
     /// Sends a signal, such as `INT`, and waits for the end.

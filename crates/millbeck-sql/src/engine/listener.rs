@@ -86,7 +86,6 @@ pub enum Notice {
 
 /// A load that is under way.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub struct LoadProgress<'a> {
     /// The stream or table being loaded.
     pub target: &'a str,

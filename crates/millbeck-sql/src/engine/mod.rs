@@ -161,7 +161,16 @@ impl Engine {
         sql: &str,
         listener: &mut dyn Listener,
     ) -> Result<Outcome, Vec<SqlError>> {
-        run::conclude(Run::new(self, &Script::new(sql), listener).script(false))
+        self.run_afresh(&Script::new(sql), listener)
+    }
+
+    /// As [`execute`](Self::execute), for a script whose paths start from its folder.
+    pub fn run_afresh(
+        &mut self,
+        script: &Script,
+        listener: &mut dyn Listener,
+    ) -> Result<Outcome, Vec<SqlError>> {
+        run::conclude(Run::new(self, script, listener).script(false))
     }
 
     /// Matches a script with what has been applied, if it `resumes`, and checks the rest of it.

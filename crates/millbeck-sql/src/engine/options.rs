@@ -144,6 +144,12 @@ impl Script {
         &self.text
     }
 
+    /// Where its relative paths start from.
+    pub fn folder(&self) -> &Path {
+        let folder = self.path.as_deref().and_then(Path::parent);
+        folder.unwrap_or(Path::new(""))
+    }
+
     /// A name that stays the same whatever the working directory.
     pub(super) fn identity(&self) -> Option<String> {
         Some(
@@ -157,10 +163,9 @@ impl Script {
     }
 
     pub(super) fn place(&self, path: &str) -> Place {
-        let folder = self.path.as_deref().and_then(Path::parent);
         match path {
             "-" => Place::Standard,
-            _ => Place::Path(folder.unwrap_or(Path::new("")).join(path)),
+            _ => Place::Path(self.folder().join(path)),
         }
     }
 

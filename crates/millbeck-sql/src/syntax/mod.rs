@@ -8,6 +8,7 @@ mod aliases;
 pub mod ast;
 mod keywords;
 mod layout;
+mod lexemes;
 mod lexer;
 mod normalise;
 mod parser;
@@ -18,6 +19,7 @@ pub use aliases::Aliases;
 pub(crate) use keywords::fold_name;
 pub use keywords::{keywords, quote_name};
 pub use layout::in_lines;
+pub use lexemes::{Lexeme, lexemes, statement_spans};
 pub use script::{Reader, Script, parse, parse_with};
 pub use variables::Variables;
 

@@ -30,7 +30,8 @@ impl Variables {
         self.values.remove(&name.to_uppercase());
     }
 
-    pub(super) fn all(&self) -> Vec<(String, String)> {
+    /// Each name, in upper case, and its value.
+    pub fn all(&self) -> Vec<(String, String)> {
         self.values.clone().into_iter().collect()
     }
 
