@@ -6,6 +6,7 @@ mod hand_over;
 mod measure;
 mod orders;
 mod recovery;
+mod server;
 mod workload;
 
 use std::num::NonZero;
@@ -50,6 +51,10 @@ enum Command {
     Recovery(recovery::Recovery),
     /// Time the stalls when a second instance joins a contestant, and when that is killed
     HandOver(recovery::Recovery),
+    /// Measure a server's inserts against COPY, its lookups under load, and its idle queries
+    Server(server::Figures),
+    /// Keep a server busy, and check that its memory, disk, threads and open files level off
+    Soak(server::Soak),
 }
 
 fn run(arguments: &Arguments) -> Result<(), BoxError> {
@@ -57,6 +62,8 @@ fn run(arguments: &Arguments) -> Result<(), BoxError> {
         Some(Command::Contestant(race)) => return race.run(),
         Some(Command::Recovery(recovery)) => return recovery.run(),
         Some(Command::HandOver(recovery)) => return hand_over::run(recovery),
+        Some(Command::Server(figures)) => return figures.run(),
+        Some(Command::Soak(soak)) => return soak.run(),
         None => {}
     }
     println!(

@@ -62,6 +62,22 @@ pub(crate) struct Order {
     note: i64,
 }
 
+impl Order {
+    pub(crate) fn to_json(&self) -> String {
+        let Self {
+            id,
+            customer,
+            amount,
+            product,
+            region,
+            note,
+        } = self;
+        format!(
+            r#"{{"order_id":{id},"customer_id":"c{customer}","product_id":"p{product}","amount":{amount},"region":"{region}","note":"{note:x} leave at the door"}}"#
+        )
+    }
+}
+
 pub(crate) fn generate(count: i32, customers: Customers) -> impl Iterator<Item = Order> {
     let (mut random, returning) = (JavaRandom::new(1), (count / 10).max(1));
     // The race draws each customer's tier, and whether an order is paid, from the same sequence.
@@ -103,22 +119,12 @@ pub(crate) fn append(
 ) -> millbeck::Result<()> {
     let topic = Topic::<String, String>::new(TOPIC);
     let mut producer = Producer::new(log, "loader")?;
-    for Order {
-        id,
-        customer,
-        amount,
-        product,
-        region,
-        note,
-    } in orders
-    {
-        let value = format!(
-            r#"{{"order_id":{id},"customer_id":"c{customer}","product_id":"p{product}","amount":{amount},"region":"{region}","note":"{note:x} leave at the door"}}"#
+    for order in orders {
+        let (key, time_ms) = (
+            format!("c{}", order.customer),
+            START_MS + i64::from(order.id),
         );
-        producer.send(
-            &topic,
-            &Record::new(format!("c{customer}"), value, START_MS + i64::from(id)),
-        )?;
+        producer.send(&topic, &Record::new(key, order.to_json(), time_ms))?;
         if producer.pending_bytes() >= COMMIT_BYTES {
             producer.begin_commit(Vec::new())?;
         }

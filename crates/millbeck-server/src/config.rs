@@ -117,6 +117,7 @@ impl Config {
         let name = variable.strip_prefix("KSQL_")?.to_lowercase();
         // These are for the Java launcher, and Kubernetes makes the others for a service called ksql.
         let is_foreign = name.ends_with("opts")
+            || ["config_dir", "host_name"].contains(&name.as_str())
             || ["jmx_", "log4j_", "cub_", "port", "service_", "server_"]
                 .iter()
                 .any(|prefix| name.starts_with(prefix));

@@ -10,9 +10,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{RequestPartsExt, Router};
 use millbeck_registry::{
-    Compatibility, LocalRegistry, RegistryError, Schema, SchemaRegistry, SubjectVersion, Version,
+    Compatibility, Language, LocalRegistry, RegistryError, Schema, SchemaRegistry, Schemas,
+    SubjectVersion, Version, protobuf,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::app::{App, blocking};
@@ -44,7 +45,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         )
         .route(
             "/schemas/ids/{id}",
-            get(plain(|call| Ok(json!(call.schema()?)))),
+            get(plain(|call| call.spelt(call.schema()?, |schema| schema))),
         )
         .route("/schemas/ids/{id}/versions", get(plain(Call::uses)))
         .route("/schemas/ids/{id}/subjects", get(plain(Call::users)))
@@ -64,7 +65,10 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         )
         .route(
             "/subjects/{subject}/versions/{version}",
-            get(plain(|call| Ok(json!(call.found()?)))).delete(plain(Call::delete)),
+            get(plain(|call| {
+                call.spelt(call.found()?, |found| &mut found.schema)
+            }))
+            .delete(plain(Call::delete)),
         )
         .route(
             "/subjects/{subject}/versions/{version}/referencedby",
@@ -188,6 +192,20 @@ impl Call {
             .ok_or(RegistryError::UnknownId(self.id()))
     }
 
+    /// Clients with no Protobuf compiler ask for a schema as a descriptor.
+    fn spelt<T: Serialize>(&self, mut answer: T, schema: fn(&mut T) -> &mut Schema) -> Answer {
+        let schema = schema(&mut answer);
+        let is_asked = self
+            .query
+            .get("format")
+            .is_some_and(|it| it == "serialized");
+        if is_asked && schema.language == Language::Protobuf {
+            let resolved = Schemas::new(self.registry.clone()).resolve(schema)?;
+            schema.text = protobuf::Schema::parse(&resolved)?.serialized();
+        }
+        Ok(json!(answer))
+    }
+
     fn uses(&self) -> Answer {
         let uses = self.schema().map(|_| self.registry.uses(self.id()))?;
         Ok(uses
@@ -231,10 +249,8 @@ impl Call {
     fn look_up(&self, schema: &Schema) -> Answer {
         self.registry.versions(self.subject(), false)?;
         let found = self.registry.find(self.subject(), schema);
-        Ok(json!(found.ok_or_else(|| refused(
-            40403,
-            format!("{} has no such schema", self.subject())
-        ))?))
+        let missing = || refused(40403, format!("{} has no such schema", self.subject()));
+        self.spelt(found.ok_or_else(missing)?, |found| &mut found.schema)
     }
 
     fn register(&self, schema: &Schema) -> Answer {

@@ -23,8 +23,9 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"([\w.\-]+)['"`]?\s*=\s*(?:'((?:[^']|'')*)'?|"([^"]*)"?|([^\s,);]+))"#)
         .expect("the pattern is valid")
 });
-static OPENING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)\b(?:(connector)|set|define)\s").expect("the pattern is valid"));
+static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(?:(connector)|set|define)\s").expect("the pattern is valid")
+});
 
 pub(crate) fn is_secret(setting: &str) -> bool {
     let setting = setting.to_lowercase();

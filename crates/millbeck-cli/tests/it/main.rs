@@ -12,6 +12,8 @@ mod operating;
 mod queries;
 mod remote;
 mod resuming;
+mod server;
+mod servers;
 mod shell;
 mod statements;
 mod support;

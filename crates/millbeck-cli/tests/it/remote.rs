@@ -1,29 +1,23 @@
 //! `millbeck shell URL` and `millbeck run --server URL`, on a server that each test starts.
 
-use crate::support::{Folder, Live, Ran, wide_rows};
+use crate::server::Server;
+use crate::support::{Folder, Ran, wide_rows};
 
-struct Server {
-    _process: Live,
+struct Remote {
     url: String,
     /// The client's, which the server cannot see into.
     folder: Folder,
-    _own_folder: Folder,
+    _server: Server,
 }
 
-impl Server {
+impl Remote {
     fn start(files: &[(&str, &str)]) -> Self {
-        let own_folder = Folder::new();
-        let process = own_folder.start_millbeck(&["server", "--listen", "127.0.0.1:0"]);
-        let line = process.wait_until_it_says("the console is at");
-        let url = line[line.find("http://").unwrap()..line.find("/ui").unwrap()].to_owned();
-        let server = Self {
-            _process: process,
-            url,
+        let server = Server::start(&[]);
+        Self {
+            url: server.http.url.clone(),
             folder: Folder::with(files),
-            _own_folder: own_folder,
-        };
-        while server.sql("SHOW TYPES").err.contains("starting") {}
-        server
+            _server: server,
+        }
     }
 
     fn run(&self, arguments: &[&str]) -> Ran {
@@ -55,14 +49,14 @@ fn a_server_gives_what_the_embedded_log_does() {
     let embedded = Folder::new().run(&[&["--format", "csv"], &arguments[..]].concat());
     let expected = embedded.exits(0).out;
     assert_eq!(expected.matches("12345678901234567890.10").count(), 3);
-    Server::start(&[]).run(&arguments).prints(&expected);
+    Remote::start(&[]).run(&arguments).prints(&expected);
 }
 
 #[test]
 fn a_servers_errors_are_shown_in_the_script() {
     let script = "CREATE STREAM s (delay INT);\nSET 'auto.offset.reset' = 'earliest';\n\
                   SHOW TYPES;\nCREATE STREAM t AS\n  SELECT 'é' AS e, delai FROM s;";
-    let server = Server::start(&[("a.sql", script)]);
+    let server = Remote::start(&[("a.sql", script)]);
     let ran = server.run(&["a.sql"]).fails();
     ran.says("a.sql:5:20").says("| ^^^^^").says("DELAY");
     let ran = server.sql("SET 'no.such' = '1'");
@@ -74,7 +68,7 @@ fn a_servers_errors_are_shown_in_the_script() {
 #[test]
 fn files_are_read_and_written_by_the_client() {
     let rows = wide_rows(5000);
-    let server = Server::start(&[
+    let server = Remote::start(&[
         ("rows.csv", &rows),
         ("bad.csv", "id,padding\n1,a\n,b\nx,c\n"),
     ]);
@@ -97,7 +91,7 @@ fn files_are_read_and_written_by_the_client() {
 
 #[test]
 fn push_queries_end_at_a_limit_or_a_signal() {
-    let server = Server::start(&[]);
+    let server = Remote::start(&[]);
     let set_up = "CREATE STREAM s (n INT); INSERT INTO s VALUES (1), (2);";
     server.sql(set_up).prints("").says("Stream created");
     let follow = "SET 'auto.offset.reset' = 'earliest';\nSELECT n FROM s EMIT CHANGES;\n";

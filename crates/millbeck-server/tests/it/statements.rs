@@ -1,6 +1,8 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
 use crate::support::{TRIPS, start};
@@ -111,6 +113,18 @@ fn the_built_in_registry_has_the_schemas_of_sql() {
         server.get("/subjects/n-value/versions/2").refusal().0,
         40402
     );
+}
+
+#[test]
+fn a_protobuf_schema_is_given_as_a_descriptor_on_request() {
+    let server = start(&[]);
+    server.run("CREATE STREAM trips (km INT) WITH (VALUE_FORMAT='PROTOBUF');");
+    for path in ["/schemas/ids/1", "/subjects/TRIPS-value/versions/latest"] {
+        let schema = |query| server.get(&format!("{path}{query}")).json()["schema"].clone();
+        assert!(schema("").as_str().unwrap().starts_with("syntax"));
+        let descriptor = BASE64_STANDARD.decode(schema("?format=serialized").as_str().unwrap());
+        assert!(descriptor.unwrap().ends_with(b"proto3"));
+    }
 }
 
 #[test]

@@ -206,7 +206,8 @@ impl Runtime {
     ///
     /// A global or read-only store is rebuilt from its topic instead.
     ///
-    /// The names are those of [`Topology::describe`]. That of a repartition topic deletes the topic.
+    /// The names are those of [`Topology::describe`](crate::Topology::describe). That of a repartition
+    /// topic deletes the topic.
     pub fn discard_store(&self, id: &str, store: &str) -> Result<()> {
         let running = self.0.running();
         refuse_if_running(&running, id)?;
