@@ -5,6 +5,7 @@ mod digest;
 mod hand_over;
 mod measure;
 mod orders;
+mod race;
 mod recovery;
 mod server;
 mod workload;
@@ -45,8 +46,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Race Kafka Streams on a local broker, and print the ratios. Needs a JDK and Maven
+    Race(race::Race),
     /// Run one workload on a Kafka cluster until killed, for a harness that measures from outside
-    Contestant(contestant::Race),
+    Contestant(contestant::Contestant),
     /// Time a contestant's return after kill -9, and its restore from nothing
     Recovery(recovery::Recovery),
     /// Time the stalls when a second instance joins a contestant, and when that is killed
@@ -59,7 +62,8 @@ enum Command {
 
 fn run(arguments: &Arguments) -> Result<(), BoxError> {
     match &arguments.command {
-        Some(Command::Contestant(race)) => return race.run(),
+        Some(Command::Contestant(contestant)) => return contestant.run(),
+        Some(Command::Race(race)) => return race.run(),
         Some(Command::Recovery(recovery)) => return recovery.run(),
         Some(Command::HandOver(recovery)) => return hand_over::run(recovery),
         Some(Command::Server(figures)) => return figures.run(),
@@ -86,10 +90,7 @@ fn run(arguments: &Arguments) -> Result<(), BoxError> {
             .map_or("-".to_owned(), |peak| peak.to_string());
         runs.sort_by_key(|run| run.cpu);
         let median = &runs[runs.len() / 2];
-        let name = workload
-            .to_possible_value()
-            .map(|value| value.get_name().to_owned())
-            .unwrap_or_default();
+        let name = name(workload);
         let (seconds, cpu) = (median.elapsed.as_secs_f64(), median.cpu.as_secs_f64());
         let rate = f64::from(setup.orders) / cpu;
         let digest = &median.digest;
@@ -99,6 +100,12 @@ fn run(arguments: &Arguments) -> Result<(), BoxError> {
         );
     }
     Ok(())
+}
+
+/// How a choice is written on the command line.
+fn name(choice: impl ValueEnum) -> String {
+    let value = choice.to_possible_value();
+    value.map_or_else(String::new, |value| value.get_name().to_owned())
 }
 
 fn main() -> ExitCode {

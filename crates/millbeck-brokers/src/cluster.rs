@@ -17,6 +17,7 @@ pub struct ClusterBuilder {
     listeners: Vec<String>,
     arguments: Vec<String>,
     java_options: String,
+    jvm: Option<String>,
 }
 
 impl ClusterBuilder {
@@ -60,6 +61,12 @@ impl ClusterBuilder {
         self
     }
 
+    /// Replaces the options that make the JVM small and quick to start.
+    pub fn jvm_options(mut self, options: &str) -> Self {
+        self.jvm = Some(options.into());
+        self
+    }
+
     /// Starts the brokers, and waits until all of them serve.
     pub fn start(self) -> Cluster {
         let directory = tempfile::TempDir::with_prefix("millbeck-kafka-");
@@ -86,6 +93,7 @@ impl ClusterBuilder {
             .args(["--port", &cluster.ports.first.to_string()])
             .args(self.arguments)
             .env("JDK_JAVA_OPTIONS", self.java_options)
+            .envs(self.jvm.map(|options| ("KAFKA_JVM_OPTIONS", options)))
             .envs(self.version.map(|version| ("KAFKA_VERSION", version)));
         run(&mut start, "");
         cluster
@@ -108,6 +116,7 @@ impl Cluster {
     pub fn builder() -> ClusterBuilder {
         ClusterBuilder {
             brokers: 1,
+            jvm: None,
             version: None,
             listeners: Vec::new(),
             arguments: Vec::new(),

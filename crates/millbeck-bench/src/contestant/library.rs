@@ -7,7 +7,7 @@ use millbeck::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Race, Workload};
+use super::{Contestant, Workload};
 
 const HALF_MINUTE: Duration = Duration::from_secs(30);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -121,13 +121,13 @@ fn topology(workload: Workload, output: &str) -> millbeck::Result<Topology> {
     builder.build()
 }
 
-pub(super) fn run(race: &Race) -> Result<(), BoxError> {
-    let mut settings = Settings::new(&race.application_id);
-    for (key, value) in race.settings()? {
+pub(super) fn run(contestant: &Contestant) -> Result<(), BoxError> {
+    let mut settings = Settings::new(&contestant.application_id);
+    for (key, value) in contestant.settings()? {
         settings = settings.set(key, value)?;
     }
-    let topology = topology(race.workload, &race.output)?;
-    let application = race.runtime()?.start(&topology, settings)?;
+    let topology = topology(contestant.workload, &contestant.output)?;
+    let application = contestant.runtime()?.start(&topology, settings)?;
     loop {
         application.check()?;
         std::thread::sleep(Duration::from_millis(200));

@@ -22,7 +22,7 @@ enum Door {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Workload {
+pub(crate) enum Workload {
     Filter,
     Aggregate,
     Window,
@@ -34,7 +34,7 @@ enum Workload {
 }
 
 #[derive(Args)]
-pub(crate) struct Race {
+pub(crate) struct Contestant {
     door: Door,
     /// Further settings, under Kafka Streams' names
     #[arg(value_name = "KEY=VALUE")]
@@ -59,7 +59,7 @@ pub(crate) struct Race {
     memory_mib: u16,
 }
 
-impl Race {
+impl Contestant {
     /// Returns only if the contestant fails.
     pub(crate) fn run(&self) -> Result<(), BoxError> {
         match self.door {

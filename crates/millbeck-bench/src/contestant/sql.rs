@@ -3,20 +3,20 @@
 use millbeck::BoxError;
 use millbeck_sql::{Engine, EngineOptions, Listener, Notice, Script};
 
-use super::{Race, Workload};
+use super::{Contestant, Workload};
 
 const ORDER: &str = "order_id BIGINT, customer_id STRING, product_id STRING, amount BIGINT, region STRING, note STRING";
 const TOTALS: &str = "COUNT(*) AS orders, SUM(amount) AS revenue";
 
-pub(super) fn run(race: &Race) -> Result<(), BoxError> {
+pub(super) fn run(contestant: &Contestant) -> Result<(), BoxError> {
     let mut options = EngineOptions::default();
-    (options.runtime, options.follows) = (Some(race.runtime()?), true);
+    (options.runtime, options.follows) = (Some(contestant.runtime()?), true);
     // The harness finds the query's group, and its internal topics, by this.
-    options.set("ksql.service.id", &race.application_id)?;
-    for (name, value) in race.settings()? {
+    options.set("ksql.service.id", &contestant.application_id)?;
+    for (name, value) in contestant.settings()? {
         options.set(name, value)?;
     }
-    let script = Script::new(script(race.workload, &race.output));
+    let script = Script::new(script(contestant.workload, &contestant.output));
     let outcome = Engine::open(&options)?.run(&script, &mut Warnings);
     let errors = outcome.err().into_iter().flatten();
     let errors: Vec<String> = errors
