@@ -13,6 +13,9 @@ use tempfile::TempDir;
 pub(super) type Result<T> = std::result::Result<T, BoxError>;
 type Reply = Lines<BufReader<ureq::BodyReader<'static>>>;
 
+/// Linux fixes this for `/proc`, whatever the rate of its own timer.
+const TICKS_A_SECOND: f64 = 100.0;
+
 /// It is killed when dropped.
 pub(super) struct Server {
     child: Child,
@@ -105,8 +108,7 @@ impl Server {
         let after_name = stat.rsplit(") ").next().unwrap_or_default();
         let user_and_system = after_name.split(' ').skip(11).take(2);
         let ticks: std::result::Result<f64, _> = user_and_system.map(str::parse::<f64>).sum();
-        let a_second = rustix::param::clock_ticks_per_second() as f64;
-        Ok(Duration::from_secs_f64(ticks? / a_second))
+        Ok(Duration::from_secs_f64(ticks? / TICKS_A_SECOND))
     }
 
     pub(super) fn resident_mib(&self) -> Result<f64> {
