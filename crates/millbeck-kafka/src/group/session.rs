@@ -85,7 +85,9 @@ impl Session {
             match select(beating, pin!(requests.changed())).await {
                 Either::Left((Fault::Code(Code::RebalanceInProgress, _), _)) => {}
                 Either::Left((fault, _)) => return fault,
-                Either::Right(_) => {}
+                Either::Right((Ok(()), _)) => {}
+                // The member is being dropped, which is no reason to disturb the others.
+                Either::Right((Err(_), beating)) => return beating.await,
             }
         }
     }
