@@ -28,7 +28,9 @@ test("ksqldb-client, from npm", async (context) => {
   const client = new KsqldbClient({ host: "http://127.0.0.1", port: new URL(server.url).port });
   await client.connect();
   context.after(() => client.disconnect());
-  assert.equal((await client.executeStatement(definitions("node"))).status, 200);
+  for (const statement of definitions("node").split("\n")) {
+    assert.equal((await client.executeStatement(statement)).status, 200);
+  }
   assert.equal((await client.insertInto("node", { cab: "c7", km: 2 })).status, 200);
   const pull = async () => (await client.query("SELECT * FROM node_totals WHERE cab = 'c7';")).data.rows;
   await becomes(pull, [{ CAB: "c7", KM: 2 }]);
