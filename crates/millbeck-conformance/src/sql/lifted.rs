@@ -2,12 +2,39 @@
 
 const ANY_STATE: &str =
     "functions.sql: an aggregate's state does not depend on the source's format";
+const SEVERAL_COLUMNS: &str = "general_joins.rs: streams_join_on_several_columns";
+const CHAIN: &str = "general_joins.rs: foreign_keys_chain_and_have_several_columns";
 
 /// Each case's id, without any format or setting at its end, and the test of ours that checks what
 /// the statement then does.
 const LIFTED: &[(&str, &str)] = &[
     ("average-udaf - average - DELIMITED", ANY_STATE),
     ("correlation-udaf - correlation - DELIMITED", ANY_STATE),
+    (
+        "fk-n-way-join - Should fail as second step in n-way join",
+        CHAIN,
+    ),
+    (
+        "fk-n-way-join - Should fail as second step in n-way join with fk join as first step",
+        CHAIN,
+    ),
+    (
+        "joins - self join",
+        "general_joins.rs: a_stream_joins_itself_by_key",
+    ),
+    (
+        "joins - should not allow complex join conditions",
+        "general_joins.rs: streams_join_with_further_conditions_and_to_themselves",
+    ),
+    ("multi-col-keys - join on multi-column key", SEVERAL_COLUMNS),
+    (
+        "multi-joins - partition count mismatch",
+        "joins.rs: joined_streams_give_the_pairs_of_a_recomputation",
+    ),
+    (
+        "windowed-source - Should fail querying windowed table",
+        "subqueries.sql: a persistent query filters a windowed table, and keeps its windows",
+    ),
     ("standarddeviation - stddev_sample - DELIMITED", ANY_STATE),
     ("standarddeviation - stddev_samp - DELIMITED", ANY_STATE),
 ];

@@ -14,6 +14,7 @@ use super::keys::SinkKeys;
 use super::output::Output;
 use super::row_steps::RowSteps;
 use super::scan::Scanner;
+use super::shared::Shared;
 use super::stored::StoredTable;
 use crate::catalog::Catalog;
 use crate::plan::QueryPlan;
@@ -30,6 +31,7 @@ pub(super) struct Flow<'a> {
     pub catalog: &'a Catalog,
     pub start_at: StartAt,
     pub errors: Arc<ExpressionErrors>,
+    pub shared: Shared,
 }
 
 impl Flow<'_> {
@@ -64,7 +66,7 @@ impl Flow<'_> {
 
     pub(super) fn stream<K: RecordKey>(&self, node: &Node) -> Result<Rows<K>> {
         match &node.step {
-            Step::Scan(scan) => Ok(self.builder.stream(self.source(scan)?)),
+            Step::Scan(scan) => self.scan_stream(scan),
             Step::Shuffle(shuffle) => self.shuffle(&self.stream(node.input())?, shuffle, node),
             Step::Join(join) => self.join_stream(join, node),
             Step::PartitionBy(step) => match node.input().key.window {
@@ -72,31 +74,42 @@ impl Flow<'_> {
                 Some(_) => self.partition_by::<Windowed<Key>, K>(step, node),
             },
             Step::Explode(arrays) => self.explode(arrays, node),
-            Step::ReadKey | Step::Filter(_) | Step::Project(_) => self.stream_row_steps(node),
+            Step::ReadKey | Step::ReadBound(_) | Step::Filter(_) | Step::Project(_) => {
+                self.stream_row_steps(node)
+            }
+            Step::ReadTime => self.read_time(node),
+            Step::Union => self.union_of_streams(node),
             Step::Aggregate(_) => unreachable!("an aggregate gives a table"),
         }
     }
 
     pub(super) fn table<K: RecordKey>(&self, node: &Node) -> Result<Table<K, Values>> {
         match &node.step {
-            Step::Scan(scan) => Ok(self.builder.table(self.source(scan)?)),
+            Step::Scan(scan) => self.scan_table(scan),
             Step::Shuffle(shuffle) => {
                 let updates = self.table::<K>(node.input())?.to_stream();
                 Ok(self.shuffle(&updates, shuffle, node)?.to_table())
             }
             Step::Join(join) => self.join_tables(join, node),
-            Step::ReadKey | Step::Filter(_) | Step::Project(_) | Step::Aggregate(_) => {
+            Step::Union => self.union_of_tables(node),
+            Step::ReadKey
+            | Step::ReadBound(_)
+            | Step::Filter(_)
+            | Step::Project(_)
+            | Step::Aggregate(_) => {
                 let (steps, first) = RowSteps::ending_at(node)?;
                 Ok(self.view(&self.table_under(first)?, steps))
             }
-            Step::PartitionBy(_) | Step::Explode(_) => unreachable!("these steps take a stream"),
+            Step::PartitionBy(_) | Step::Explode(_) | Step::ReadTime => {
+                unreachable!("these steps take a stream")
+            }
         }
     }
 
     /// The table that a run of row steps starts from. An aggregate's holds its groups' states.
     fn table_under<K: RecordKey>(&self, node: &Node) -> Result<Table<K, Values>> {
         match &node.step {
-            Step::Aggregate(step) => self.aggregate(step, node),
+            Step::Aggregate(step) => self.shared_aggregate(step, node),
             _ => self.table(node),
         }
     }
@@ -154,7 +167,15 @@ impl Flow<'_> {
         }))
     }
 
-    fn source<K: RecordKey>(&self, scan: &Scan) -> Result<Source<K, Option<Values>>> {
+    pub(super) fn read_stream<K: RecordKey>(&self, scan: &Scan) -> Result<Rows<K>> {
+        Ok(self.builder.stream(self.source(scan)?))
+    }
+
+    pub(super) fn read_table<K: RecordKey>(&self, scan: &Scan) -> Result<Table<K, Values>> {
+        Ok(self.builder.table(self.source(scan)?))
+    }
+
+    pub(super) fn source<K: RecordKey>(&self, scan: &Scan) -> Result<Source<K, Option<Values>>> {
         let is_stream = scan.source.kind == SourceKind::Stream;
         let spare = if is_stream { self.appended_to(scan) } else { 0 };
         let scanner = Scanner::new(scan, spare, self.catalog.schemas())?;

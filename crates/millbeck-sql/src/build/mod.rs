@@ -17,8 +17,10 @@ mod pull;
 mod rekey;
 mod row_steps;
 mod scan;
+mod shared;
 mod source_reader;
 mod stored;
+mod subquery;
 mod tail;
 
 use std::sync::Arc;
@@ -34,6 +36,7 @@ pub use tail::TailReader;
 
 use self::flow::Flow;
 use self::output::Output;
+use self::shared::Shared;
 use crate::SqlError;
 use crate::catalog::{Catalog, Source};
 use crate::plan::{PersistentQuery, PushQuery, QueryPlan};
@@ -88,6 +91,7 @@ fn build(
         catalog,
         start_at,
         errors: Arc::default(),
+        shared: Shared::default(),
     };
     let table = flow.draw()?;
     let topology = flow.builder.build().map_err(SqlError::runtime)?;

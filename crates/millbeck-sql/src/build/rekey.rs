@@ -12,7 +12,7 @@ use super::keys::{KeyFormat, SinkKeys};
 use super::scan::Scanner;
 use crate::catalog::KeyWindow;
 use crate::expr::Compiled;
-use crate::plan::steps::{Node, PartitionBy, Shuffle};
+use crate::plan::steps::{NewKey, Node, PartitionBy, Shuffle};
 
 impl Flow<'_> {
     /// The library shuffles records whose key has been touched, once a join or a table needs them.
@@ -24,19 +24,29 @@ impl Flow<'_> {
     ) -> Result<Rows<K>> {
         let (step, errors, in_keys) = (Arc::clone(step), Arc::clone(&self.errors), node.key.window);
         let keys = KeyFormat::new(&node.key.part)?;
-        let old_part = if step.key.is_some() {
-            &node.key.part
-        } else {
-            &node.input().key.part
+        let old_part = match step.key {
+            NewKey::Computed { .. } => &node.key.part,
+            _ => &node.input().key.part,
         };
+        let old_keys = KeyFormat::new(old_part)?;
         let conversion = SinkKeys::new(old_part, &node.key.part, self.catalog.schemas())?;
         Ok(rows.map(move |old, mut value| {
             let key = match (&step.key, &value) {
-                (Some(expr), Some(Values(row))) => {
-                    keys.compute(std::slice::from_ref(expr), row, true, &errors)
+                (
+                    NewKey::Computed {
+                        columns,
+                        takes_nulls,
+                    },
+                    Some(Values(row)),
+                ) => keys.compute(columns, row, !takes_nulls, &errors),
+                (NewKey::Computed { .. }, None) => Key::NULL,
+                _ if old.key().bytes().is_none() => Key::NULL,
+                (NewKey::Reordered(order), _) => {
+                    let old = old_keys.columns(old.key(), &errors);
+                    let columns: Row = order.iter().map(|at| old[*at].clone()).collect();
+                    errors.recover(keys.encode(&columns)).unwrap_or(Key::NULL)
                 }
-                (Some(_), None) => Key::NULL,
-                (None, _) => errors
+                (NewKey::Same, _) => errors
                     .recover(conversion.convert(old.key()))
                     .unwrap_or(Key::NULL),
             };
@@ -66,7 +76,8 @@ impl Flow<'_> {
             if let Some(Values(row)) = value {
                 return keys.compute(&step.keys, row, false, &errors);
             }
-            // No join passes a null value on, so this record has its source's key.
+            // No join passes a null value on, so this record has its source's key. Below a subquery
+            // it may not, and there no column is taken from it.
             let Ok(row) = scanner.key_row(old.key()) else {
                 return Key::NULL;
             };

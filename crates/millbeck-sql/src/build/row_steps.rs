@@ -8,6 +8,8 @@ use super::Result;
 use super::data::RecordKey;
 use super::evaluate::{ExpressionErrors, Projection};
 use super::keys::KeyFormat;
+use super::scan::window_bound;
+use crate::catalog::Column;
 use crate::expr::Compiled;
 use crate::plan::steps::{Aggregation, Node, Step};
 
@@ -19,6 +21,7 @@ enum RowStep {
     /// From a group's state to its calls' results, and its window's bounds.
     Finish(Arc<Aggregation>),
     ReadKey(Arc<KeyFormat>),
+    ReadBound(Column),
     Filter(Compiled),
     Project(Projection),
 }
@@ -32,6 +35,7 @@ impl RowSteps {
         loop {
             steps.push(match &node.step {
                 Step::ReadKey => read_key(node)?,
+                Step::ReadBound(bound) => RowStep::ReadBound(*bound),
                 Step::Filter(condition) => RowStep::Filter(condition.clone()),
                 Step::Project(exprs) => RowStep::Project(Projection::new(exprs)),
                 _ => break,
@@ -76,6 +80,7 @@ impl RowSteps {
                     }
                 }
                 RowStep::ReadKey(keys) => row.extend(keys.columns(key.key(), errors)),
+                RowStep::ReadBound(bound) => row.push(window_bound(*bound, key.window())),
                 RowStep::Filter(condition) if errors.holds(condition, &row) => {}
                 RowStep::Filter(_) => return None,
                 RowStep::Project(projection) => projection.apply(&mut row, errors),

@@ -50,9 +50,7 @@ impl StoredTable {
     /// The partitions, of `count`, in which murmur2 puts the keys that `query` looks up. `None` if
     /// its rows can be in any.
     pub fn partitions(&self, query: &PullQuery, count: u32) -> Option<BTreeSet<u32>> {
-        let keys = query
-            .keys()
-            .filter(|_| self.origin != KeyOrigin::Registry)?;
+        let keys = query.keys().filter(|_| self.origin.is_reliable())?;
         let partition = |key: Key| Some(partition_for_key(key.bytes()?, count));
         keys.iter()
             .map(|key| partition(self.key(key).ok()?))

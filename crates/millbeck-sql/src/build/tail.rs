@@ -1,7 +1,7 @@
 //! Runs a push query that keeps no state straight on its source's records.
 
-use millbeck::Rejection;
 use millbeck::log::RecordRef;
+use millbeck::{Rejection, Windowed};
 
 use super::Result;
 use super::evaluate::ExpressionErrors;
@@ -59,11 +59,19 @@ impl TailReader {
         let (key, errors) = (&scanned.key, &self.errors);
         Ok(match scanned.row {
             _ if self.is_table && key.bytes().is_none() => None,
-            // Without an aggregate, no step reads the key's window.
-            Some(row) => self.steps.apply(key, row, errors).map(|values| PushedRow {
-                values,
-                is_deletion: false,
-            }),
+            Some(row) => {
+                let values = match scanned.window.map(|window| Windowed {
+                    key: key.clone(),
+                    window,
+                }) {
+                    Some(key) => self.steps.apply(&key, row, errors),
+                    None => self.steps.apply(key, row, errors),
+                };
+                values.map(|values| PushedRow {
+                    values,
+                    is_deletion: false,
+                })
+            }
             None => self.is_table.then(|| {
                 PushedRow::deletion(
                     &self.key_parts,

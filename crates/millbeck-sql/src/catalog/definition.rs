@@ -45,7 +45,7 @@ impl Source {
 
     /// The `WITH` properties that say where its records are and how to read them, each with its
     /// value if it has one.
-    pub fn properties(&self) -> [(&'static str, Option<String>); 12] {
+    pub fn properties(&self) -> [(&'static str, Option<String>); 13] {
         let delimiter = |part: &RecordPart| match part.format {
             Format::Delimited { delimiter } => Some(delimiter.to_string()),
             _ => None,
@@ -88,6 +88,7 @@ impl Source {
                 "TIMESTAMP_FORMAT",
                 time.and_then(|time| time.format.clone()),
             ),
+            ("GLOBAL", self.is_global.then(|| true.to_string())),
             ("WINDOW_TYPE", window_type.map(str::to_owned)),
             (
                 "WINDOW_SIZE",

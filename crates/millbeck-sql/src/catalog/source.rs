@@ -33,6 +33,8 @@ pub struct Source {
     pub retention_ms: Option<i64>,
     /// Whether it was declared with `SOURCE`.
     pub read_only: bool,
+    /// Whether it is a `GLOBAL` table, all of which is at hand wherever a stream is joined to it.
+    pub is_global: bool,
     /// Whether its columns were named by folding a file's headers, so that a query may quote one
     /// as the file spells it. What a query makes from such a source inherits this.
     pub(crate) folds_names: bool,

@@ -35,6 +35,14 @@ impl Compiled {
         sql_type: None,
     };
 
+    /// The value at this position in the row.
+    pub(crate) fn column(index: usize, sql_type: SqlType) -> Self {
+        Self {
+            node: Node::Column(index),
+            sql_type: Some(sql_type),
+        }
+    }
+
     /// The type of the result. A bare `NULL` has none.
     pub fn sql_type(&self) -> Option<&SqlType> {
         self.sql_type.as_ref()

@@ -14,6 +14,7 @@ impl Planner<'_> {
             inputs,
             query,
             items,
+            ..
         } = analysis;
         if let Some(keys) = &query.partition_by {
             if query.group_by.is_some() {
@@ -37,7 +38,7 @@ impl Planner<'_> {
                     "a table function cannot be in a query with GROUP BY",
                     call.span,
                 )
-                .with_help("make a stream of its rows first, and group that"));
+                .with_help("make its rows in a subquery, and group those"));
             }
         } else if let Some(call) = selected_call(&|name| self.functions.is_aggregate(name)) {
             return Err(SqlError::mistake("an aggregate function needs a GROUP BY", call.span).with_help(
@@ -60,9 +61,10 @@ fn check_ksqldb_limits(
         inputs,
         query,
         items,
+        ..
     }: &Analysis,
 ) -> Result<(), SqlError> {
-    let mut sources = query.source_names().zip(&inputs.list);
+    let mut sources = query.relations().map(|it| &it.name).zip(&inputs.list);
     if let Some((name, _)) = sources.find(|(_, input)| input.source.value.format == Format::Kafka)
         && (inputs.is_join() || query.group_by.is_some())
     {

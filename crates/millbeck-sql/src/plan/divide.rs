@@ -3,13 +3,12 @@
 use millbeck_formats::Field;
 
 use super::declare::check_not_pseudo;
-use super::inputs::Input;
 use super::query::{Analysis, Steps};
 use super::select::{Item, StarBounds};
 use super::{Checked, Planner, both, gather};
 use crate::SqlError;
 use crate::catalog::Column;
-use crate::syntax::ast::{ExprKind, Query, SourceKind};
+use crate::syntax::ast::{ExprKind, Query};
 
 /// A query whose select items are divided between a sink's key and its value.
 pub(super) struct Divided {
@@ -31,15 +30,6 @@ impl Planner<'_> {
         }
         let analysis = self.analyse(query, StarBounds::Hidden)?;
         let items = &analysis.items;
-        for (name, Input { source, .. }) in query.source_names().zip(&analysis.inputs.list) {
-            if source.kind == SourceKind::Table && source.window.is_some() {
-                let message =
-                    format!("{name} is a windowed table, which only a SELECT by itself can read");
-                return Err(SqlError::mistake(message, name.span)
-                    .with_help("to keep what is made from its updates, declare its topic as a stream with WINDOW_TYPE")
-                    .into());
-            }
-        }
         // A pseudocolumn that becomes the key may keep its name.
         let new_keys = analysis
             .query

@@ -11,9 +11,7 @@ impl QueryPlan {
     /// The steps as a tree, with the last at the top.
     pub fn explain(&self) -> String {
         let mut text = String::new();
-        let is_aggregate = |node: &&Node| matches!(node.step, Step::Aggregate(_));
-        let keeps_result =
-            self.kind == SourceKind::Table && !self.root.nodes().iter().any(is_aggregate);
+        let keeps_result = self.kind == SourceKind::Table && !self.root.shows_aggregate();
         let note = keeps_result.then(|| format!("stores each row of the result, {UNTIL_DELETED}"));
         write_tree(&mut text, &self.root, note, "", "");
         text
@@ -22,6 +20,25 @@ impl QueryPlan {
     /// Its window in words, such as "windows of 1 hour, with a grace of 5 minutes".
     pub fn window_text(&self) -> Option<String> {
         self.window_clause().map(window_text)
+    }
+}
+
+impl Node {
+    /// The steps up to this one, as a tree.
+    pub(crate) fn explain(&self) -> String {
+        let mut text = String::new();
+        write_tree(&mut text, self, None, "", "");
+        text
+    }
+
+    /// Whether its rows are computed from those in an aggregate's store.
+    fn shows_aggregate(&self) -> bool {
+        match self.step {
+            Step::Filter(_) | Step::Project(_) | Step::ReadBound(_) => {
+                self.input().shows_aggregate()
+            }
+            _ => matches!(self.step, Step::Aggregate(_)),
+        }
     }
 }
 
@@ -66,6 +83,11 @@ fn describe(node: &Node) -> (String, Vec<String>) {
         }
         Step::Join(join) => describe_join(join, text),
         Step::ReadKey => (format!("Read the key as {text}"), Vec::new()),
+        Step::ReadBound(_) | Step::ReadTime => (format!("Read {text}"), Vec::new()),
+        Step::Union => {
+            let note = node.shuffles().then(|| "shuffles".to_owned());
+            ("Union all".to_owned(), note.into_iter().collect())
+        }
         Step::Filter(_) => (format!("Filter {text}"), Vec::new()),
         Step::PartitionBy(_) => (format!("Partition by {text}"), Vec::new()),
         Step::Explode(_) => (format!("Expand {text}"), Vec::new()),
@@ -106,6 +128,22 @@ fn describe_join(join: &Join, condition: &str) -> (String, Vec<String>) {
             "stream to table",
             vec![format!("stores each row of the table, {UNTIL_DELETED}")],
         ),
+        JoinMethod::AsOf(history) => {
+            let kept = history.retention_ms.map_or("good".to_owned(), length);
+            let mut notes = vec![format!(
+                "stores each row of the table, and its earlier versions for {kept}"
+            )];
+            notes.extend(
+                history
+                    .grace_ms
+                    .map(|ms| format!("stores the stream's rows for {}", length(ms))),
+            );
+            ("stream to table as of its time", notes)
+        }
+        JoinMethod::Global(_) => (
+            "stream to global table",
+            vec!["stores the whole table in every process".to_owned()],
+        ),
         JoinMethod::PrimaryKey => ("tables", vec![both_tables]),
         JoinMethod::ForeignKey(_) => {
             let exchange = "shuffles requests to the right side, and its answers back".to_owned();
@@ -141,11 +179,12 @@ fn describe_join(join: &Join, condition: &str) -> (String, Vec<String>) {
 fn describe_aggregate(step: &Aggregation, node: &Node) -> (String, Vec<String>) {
     let mut notes = Vec::new();
     if node.input().kind == SourceKind::Table
+        && !node.input().shows_aggregate()
         && node
             .input()
             .nodes()
             .iter()
-            .all(|above| above.inputs.len() < 2)
+            .all(|above| !matches!(above.step, Step::Join(_)))
     {
         notes.push(format!("stores each row of its input, {UNTIL_DELETED}"));
     }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use millbeck_formats::Field;
 
+use super::steps::KeyLayout;
+use super::subquery::Subquery;
 use super::ties::Tie;
-use super::{Checked, gather};
+use super::{Checked, Planner};
 use crate::SqlError;
-use crate::catalog::{Catalog, Column, Source};
-use crate::syntax::ast::{Expr, ExprKind, Ident, Query};
+use crate::catalog::{Column, Source};
+use crate::syntax::ast::{Expr, ExprKind, Ident, Query, Relation};
 use crate::syntax::{Span, quote_name};
 
 /// The sources that a query reads.
@@ -23,38 +25,73 @@ pub(super) struct Inputs {
 
 pub(super) struct Input {
     pub alias: String,
+    /// That of a subquery is made up, and says only what its rows are like.
     pub source: Arc<Source>,
+    pub subquery: Option<Subquery>,
+}
+
+impl Input {
+    fn new(relation: &Relation, outer: &Query, planner: &Planner<'_>) -> Checked<Self> {
+        let alias = relation.alias.as_ref().unwrap_or(&relation.name);
+        let (source, subquery) = match &relation.subquery {
+            Some(written) => {
+                let (source, subquery) = planner.subquery(written, alias, outer.filter.as_ref())?;
+                (Arc::new(source), Some(subquery))
+            }
+            None => (Arc::clone(planner.catalog.require(&relation.name)?), None),
+        };
+        Ok(Self {
+            alias: alias.name.clone(),
+            source,
+            subquery,
+        })
+    }
+
+    /// How its records' keys are written.
+    pub(super) fn key(&self) -> KeyLayout {
+        match &self.subquery {
+            Some(subquery) => subquery.key.clone(),
+            None => KeyLayout::of(&self.source),
+        }
+    }
 }
 
 /// A column of one of a query's inputs.
 pub(super) type Place = (usize, Column);
 
 impl Inputs {
-    pub(super) fn new(query: &Query, catalog: &Catalog) -> Checked<Self> {
-        let mut aliases = Vec::new();
-        let relations =
-            std::iter::once(&query.from).chain(query.joins.iter().map(|join| &join.right));
-        let inputs = gather(relations.map(|relation| {
-            let source = Arc::clone(catalog.require(&relation.name)?);
+    pub(super) fn new(query: &Query, planner: &Planner<'_>) -> Checked<Self> {
+        let (mut list, mut errors) = (Vec::<Input>::new(), Vec::new());
+        for relation in query.relations() {
             let alias = relation.alias.as_ref().unwrap_or(&relation.name);
-            if aliases.contains(&alias) {
-                return Err(SqlError::mistake(
-                    format!("this query has two sources called {alias}"),
-                    alias.span,
-                )
-                .with_help("a source can be read only once, and each needs its own alias"));
+            match Input::new(relation, query, planner) {
+                Ok(_) if list.iter().any(|input| input.alias == alias.name) => {
+                    let message = format!("this query has two sources called {alias}");
+                    let error = SqlError::mistake(message, alias.span);
+                    errors.push(error.with_help("give each its own alias"));
+                }
+                Ok(input) => list.push(input),
+                Err(found) => errors.extend(found),
             }
-            aliases.push(alias);
-            Ok(Input {
-                alias: alias.name.clone(),
-                source,
-            })
-        }))?;
+        }
+        if !errors.is_empty() {
+            return Err(errors);
+        }
         Ok(Self {
-            list: inputs,
+            list,
             ties: Vec::new(),
             synthetic_key: None,
         })
+    }
+
+    /// For each column of the first input's key, the expressions that equal it. There are none if a
+    /// subquery does not select it.
+    pub(super) fn first_key(&self, span: Span) -> Vec<Vec<Expr>> {
+        let mut columns = vec![Vec::new(); self.list[0].key().part.columns.len()];
+        for (equals, column) in columns.iter_mut().zip(self.leftmost().key_columns()) {
+            equals.push(self.reference((0, column), span));
+        }
+        columns
     }
 
     pub(super) fn leftmost(&self) -> &Arc<Source> {
@@ -160,7 +197,7 @@ impl Inputs {
 
     /// A resolved reference to a column, as if it were written at `span`.
     pub(super) fn reference(&self, (index, column): Place, span: Span) -> Expr {
-        let Input { alias, source } = &self.list[index];
+        let Input { alias, source, .. } = &self.list[index];
         let ident = |name: &str| Ident {
             name: name.to_owned(),
             span,

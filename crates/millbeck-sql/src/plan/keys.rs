@@ -7,7 +7,7 @@ use millbeck_formats::{Field, SqlType};
 use super::inputs::Inputs;
 use super::layout::{Layout, RowType};
 use super::select::Item;
-use super::steps::{KeyLayout, Node, PartitionBy, Step};
+use super::steps::{KeyLayout, KeyOrigin, Node, PartitionBy, Step};
 use super::ties::Tie;
 use super::{Checked, formats, gather};
 use crate::SqlError;
@@ -28,13 +28,9 @@ pub(super) struct Key {
 impl Key {
     /// The key of the leftmost source.
     pub(super) fn of_source(inputs: &Inputs, span: Span) -> Self {
-        let source = inputs.leftmost();
-        let columns = source
-            .key_columns()
-            .map(|column| vec![inputs.reference((0, column), span)]);
         Self {
-            layout: KeyLayout::of(source),
-            columns: columns.collect(),
+            layout: inputs.list[0].key(),
+            columns: inputs.first_key(span),
             padded: Vec::new(),
         }
     }
@@ -68,21 +64,25 @@ impl Key {
         Ok((key, compiled))
     }
 
-    /// Applies a join by key, after which `equals` are the expressions that equal it.
-    pub(super) fn join(&mut self, tie: &Tie, equals: &[Expr], layout: KeyLayout, inputs: &Inputs) {
-        let mut columns = equals.to_vec();
-        columns.retain(|expr| inputs.place(expr).is_some());
-        if columns.is_empty() {
-            columns.extend(inputs.synthetic_reference(tie.span));
+    /// Applies a join by key.
+    pub(super) fn join(&mut self, tie: &Tie, layout: KeyLayout, inputs: &Inputs) {
+        self.columns.clone_from(&tie.equals);
+        if let [only] = self.columns.as_mut_slice() {
+            only.retain(|expr| inputs.place(expr).is_some());
+            if only.is_empty() {
+                only.extend(inputs.synthetic_reference(tie.span));
+            }
         }
+        let is_right = |expr: &&Expr| tie.rights().any(|right| right == *expr);
+        let equals = tie.equals.iter().flatten();
         match tie.kind.value {
-            JoinKind::Left => self.padded.push(tie.right.clone()),
+            JoinKind::Left => self.padded.extend(equals.filter(is_right).cloned()),
             JoinKind::Right => self
                 .padded
-                .extend(equals.iter().filter(|expr| **expr != tie.right).cloned()),
+                .extend(equals.filter(|it| !is_right(it)).cloned()),
             JoinKind::Inner | JoinKind::Full => {}
         }
-        (self.layout, self.columns) = (layout, vec![columns]);
+        self.layout = layout;
     }
 
     /// Whether keying by `exprs` would leave every record as it is.
@@ -95,6 +95,7 @@ impl Key {
     pub(super) fn groups_in_place(&self, exprs: &[Expr], inputs: &Inputs) -> bool {
         inputs.leftmost().kind == SourceKind::Stream
             && self.layout.window.is_none()
+            && self.layout.origin != KeyOrigin::Scattered
             && self.is_exactly(exprs)
     }
 
@@ -114,11 +115,9 @@ impl Key {
         let (key, keys) = Self::computed(exprs, layout)?;
         *self = key;
         let reads_key_alone = |expr| {
-            layout
-                .inputs
-                .places(expr)
-                .iter()
-                .all(|(_, column)| matches!(column, Column::Key(_)))
+            layout.inputs.places(expr).iter().all(|(_, column)| {
+                matches!(column, Column::Key(_)) && layout.inputs.list[0].subquery.is_none()
+            })
         };
         let from_key_alone = exprs.iter().map(reads_key_alone).collect();
         let step = Step::PartitionBy(Arc::new(PartitionBy {
@@ -174,6 +173,11 @@ fn is_null(exprs: &[Expr]) -> bool {
 }
 
 fn missing_key(equals: &[Expr], inputs: &Inputs, select: Span) -> SqlError {
+    if equals.is_empty() {
+        let message = "the result has the key of a subquery, which does not select all of it";
+        return SqlError::mistake(message, select)
+            .with_help("select it there and here; or, as a UNION ALL of tables needs, give the rows a new key with GROUP BY");
+    }
     let names: Vec<String> = equals.iter().map(|expr| inputs.text([expr])).collect();
     let message = format!(
         "{} is a key of the result, so it must be selected",

@@ -5,13 +5,14 @@
 //!
 //! 1. **Resolve.** `resolve` gives every column its source among the `inputs`, `ties` splits each
 //!    join's condition, `select` expands `*` and names the results, and `clauses` and `window`
-//!    check the rest.
+//!    check the rest. A `subquery` or a `union` goes through all stages, and is then an input.
 //! 2. **Plan keys.** `keys` follows the key from step to step, and `route` decides which side of
 //!    each join is shuffled.
 //! 3. **Type.** `layout` places the columns that are used in a flat row, against which expressions
 //!    are typed and compiled. `explode` and `aggregate` do the same for the rows that they make.
 //! 4. **Assemble.** `join` and `query` put the tree of `steps` together, and `divide` and `sink` fit
-//!    it to a topic. `explain` prints such a tree, and `upgrade` compares two.
+//!    it to a topic. `untangle` adds the shuffles that a source needs if it is read twice.
+//!    `explain` prints such a tree, and `upgrade` compares two.
 
 pub(crate) mod access;
 mod aggregate;
@@ -28,6 +29,7 @@ mod formats;
 mod inputs;
 mod insert;
 mod join;
+mod join_rules;
 mod keys;
 mod layout;
 mod outline;
@@ -43,7 +45,10 @@ mod settings;
 mod sink;
 mod statement;
 pub(crate) mod steps;
+mod subquery;
 mod ties;
+mod union;
+mod untangle;
 mod upgrade;
 mod window;
 

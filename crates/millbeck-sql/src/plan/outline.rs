@@ -55,7 +55,9 @@ impl Planner<'_> {
                 retention.span,
             ));
         }
+        let is_global = is_global(properties, is_compacted)?;
         let mut source = Source {
+            is_global,
             name: name.name.clone(),
             kind: create.kind.value,
             key: outline.key,
@@ -144,6 +146,17 @@ impl Planner<'_> {
                         .with_help("give PARTITIONS to create it")
                 }),
         }
+    }
+}
+
+fn is_global(properties: Properties<'_>, is_plain_table: bool) -> Result<bool, SqlError> {
+    let flag = |text: &str| text.to_lowercase().parse().ok();
+    match properties.parsed("GLOBAL", "true or false", flag)? {
+        Some(Clause { value: true, span }) if !is_plain_table => Err(SqlError::mistake(
+            "only a table without windows can be GLOBAL",
+            span,
+        )),
+        given => Ok(given.is_some_and(|given| given.value)),
     }
 }
 

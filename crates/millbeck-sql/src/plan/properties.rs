@@ -9,6 +9,7 @@ pub(super) const SOURCE: &[&str] = &[
     "KAFKA_TOPIC",
     "PARTITIONS",
     "REPLICAS",
+    "GLOBAL",
     "RETENTION_MS",
     "FORMAT",
     "KEY_FORMAT",

@@ -9,7 +9,7 @@ use super::select::StarBounds;
 use super::{Checked, Plan, Planner, PullFrom, PullQuery, both};
 use crate::SqlError;
 use crate::catalog::{Column, Source};
-use crate::syntax::ast::{Clause, Expr, Ident, Query, Relation, SelectItem, SourceKind};
+use crate::syntax::ast::{Expr, Ident, Query, Relation, SourceKind};
 
 impl Planner<'_> {
     pub(super) fn pull(&self, query: &Query) -> Checked<Plan> {
@@ -20,28 +20,12 @@ impl Planner<'_> {
 
     /// `SELECT * FROM name`.
     pub(super) fn all_rows(&self, name: &Ident) -> Checked<Arc<PullQuery>> {
-        let span = name.span;
-        self.pull_query(
-            &Query {
-                select: Clause {
-                    value: vec![SelectItem::AllColumns { source: None, span }],
-                    span,
-                },
-                from: Relation {
-                    name: name.clone(),
-                    alias: None,
-                },
-                joins: Vec::new(),
-                window: None,
-                filter: None,
-                group_by: None,
-                partition_by: None,
-                having: None,
-                emit: None,
-                limit: None,
-            },
-            false,
-        )
+        let all = Query::all_of(Relation {
+            name: name.clone(),
+            alias: None,
+            subquery: None,
+        });
+        self.pull_query(&all, false)
     }
 
     fn pull_query(&self, query: &Query, is_strict: bool) -> Checked<Arc<PullQuery>> {
@@ -50,6 +34,7 @@ impl Planner<'_> {
                 inputs,
                 query,
                 items,
+                ..
             },
             (),
         ) = both(
@@ -115,6 +100,10 @@ impl Planner<'_> {
 
 fn check_clauses(query: &Query) -> Checked<()> {
     let clauses = [
+        (
+            "a subquery or UNION ALL",
+            query.from.subquery.as_ref().map(|_| query.from.name.span),
+        ),
         ("a join", query.joins.first().map(|join| join.kind.span)),
         ("WINDOW", query.window.as_ref().map(|window| window.span)),
         ("GROUP BY", query.group_by.as_ref().map(|keys| keys.span)),

@@ -12,7 +12,7 @@ use super::layout::{Layout, RowType};
 use super::resolve::{resolve, window_bound};
 use super::select::{self, Item, StarBounds};
 use super::steps::{Node, QueryPlan, Step, UntimedWindow};
-use super::{Checked, Plan, Planner, PushQuery, both, gather, join};
+use super::{Checked, Plan, Planner, PushQuery, both, gather, join_rules};
 use crate::catalog::{Column, Source};
 use crate::expr::Compiled;
 use crate::syntax::ast::{Clause, Expr, ExprKind, Literal, Query, SelectItem};
@@ -22,6 +22,9 @@ pub(super) struct Analysis {
     pub inputs: Inputs,
     pub query: Query,
     pub items: Vec<Item>,
+    /// If it is a subquery, the conditions of the `WHERE` around it. They are not resolved, and name
+    /// its items without a source. The outer query applies them.
+    pub above: Vec<Expr>,
 }
 
 /// A query's steps, with what its consumer needs to know of them.
@@ -34,12 +37,13 @@ pub(super) struct Steps {
 
 impl Planner<'_> {
     pub(super) fn analyse(&self, query: &Query, bounds: StarBounds) -> Checked<Analysis> {
-        let (inputs, query) = resolve(query, self.catalog, self.functions)?;
+        let (inputs, query) = resolve(query, self)?;
         let items = select::items(&inputs, &query, bounds, self.functions)?;
         Ok(Analysis {
             inputs,
             query,
             items,
+            above: Vec::new(),
         })
     }
 
@@ -49,6 +53,7 @@ impl Planner<'_> {
             inputs,
             query,
             items,
+            ..
         } = analysis;
         self.check_clauses(analysis)?;
         let window = self.window(query, inputs.leftmost().kind)?;
@@ -62,7 +67,8 @@ impl Planner<'_> {
             .zip(&routes)
             .flat_map(|(tie, route)| route.evaluated(tie));
         let layout = Layout::new(inputs, self.functions, later.iter().copied().chain(sides));
-        let node = join::joined(&layout, &routes, &later)?;
+        let node = self.joined(&layout, &routes, &later)?;
+        join_rules::check_global(query, &node)?;
         let filter = layout.condition("WHERE", query.filter.as_ref());
         let node = filtered(
             node,
@@ -95,7 +101,7 @@ impl Planner<'_> {
             width: fields.len(),
             ..node.then(Step::Project(projection), select::text(projected, inputs))
         });
-        plan.untimed_window = window.and_then(|_| self.untimed(inputs.leftmost()));
+        plan.untimed_window = plan.windowed_stream().and_then(|it| self.untimed(it));
         Ok(Steps { plan, key, fields })
     }
 

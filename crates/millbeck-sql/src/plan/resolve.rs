@@ -7,31 +7,30 @@ use millbeck_formats::Field;
 
 use super::inputs::{Inputs, Place};
 use super::layout::type_of;
-use super::ties::{self, Tie};
-use super::{Checked, gather};
+use super::subquery::Subquery;
+use super::ties::{Meeting, Tie};
+use super::{Checked, Planner, gather, join_rules};
 use crate::SqlError;
-use crate::catalog::{Catalog, Column, Source};
+use crate::catalog::{Column, Source};
 use crate::functions::Registry;
 use crate::syntax::ast::{Expr, ExprKind, Ident, Query, SelectItem};
 use crate::syntax::quote_name;
 
 /// The query's inputs, and the query with its columns qualified.
-pub(super) fn resolve(
-    written: &Query,
-    catalog: &Catalog,
-    functions: &Registry,
-) -> Checked<(Inputs, Query)> {
-    let mut inputs = Inputs::new(written, catalog)?;
-    ties::check_kinds(&written.joins, &inputs)?;
+pub(super) fn resolve(written: &Query, planner: &Planner<'_>) -> Checked<(Inputs, Query)> {
+    let (mut inputs, functions) = (Inputs::new(written, planner)?, planner.functions);
+    join_rules::check_kinds(&written.joins, &inputs)?;
     let mut query = written.clone();
-    let conditions = query.joins.iter_mut().map(|join| &mut join.condition);
+    let conditions = query.joins.iter_mut().flat_map(|join| {
+        let time = join.as_of.as_mut().map(|as_of| &mut as_of.value.time);
+        time.into_iter().chain([&mut join.condition])
+    });
     Resolver::qualify_all(conditions, &inputs, functions, written)?;
-    inputs.ties = gather(
-        (1..)
-            .zip(&query.joins)
-            .map(|(index, join)| Tie::new(join, index, &inputs)),
-    )?;
-    ties::check_topics(&written.joins, &inputs)?;
+    let mut equals = inputs.first_key(written.select.span);
+    inputs.ties = gather((1..).zip(&query.joins).map(|(index, join)| {
+        Tie::new(join, index, &inputs, &equals).inspect(|tie| equals.clone_from(&tie.equals))
+    }))?;
+    join_rules::check_topics(written, planner.catalog)?;
     inputs.synthetic_key = synthetic_key(&inputs, functions)?;
 
     let items = query.select.value.iter_mut().filter_map(|item| match item {
@@ -48,16 +47,18 @@ pub(super) fn resolve(
 }
 
 fn synthetic_key(inputs: &Inputs, functions: &Registry) -> Result<Option<Field>, SqlError> {
-    let mut equals = Vec::new();
-    inputs.ties.iter().for_each(|tie| tie.equate(&mut equals));
-    let has_column = equals.iter().any(|expr| inputs.place(expr).is_some());
-    let Some(last) = inputs.ties.last().filter(|_| !has_column) else {
+    let last = inputs
+        .ties
+        .iter()
+        .rfind(|tie| tie.meeting == Meeting::ByKey);
+    let has_no_column = |tie: &&Tie| matches!(tie.equals.as_slice(), [only] if only.iter().all(|expr| inputs.place(expr).is_none()));
+    let Some(last) = last.filter(has_no_column) else {
         return Ok(None);
     };
     let name = unused_name("ROWKEY", |name| inputs.having(name).next().is_some());
     Ok(Some(Field::new(
         name,
-        type_of(&last.left, inputs, functions)?,
+        type_of(&last.pairs[0].left, inputs, functions)?,
     )))
 }
 
@@ -153,7 +154,14 @@ impl Resolver<'_> {
         let outer = self.parameters.len();
         match &mut expr.kind {
             ExprKind::Column { source, name } => match self.owner(source.as_ref(), name) {
-                Ok(Some(place)) => expr.kind = self.inputs.reference(place, name.span).kind,
+                Ok(Some(place @ (index, column))) => {
+                    let input = &self.inputs.list[index];
+                    if input.subquery.is_some() {
+                        self.errors
+                            .extend(Subquery::check_has(&input.source, column, name).err());
+                    }
+                    expr.kind = self.inputs.reference(place, name.span).kind;
+                }
                 Ok(None) => *source = None,
                 Err(error) => self.errors.push(error),
             },

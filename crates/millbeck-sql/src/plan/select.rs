@@ -3,11 +3,11 @@
 use millbeck_formats::SqlType;
 
 use super::Checked;
-use super::inputs::Inputs;
+use super::inputs::{Input, Inputs};
 use super::layout::{AnyCall, Layout, RowType};
 use super::resolve::unused_name;
 use crate::SqlError;
-use crate::catalog::{Column, Source};
+use crate::catalog::Column;
 use crate::functions::Registry;
 use crate::syntax::Span;
 use crate::syntax::ast::{Expr, ExprKind, Ident, Literal, Query, SelectItem};
@@ -146,12 +146,8 @@ impl List<'_> {
         let mut columns: Vec<Expr> = (0..inputs.list.len())
             .filter(|index| only.is_none_or(|only| only == *index))
             .flat_map(|index| {
-                let columns = star_columns(
-                    &inputs.list[index].source,
-                    bounds,
-                    is_rekeyed,
-                    inputs.is_join(),
-                );
+                let columns =
+                    star_columns(&inputs.list[index], bounds, is_rekeyed, inputs.is_join());
                 columns
                     .into_iter()
                     .map(move |column| inputs.reference((index, column), span))
@@ -206,11 +202,18 @@ impl List<'_> {
 
 /// The columns that `*` lists for a source. Once there is a new key, the old one's come last.
 fn star_columns(
-    source: &Source,
+    Input {
+        source, subquery, ..
+    }: &Input,
     bounds: StarBounds,
     is_rekeyed: bool,
     is_join: bool,
 ) -> Vec<Column> {
+    if let Some(subquery) = subquery {
+        let mut columns = subquery.columns.clone();
+        columns.retain(|it| !it.is_window_bound() || bounds == StarBounds::Listed || is_join);
+        return columns;
+    }
     let mut keys: Vec<Column> = source.key_columns().collect();
     // In a join the bounds get the source's prefix, and so are columns like any other.
     if source.window.is_some() && (bounds == StarBounds::Listed || is_join) {

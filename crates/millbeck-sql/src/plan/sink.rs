@@ -65,7 +65,7 @@ impl Planner<'_> {
             retention_ms: input.retention_ms,
         };
         let mut sink = self.source(create, properties, outline)?;
-        if let Some(window) = plan.window_clause() {
+        if let Some(window) = plan.window_clause().filter(|_| sink.window.is_some()) {
             sink.retention_ms = longer_retention(sink.retention_ms, window.retention_ms);
         }
         let prefix = if sink.kind == SourceKind::Stream {

@@ -28,7 +28,8 @@ pub struct QueryPlan {
 }
 
 impl QueryPlan {
-    pub(super) fn new(root: Node) -> Self {
+    pub(super) fn new(mut root: Node) -> Self {
+        root.untangle();
         Self {
             window: root.key.window,
             kind: root.kind,
@@ -65,11 +66,22 @@ impl QueryPlan {
 
     /// Whether rows pass through a repartition topic. A foreign-key join's own topics do not count.
     pub fn shuffles(&self) -> bool {
-        self.steps().any(|step| match step {
-            Step::Shuffle(_) => true,
-            Step::Aggregate(aggregation) => aggregation.shuffles,
-            _ => false,
-        })
+        self.root.nodes().into_iter().any(Node::shuffles)
+    }
+
+    /// The stream that its first `WINDOW` is over.
+    pub(super) fn windowed_stream(&self) -> Option<&Arc<Source>> {
+        let has_window =
+            |node: &&Node| matches!(&node.step, Step::Aggregate(it) if it.window.is_some());
+        Some(
+            &self
+                .root
+                .nodes()
+                .into_iter()
+                .find(has_window)?
+                .leftmost()
+                .source,
+        )
     }
 
     pub(crate) fn window_clause(&self) -> Option<Window> {
@@ -85,10 +97,9 @@ impl QueryPlan {
             .any(|step| matches!(step, Step::PartitionBy(_)))
     }
 
-    /// Whether it has `PARTITION BY NULL`.
+    /// Whether it has `PARTITION BY NULL`, or a subquery that leaves its key out, and no later key.
     pub(crate) fn drops_key(&self) -> bool {
-        self.steps()
-            .any(|step| matches!(step, Step::PartitionBy(by) if by.keys.is_empty()))
+        self.root.key.part.columns.is_empty() && self.has_partition_by()
     }
 
     /// Has a key that the query computes encoded once, in the format that it is written in.
@@ -114,7 +125,7 @@ pub struct UntimedWindow {
 #[derive(Debug)]
 pub(crate) struct Node {
     pub step: Step,
-    /// None for a scan, left and right for a join, and otherwise one.
+    /// None for a scan, left and right for a join, the parts of a union, and otherwise one.
     pub inputs: Vec<Node>,
     pub kind: SourceKind,
     pub key: KeyLayout,
@@ -133,6 +144,12 @@ pub(crate) enum Step {
     Join(Join),
     /// Appends the key's columns.
     ReadKey,
+    /// Appends `WINDOWSTART` or `WINDOWEND`, from the key.
+    ReadBound(Column),
+    /// Appends a stream's `ROWTIME`.
+    ReadTime,
+    /// Gives the rows of all inputs.
+    Union,
     Filter(Compiled),
     /// Gives a stream a new key. The sink places each record by it, so this needs no shuffle.
     PartitionBy(Arc<PartitionBy>),
@@ -178,6 +195,16 @@ impl Node {
         }
     }
 
+    /// Whether its rows come from a repartition topic of its own.
+    pub(super) fn shuffles(&self) -> bool {
+        match &self.step {
+            Step::Shuffle(_) => true,
+            Step::Aggregate(aggregation) => aggregation.shuffles,
+            Step::Union => self.kind == SourceKind::Table,
+            _ => false,
+        }
+    }
+
     /// All steps up to this one, each after its inputs.
     pub(crate) fn nodes(&self) -> Vec<&Self> {
         let inputs = self.inputs.iter().flat_map(Self::nodes);
@@ -192,7 +219,14 @@ impl Node {
         let sharing_key = match &self.step {
             Step::Shuffle(_) | Step::PartitionBy(_) => 0,
             Step::Aggregate(aggregation) if aggregation.shuffles => 0,
-            Step::Join(join) if matches!(join.method, JoinMethod::ForeignKey(_)) => 1,
+            Step::Join(join)
+                if matches!(
+                    join.method,
+                    JoinMethod::ForeignKey(_) | JoinMethod::Global(_)
+                ) =>
+            {
+                1
+            }
             _ => self.inputs.len(),
         };
         for input in &mut self.inputs[..sharing_key] {
@@ -218,6 +252,17 @@ pub(crate) enum KeyOrigin {
     Registry,
     /// The query itself, which is free to choose the format.
     Computed,
+    /// A subquery, which has chosen the format.
+    Settled,
+    /// Nothing that can be relied on: a record is wherever it was before it had this key.
+    Scattered,
+}
+
+impl KeyOrigin {
+    /// Whether murmur2 of a key's bytes says which partition it is in.
+    pub(crate) fn is_reliable(self) -> bool {
+        !matches!(self, Self::Registry | Self::Scattered)
+    }
 }
 
 impl KeyLayout {
@@ -231,6 +276,13 @@ impl KeyLayout {
             } else {
                 KeyOrigin::Topic { partitions }
             },
+        }
+    }
+
+    pub(super) fn scattered(columns: Vec<Field>) -> Self {
+        Self {
+            origin: KeyOrigin::Scattered,
+            ..Self::computed(columns, None)
         }
     }
 
@@ -257,16 +309,30 @@ pub(crate) struct Scan {
 
 #[derive(Debug)]
 pub(crate) struct Shuffle {
-    /// The new key. With `None` it is the old one, perhaps in another format.
-    pub key: Option<Compiled>,
+    pub key: NewKey,
     /// The places in the row that no later step reads, and which need not cross.
     pub spent: Vec<usize>,
+}
+
+#[derive(Debug)]
+pub(crate) enum NewKey {
+    /// The old one, perhaps in another format.
+    Same,
+    /// These columns of the old one.
+    Reordered(Vec<usize>),
+    Computed {
+        columns: Vec<Compiled>,
+        /// Whether a column may be null, without the whole key being so.
+        takes_nulls: bool,
+    },
 }
 
 #[derive(Debug)]
 pub(crate) struct Join {
     pub kind: JoinKind,
     pub method: JoinMethod,
+    /// What two rows with one key must pass to be partners. An inner join has a filter instead.
+    pub condition: Option<Compiled>,
 }
 
 #[derive(Debug)]
@@ -275,10 +341,22 @@ pub(crate) enum JoinMethod {
     Within(JoinWindow),
     /// A stream and a table.
     Lookup,
+    /// A stream, and a table as it was at the time of each row.
+    AsOf(History),
+    /// A stream, whose rows give a key of a global table.
+    Global(Vec<Compiled>),
     /// Two tables with the same key.
     PrimaryKey,
     /// Two tables, of which the left one's rows give a key of the right.
-    ForeignKey(Compiled),
+    ForeignKey(Vec<Compiled>),
+}
+
+/// `FOR SYSTEM_TIME AS OF` with its defaults filled in.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct History {
+    /// `None` keeps every version.
+    pub retention_ms: Option<i64>,
+    pub grace_ms: Option<i64>,
 }
 
 /// `WITHIN` with its defaults filled in.

@@ -1,189 +1,262 @@
-//! Checks what each join asks for, and splits its condition into the two sides that it ties.
+//! Splits each join's condition into the equalities that bring rows together, and the rest.
 
 use super::inputs::{Input, Inputs};
+use super::join_rules::{self, check_windows, check_within};
 use crate::SqlError;
-use crate::catalog::{Column, KeyWindow, Source};
-use crate::syntax::ast::{Clause, CompareOp, Expr, ExprKind, Join, JoinKind, SourceKind, Within};
+use crate::catalog::Column;
+use crate::syntax::ast::{
+    AsOf, Clause, CompareOp, Expr, ExprKind, Ident, Join, JoinKind, SourceKind, Within,
+};
 use crate::syntax::{Span, quote_name};
 
 /// One join, with its condition the right way round.
 pub(super) struct Tie {
     pub kind: Clause<JoinKind>,
     pub within: Option<Within>,
-    /// Reads one earlier input.
-    pub left: Expr,
-    /// Reads the input that this join adds.
-    pub right: Expr,
+    pub as_of: Option<AsOf>,
+    /// What the sides are matched by: for a table, in the order of its key. There is at least one.
+    pub pairs: Vec<Pair>,
+    /// The other conditions.
+    pub rest: Vec<Expr>,
+    pub meeting: Meeting,
+    /// Which column of its key each pair's left side is, if together they are the whole key.
+    pub left_key: Option<Vec<usize>>,
+    pub right_key: Option<Vec<usize>>,
+    /// For each column of the key after this join, the expressions that equal it.
+    pub equals: Vec<Vec<Expr>>,
     /// The condition's.
     pub span: Span,
 }
 
+/// One equality.
+pub(super) struct Pair {
+    /// Reads earlier inputs.
+    pub left: Expr,
+    /// Reads the input that the join adds.
+    pub right: Expr,
+    /// As it was written.
+    pub whole: Expr,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Meeting {
+    /// Both sides have the pairs as their key.
+    ByKey,
+    /// The left side keeps its key, and asks for rows of the right.
+    ByForeignKey,
+    /// The left side keeps its key, and every task has all of the right.
+    Global,
+}
+
 impl Tie {
-    /// Checks the join that adds the input at `index`. Its condition is resolved.
-    pub(super) fn new(join: &Join, index: usize, inputs: &Inputs) -> Result<Self, SqlError> {
-        let (left, right) = sides(&join.condition, index, inputs)?;
+    /// Checks the join that adds the input at `index`, and whose condition is resolved. `equals` are
+    /// the expressions that equal each column of the key before it.
+    pub(super) fn new(
+        join: &Join,
+        index: usize,
+        inputs: &Inputs,
+        equals: &[Vec<Expr>],
+    ) -> Result<Self, SqlError> {
         let (first, added) = (inputs.leftmost(), &inputs.list[index]);
-        check_windows(first, &added.source, join)?;
-        if added.source.kind == SourceKind::Table {
-            check_table_side(
-                right,
-                added,
-                inputs.place(right) == Some((index, Column::Key(0))),
-            )?;
+        let (mut pairs, mut rest) = split(&join.condition, index, inputs)?;
+        let is_global =
+            first.kind == SourceKind::Stream && added.source.is_global && join.as_of.is_none();
+        if !is_global {
+            check_windows(first, &added.source, join)?;
         }
-        check_within(
-            join,
-            first.kind == SourceKind::Stream && added.source.kind == first.kind,
-        )?;
-        Ok(Self {
+        let keys = added.source.key_columns();
+        let keys: Vec<Vec<Expr>> = keys
+            .map(|column| vec![inputs.reference((index, column), join.condition.span)])
+            .collect();
+        let is_table = added.source.kind == SourceKind::Table;
+        // A window belongs to its key, so a windowed stream is as bound to that as a table is.
+        if is_table || added.source.window.is_some() {
+            match take_keys(&mut pairs, &keys) {
+                Some(of_key) => {
+                    let others = std::mem::replace(&mut pairs, of_key);
+                    rest.extend(others.into_iter().map(|pair| pair.whole));
+                }
+                None if is_table => return Err(not_by_key(&pairs, added, inputs)),
+                None => {}
+            }
+        }
+        drop_repeats(&mut pairs, &mut rest, is_table);
+        check_within(join, first.kind == SourceKind::Stream && !is_table)?;
+        let left_key = key_order(pairs.iter().map(|pair| &pair.left), equals)
+            .filter(|_| first.window.is_some() == added.source.window.is_some());
+        let meeting = match first.kind {
+            _ if is_global => Meeting::Global,
+            SourceKind::Table if left_key.is_none() => Meeting::ByForeignKey,
+            _ => Meeting::ByKey,
+        };
+        let mut tie = Self {
             kind: join.kind.clone(),
             within: join.within.as_ref().map(|within| within.value),
-            left: left.clone(),
-            right: right.clone(),
+            as_of: join.as_of.as_ref().map(|as_of| as_of.value.clone()),
+            right_key: key_order(pairs.iter().map(|pair| &pair.right), &keys),
+            equals: equals.to_vec(),
             span: join.condition.span,
-        })
-    }
-
-    /// Given the expressions that equal the key before this join, leaves those that do after it.
-    pub(super) fn equate(&self, equals: &mut Vec<Expr>) {
-        // Either side of a full join may be missing, so neither can stand for the key.
-        if self.kind.value == JoinKind::Full {
-            return equals.clear();
-        }
-        if !equals.contains(&self.left) {
-            *equals = vec![self.left.clone()];
-        }
-        equals.push(self.right.clone());
-    }
-}
-
-/// Refuses the pairs that cannot be joined. Their columns would have other rules, so this comes first.
-pub(super) fn check_kinds(joins: &[Join], inputs: &Inputs) -> Result<(), SqlError> {
-    for (index, join) in (1..).zip(joins) {
-        let (added, span) = (&inputs.list[index].source, join.kind.span);
-        match (inputs.leftmost().kind, added.kind, join.kind.value) {
-            (SourceKind::Table, SourceKind::Stream, _) => {
-                return Err(
-                    SqlError::mistake("a table cannot be joined to a stream", span)
-                        .with_help("put the stream first"),
-                );
-            }
-            (SourceKind::Stream, SourceKind::Table, JoinKind::Right | JoinKind::Full) => {
-                let message = "a stream is joined to a table only with JOIN or LEFT JOIN";
-                return Err(SqlError::mistake(message, span)
-                    .with_label("only the stream's rows give results"));
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-/// A query reads each topic once.
-pub(super) fn check_topics(joins: &[Join], inputs: &Inputs) -> Result<(), SqlError> {
-    for (index, join) in (1..).zip(joins) {
-        let (added, name) = (&inputs.list[index].source, &join.right.name);
-        let mut earlier = inputs.list[..index].iter().map(|input| &input.source);
-        let message = match earlier.find(|source| source.topic == added.topic) {
-            None => continue,
-            Some(twin) if twin.name == added.name => {
-                format!("this query already reads {name}, and cannot join it to itself")
-            }
-            Some(twin) => format!(
-                "{name} has the topic of {}, which this query already reads",
-                quote_name(&twin.name)
-            ),
+            pairs,
+            rest,
+            meeting,
+            left_key,
         };
-        let copy = format!(
-            "CREATE {} ... AS SELECT * FROM {name}",
-            added.kind.keyword()
-        );
-        return Err(SqlError::mistake(message, name.span)
-            .with_help(format!("join a copy, made with {copy}")));
+        join_rules::check_tie(&tie, join, index, inputs)?;
+        if meeting == Meeting::ByKey {
+            tie.equals = (0..tie.pairs.len())
+                .map(|column| tie.equated(column, equals))
+                .collect();
+        }
+        Ok(tie)
     }
-    Ok(())
+
+    /// What equals one column of the new key, given what equalled the columns of the old.
+    fn equated(&self, column: usize, old: &[Vec<Expr>]) -> Vec<Expr> {
+        let Pair { left, right, .. } = &self.pairs[column];
+        let mut lefts = match &self.left_key {
+            Some(order) => old[order[column]].clone(),
+            None => vec![left.clone()],
+        };
+        // ksqlDB lets a side that may be missing stand for the key. Its programs must keep that.
+        let is_ksqldb = self.pairs.len() == 1 && self.rest.is_empty();
+        match self.kind.value {
+            JoinKind::Full if self.pairs.len() == 1 => Vec::new(),
+            JoinKind::Full => vec![coalesce(left, right), coalesce(right, left)],
+            // One select item cannot be two columns of a key.
+            _ if self.lefts().take(column).any(|earlier| earlier == left) => vec![right.clone()],
+            JoinKind::Left if !is_ksqldb => lefts,
+            JoinKind::Right if !is_ksqldb => vec![right.clone()],
+            _ => {
+                lefts.push(right.clone());
+                lefts
+            }
+        }
+    }
+
+    pub(super) fn lefts(&self) -> impl Iterator<Item = &Expr> {
+        self.pairs.iter().map(|pair| &pair.left)
+    }
+
+    pub(super) fn rights(&self) -> impl Iterator<Item = &Expr> {
+        self.pairs.iter().map(|pair| &pair.right)
+    }
 }
 
-fn check_within(join: &Join, joins_streams: bool) -> Result<(), SqlError> {
-    match &join.within {
-        None if joins_streams => Err(SqlError::mistake("a join of two streams needs WITHIN", join.kind.span)
-            .with_help("say before ON how far apart two rows may be, as in WITHIN 1 HOUR GRACE PERIOD 5 MINUTES")),
-        Some(within) if !joins_streams => Err(SqlError::mistake(
-            "WITHIN is for a join of two streams, and this is a table",
-            within.span,
-        )
-        .with_help("leave it out")),
-        _ => Ok(()),
+/// The conditions that `AND` puts together.
+pub(super) fn conjuncts(condition: &Expr) -> Vec<&Expr> {
+    match &condition.kind {
+        ExprKind::And(all) => all.iter().flat_map(conjuncts).collect(),
+        _ => vec![condition],
     }
 }
 
-fn check_windows(left: &Source, right: &Source, join: &Join) -> Result<(), SqlError> {
-    let shape = |source: &Source| match source.window {
-        None => "no windows",
-        Some(KeyWindow::Time { .. }) => "windows of a fixed size",
-        Some(KeyWindow::Session) => "sessions",
+fn coalesce(first: &Expr, second: &Expr) -> Expr {
+    let (name, span) = ("COALESCE".to_owned(), first.span);
+    let kind = ExprKind::Call {
+        name: Ident { name, span },
+        arguments: vec![first.clone(), second.clone()],
     };
-    if shape(left) == shape(right) {
-        return Ok(());
-    }
-    let name = &join.right.name;
-    let message = format!(
-        "{} has {} and {name} has {}, so their keys can never match",
-        quote_name(&left.name),
-        shape(left),
-        shape(right),
-    );
-    Err(SqlError::mistake(message, name.span)
-        .with_help("a window is a part of the key; join sources that have the same kind"))
+    Expr { kind, span }
 }
 
-fn check_table_side(side: &Expr, table: &Input, is_key: bool) -> Result<(), SqlError> {
-    let alias = quote_name(&table.alias);
-    let error = SqlError::mistake("a table is joined by its primary key", side.span);
-    match table.source.key.columns.as_slice() {
-        [_] if is_key => Ok(()),
-        [key] => Err(error.with_label(format!("did you mean {alias}.{}?", quote_name(&key.name)))),
-        _ => Err(error
-            .with_label(format!(
-                "that of {alias} has several columns, and a condition compares one"
-            ))
-            .with_help("give the table one key column, which may be a STRUCT")),
-    }
-}
-
-/// The earlier input's side of the condition and the new one's, whichever was written first.
-fn sides<'a>(
-    condition: &'a Expr,
+/// The equalities that tie the input at `index` to earlier ones, and the other conditions.
+fn split(
+    condition: &Expr,
     index: usize,
     inputs: &Inputs,
-) -> Result<(&'a Expr, &'a Expr), SqlError> {
-    let ExprKind::Compare(CompareOp::Equal, first, second) = &condition.kind else {
-        return Err(SqlError::mistake("a join's condition is one equality", condition.span).with_help(
-            "further conditions of an inner join can go in WHERE, and two STRUCT(...) can be compared",
-        ));
+) -> Result<(Vec<Pair>, Vec<Expr>), SqlError> {
+    let reads_later = |expr: &Expr| inputs.place(expr).is_some_and(|place| place.0 > index);
+    if let Some(column) = condition.find(&reads_later) {
+        let message = "a join's condition cannot read a source that is joined later";
+        return Err(SqlError::mistake(message, column.span));
+    }
+    // Whether an expression reads the added input, unless it reads both sides or neither.
+    let is_added = |side: &Expr| {
+        let mut sides = inputs.places(side).into_iter().map(|it| it.0 == index);
+        sides.next().filter(|first| sides.all(|it| it == *first))
     };
-    let input_of = |side: &Expr| {
-        let places = inputs.places(side);
-        let only = places.first().map(|place| place.0);
-        only.filter(|only| places.iter().all(|place| place.0 == *only))
-            .ok_or_else(|| {
-                let found = if places.is_empty() { "none" } else { "several" };
-                SqlError::mistake(
-                    "each side of a join's condition must read exactly one source",
-                    side.span,
-                )
-                .with_label(format!("this reads {found}"))
-            })
-    };
-    match (input_of(first)?, input_of(second)?) {
-        (left, right) if left < index && right == index => Ok((first, second)),
-        (right, left) if left < index && right == index => Ok((second, first)),
-        _ => {
-            let alias = quote_name(&inputs.list[index].alias);
-            let message = format!(
-                "one side of this condition must read {alias}, and the other an earlier source"
-            );
-            Err(SqlError::mistake(message, condition.span))
+    let (mut pairs, mut rest) = (Vec::new(), Vec::new());
+    for whole in conjuncts(condition) {
+        let sides = match &whole.kind {
+            ExprKind::Compare(CompareOp::Equal, first, second) => {
+                match (is_added(first), is_added(second)) {
+                    (Some(false), Some(true)) => Some((first, second)),
+                    (Some(true), Some(false)) => Some((second, first)),
+                    _ => None,
+                }
+            }
+            _ => None,
+        };
+        match sides {
+            Some((left, right)) => pairs.push(Pair {
+                left: Expr::clone(left),
+                right: Expr::clone(right),
+                whole: whole.clone(),
+            }),
+            None => rest.push(whole.clone()),
         }
+    }
+    if pairs.is_empty() {
+        let alias = quote_name(&inputs.list[index].alias);
+        let message =
+            format!("this condition needs an equality between {alias} and an earlier source");
+        return Err(SqlError::mistake(message, condition.span).with_help(
+            "rows are brought together by equal values; add other conditions with AND",
+        ));
+    }
+    Ok((pairs, rest))
+}
+
+/// Takes out a pair for each column of the right side's key, if each has one.
+fn take_keys(pairs: &mut Vec<Pair>, keys: &[Vec<Expr>]) -> Option<Vec<Pair>> {
+    let position =
+        |pairs: &[Pair], key: &[Expr]| pairs.iter().position(|it| key.contains(&it.right));
+    if keys.is_empty() || keys.iter().any(|key| position(pairs, key).is_none()) {
+        return None;
+    }
+    let taken = keys.iter();
+    taken
+        .map(|key| Some(pairs.remove(position(pairs, key)?)))
+        .collect()
+}
+
+/// No expression can be two columns of a key, so a pair that repeats one is a further condition.
+/// A table's key needs all its pairs.
+fn drop_repeats(pairs: &mut Vec<Pair>, rest: &mut Vec<Expr>, is_table: bool) {
+    for pair in std::mem::take(pairs) {
+        let shares_side = |known: &Pair| known.left == pair.left || known.right == pair.right;
+        if !is_table && pairs.iter().any(shares_side) {
+            rest.push(pair.whole);
+        } else {
+            pairs.push(pair);
+        }
+    }
+}
+
+/// Which column of a key each of `sides` is, if they are all its columns, once each.
+fn key_order<'a>(sides: impl Iterator<Item = &'a Expr>, key: &[Vec<Expr>]) -> Option<Vec<usize>> {
+    let order: Vec<usize> = sides
+        .map(|side| key.iter().position(|equals| equals.contains(side)))
+        .collect::<Option<_>>()?;
+    let is_whole = order.len() == key.len() && (0..key.len()).all(|it| order.contains(&it));
+    is_whole.then_some(order)
+}
+
+fn not_by_key(pairs: &[Pair], table: &Input, inputs: &Inputs) -> SqlError {
+    let (alias, source) = (quote_name(&table.alias), &table.source);
+    let is_compared = |column: &Column| {
+        let mut compared = pairs.iter().filter_map(|pair| inputs.place(&pair.right));
+        compared.any(|(_, found)| found == *column)
+    };
+    let missing: Vec<String> = source
+        .key_columns()
+        .filter(|column| !is_compared(column))
+        .map(|column| format!("{alias}.{}", quote_name(source.name_of(column))))
+        .collect();
+    let error = SqlError::mistake("a table is joined by its primary key", pairs[0].right.span);
+    match source.key.columns.len() {
+        0 => error.with_help(format!("select all of the key in {alias}")),
+        1 => error.with_label(format!("did you mean {}?", missing[0])),
+        _ => error.with_help(format!("compare {} too", missing.join(" and "))),
     }
 }

@@ -42,10 +42,21 @@ fn fixed_steps(plan: &QueryPlan) -> Result<Vec<String>, String> {
 fn fixed_step(node: &Node) -> Result<Option<String>, &'static str> {
     Ok(Some(match &node.step {
         Step::Filter(_) | Step::Project(_) | Step::Explode(_) | Step::ReadKey => return Ok(None),
+        Step::ReadBound(_) | Step::ReadTime => return Ok(None),
+        Step::Union => return Err("UNION ALL"),
         Step::Join(_) | Step::Shuffle(_) => return Err("a join"),
         Step::Aggregate(step) if step.window.is_some() => return Err("a WINDOW"),
         Step::Aggregate(_) if node.input().kind == SourceKind::Table => {
             return Err("an aggregate of a table");
+        }
+        // The same call may then be given other values, of another type.
+        Step::Aggregate(_)
+            if node
+                .nodes()
+                .iter()
+                .any(|it| matches!(it.step, Step::Project(_))) =>
+        {
+            return Err("an aggregate of a subquery");
         }
         Step::Aggregate(step) => format!("{} with GROUP BY {}", step.calls_text(), node.text),
         Step::PartitionBy(_) => format!("PARTITION BY {}", node.text),

@@ -3,7 +3,7 @@
 use super::lexer::{self, TokenKind};
 
 /// The words that begin a line, unless they follow one of [`LEADING`].
-const CLAUSES: [&str; 14] = [
+const CLAUSES: [&str; 15] = [
     "SELECT",
     "FROM",
     "JOIN",
@@ -17,6 +17,7 @@ const CLAUSES: [&str; 14] = [
     "PARTITION",
     "HAVING",
     "EMIT",
+    "UNION",
     "WITH",
 ];
 const LEADING: [&str; 6] = ["INNER", "LEFT", "RIGHT", "FULL", "OUTER", "DISTINCT"];

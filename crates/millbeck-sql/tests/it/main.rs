@@ -3,6 +3,7 @@
 mod aggregates;
 mod expressions;
 mod functions;
+mod general_joins;
 mod joins;
 mod planner;
 mod plans;
@@ -11,4 +12,6 @@ mod queries;
 mod registry;
 mod session;
 mod sql_files;
+mod subqueries;
 mod syntax;
+mod trial;

@@ -10,6 +10,8 @@ use millbeck_sql::{EngineOptions, Script, build};
 use crate::session::Session;
 
 const MANUAL: &str = include_str!("../../../../docs/sql-queries.md");
+const JOINS: &str = include_str!("../../../../docs/sql-joins.md");
+const SUBQUERIES: &str = include_str!("../../../../docs/sql-subqueries.md");
 
 const SOURCES: &str = "
     CREATE STREAM orders (id STRING KEY, item INT, price INT, tags ARRAY<STRING>) WITH (PARTITIONS=2);
@@ -43,9 +45,9 @@ fn plans_are_explained() {
 
 #[test]
 fn the_manuals_examples_pass() {
-    let examples = MANUAL
-        .split("```sql")
-        .skip(1)
+    let examples = [MANUAL, JOINS, SUBQUERIES]
+        .into_iter()
+        .flat_map(|page| page.split("```sql").skip(1))
         .map(|rest| rest.split("```").next().unwrap());
     let script: String = examples
         .map(|example| format!("--@test: example{example}"))

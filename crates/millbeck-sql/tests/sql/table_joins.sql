@@ -97,18 +97,3 @@ INSERT INTO offices (id) KEY (1);
 ASSERT NULL VALUES homes (name) KEY ('ada');
 ASSERT NULL VALUES homes (name) KEY ('bob');
 ASSERT NO MORE VALUES homes;
-
---@test: strict mode takes a foreign key only in the first join
---@expected.message: only a query's first join can be by a foreign key
-SET 'millbeck.strict'='true';
-CREATE TABLE a (id INT PRIMARY KEY, next INT) WITH (KAFKA_TOPIC='a', FORMAT='JSON', PARTITIONS=1);
-CREATE TABLE b (id INT PRIMARY KEY, next INT) WITH (KAFKA_TOPIC='b', FORMAT='JSON', PARTITIONS=1);
-CREATE TABLE c (id INT PRIMARY KEY, next INT) WITH (KAFKA_TOPIC='c', FORMAT='JSON', PARTITIONS=1);
-CREATE TABLE n AS SELECT * FROM a JOIN b ON a.next = b.id JOIN c ON b.next = c.id;
-
---@test: strict mode wants equal partition counts
---@expected.message: A has 1 and B has 2
-SET 'millbeck.strict'='true';
-CREATE TABLE a (id INT PRIMARY KEY, next INT) WITH (KAFKA_TOPIC='a', FORMAT='JSON', PARTITIONS=1);
-CREATE TABLE b (id INT PRIMARY KEY, next INT) WITH (KAFKA_TOPIC='b', FORMAT='JSON', PARTITIONS=2);
-CREATE TABLE n AS SELECT * FROM a JOIN b ON a.id = b.id;

@@ -143,6 +143,47 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
         self.join_within(other, windows, Join::outer(join))
     }
 
+    /// As [`left_join`](Self::left_join), but two records are partners only if `matches` says so.
+    ///
+    /// Filtering the results would not do the same: a record whose pairs all fail is joined to `None`.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use millbeck::*;
+    /// # let [bills, payments, output] = ["bills", "payments", "output"].map(Topic::<i64, i64>::new);
+    /// let windows = JoinWindows::new(Duration::from_secs(1), Duration::ZERO);
+    /// # let builder = Builder::new();
+    /// let covers = |_: &i64, bill: &i64, payment: &i64| payment >= bill;
+    /// let owed = |_: &i64, bill: &i64, payment: Option<&i64>| payment.map_or(*bill, |_| 0);
+    /// builder.stream(&bills).left_join_if(&builder.stream(&payments), windows, covers, owed).to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&bills, 1, 50, 0)?;
+    /// driver.send(&payments, 1, 20, 10)?;
+    /// driver.send(&payments, 2, 7, 1_001)?;
+    /// assert_eq!(driver.read(&output)?, [Record::new(1, 50, 0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn left_join_if<R: Data, W: Clone + 'static>(
+        &self,
+        other: &Stream<K, R>,
+        windows: JoinWindows,
+        matches: impl Fn(&K, &V, &R) -> bool + Send + Sync + 'static,
+        join: impl Fn(&K, &V, Option<&R>) -> W + Send + Sync + 'static,
+    ) -> Stream<K, W> {
+        self.join_within(other, windows, Join::left(join).when(matches))
+    }
+
+    /// As [`left_join_if`](Self::left_join_if), for the records of both streams.
+    pub fn outer_join_if<R: Data, W: Clone + 'static>(
+        &self,
+        other: &Stream<K, R>,
+        windows: JoinWindows,
+        matches: impl Fn(&K, &V, &R) -> bool + Send + Sync + 'static,
+        join: impl Fn(&K, Option<&V>, Option<&R>) -> W + Send + Sync + 'static,
+    ) -> Stream<K, W> {
+        self.join_within(other, windows, Join::outer(join).when(matches))
+    }
+
     fn join_within<R: Data, W: Clone + 'static>(
         &self,
         other: &Stream<K, R>,

@@ -13,7 +13,8 @@ pub use admin::{
 pub use assertion::Assertion;
 pub use expr::{ArithmeticOp, CompareOp, Expr, ExprKind, Ident, Literal, TimeUnit};
 pub use query::{
-    Clause, Emit, Join, JoinKind, Query, Relation, SelectItem, WindowClause, WindowShape, Within,
+    AsOf, Clause, Emit, Join, JoinKind, Query, Relation, SelectItem, Subquery, WindowClause,
+    WindowShape, Within,
 };
 pub use statement::{
     Alter, ColumnDefinition, ColumnRole, CopyDirection, CopyFile, Create, CreateBody, CreateType,

@@ -1,5 +1,7 @@
 //! `SELECT`.
 
+use std::sync::Arc;
+
 use super::{Expr, Ident};
 use crate::syntax::Span;
 
@@ -38,9 +40,41 @@ pub struct Query {
 }
 
 impl Query {
-    /// The streams and tables that it reads, from the left.
-    pub(crate) fn source_names(&self) -> impl Iterator<Item = &Ident> {
-        std::iter::once(&self.from.name).chain(self.joins.iter().map(|join| &join.right.name))
+    /// `SELECT * FROM from`.
+    pub(crate) fn all_of(from: Relation) -> Self {
+        let span = from.name.span;
+        Self {
+            select: Clause {
+                value: vec![SelectItem::AllColumns { source: None, span }],
+                span,
+            },
+            from,
+            joins: Vec::new(),
+            window: None,
+            filter: None,
+            group_by: None,
+            partition_by: None,
+            having: None,
+            emit: None,
+            limit: None,
+        }
+    }
+
+    /// What follows `FROM` and each `JOIN`.
+    pub(crate) fn relations(&self) -> impl Iterator<Item = &Relation> {
+        std::iter::once(&self.from).chain(self.joins.iter().map(|join| &join.right))
+    }
+
+    /// The streams and tables that it and its subqueries read, from the left.
+    pub(crate) fn source_names(&self) -> std::vec::IntoIter<&Ident> {
+        let mut names = Vec::new();
+        for relation in self.relations() {
+            match &relation.subquery {
+                Some(inner) => names.extend(inner.selects.iter().flat_map(Self::source_names)),
+                None => names.push(&relation.name),
+            }
+        }
+        names.into_iter()
     }
 }
 
@@ -65,22 +99,44 @@ pub enum SelectItem {
     AllFields(Expr),
 }
 
-/// A stream or table that a query reads.
+/// A stream, table or subquery that a query reads.
 #[derive(Debug, Clone)]
 pub struct Relation {
-    /// Its name in the catalogue.
+    /// Its name in the catalogue, or in `WITH`.
     pub name: Ident,
     /// Its name in this query, if that is another.
     pub alias: Option<Ident>,
+    /// What it stands for, unless it is in the catalogue.
+    pub subquery: Option<Arc<Subquery>>,
 }
 
-/// `JOIN right [WITHIN ...] ON condition`.
+/// A query in `FROM` or `WITH`.
+#[derive(Debug)]
+pub struct Subquery {
+    /// One, or the parts of a `UNION ALL`.
+    pub selects: Vec<Query>,
+}
+
+/// `FOR SYSTEM_TIME AS OF time [RETENTION ...] [GRACE PERIOD ...]`.
+#[derive(Debug, Clone)]
+pub struct AsOf {
+    /// The time of the stream's row.
+    pub time: Expr,
+    /// How long the table's earlier rows are kept.
+    pub retention_ms: Option<i64>,
+    /// How long the stream's rows wait for late rows of the table.
+    pub grace_ms: Option<i64>,
+}
+
+/// `JOIN right [FOR SYSTEM_TIME ...] [WITHIN ...] ON condition`.
 #[derive(Debug, Clone)]
 pub struct Join {
     /// Which unmatched rows are kept.
     pub kind: Clause<JoinKind>,
     /// The new source.
     pub right: Relation,
+    /// `FOR SYSTEM_TIME`.
+    pub as_of: Option<Clause<AsOf>>,
     /// `WITHIN`.
     pub within: Option<Clause<Within>>,
     /// What follows `ON`.

@@ -69,7 +69,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn explain(&mut self, variables: &mut Variables) -> Result<StatementKind> {
-        let subject = if ["SELECT", "CREATE", "INSERT"]
+        let subject = if ["SELECT", "WITH", "CREATE", "INSERT"]
             .iter()
             .any(|word| self.at(word))
         {

@@ -4,14 +4,18 @@
 //! are what the error lists, and what a mistyped word is compared with.
 
 mod admin;
+mod as_of;
 mod definition;
 mod expr;
 mod primary;
 mod query;
 mod statement;
+mod subquery;
 mod types;
 
-use super::ast::{Clause, Ident};
+use std::sync::Arc;
+
+use super::ast::{Clause, Ident, Subquery};
 use super::keywords::is_reserved;
 use super::lexer::{Token, TokenKind};
 use super::{Aliases, Span};
@@ -33,6 +37,8 @@ pub(super) struct Parser<'a> {
     depth: usize,
     /// The keywords and symbols tried so far, each with the position at which it was tried.
     tried: Vec<(usize, &'static str)>,
+    /// The queries that the enclosing `WITH` clauses have named, the innermost last.
+    named: Vec<(Ident, Arc<Subquery>)>,
 }
 
 impl<'a> Parser<'a> {
@@ -57,6 +63,7 @@ impl<'a> Parser<'a> {
             position: 0,
             depth: 0,
             tried: Vec::new(),
+            named: Vec::new(),
         }
     }
 

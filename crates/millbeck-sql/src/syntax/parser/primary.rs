@@ -9,7 +9,7 @@ use crate::syntax::lexer::{self, TokenKind};
 impl Parser<'_> {
     pub(super) fn primary(&mut self) -> Result<Expr> {
         let start = self.span();
-        self.refuse("SELECT", "a subquery")?;
+        self.refuse("SELECT", "a subquery outside FROM")?;
         let kind = if self.eat_quietly("(") {
             let inner = self.expr()?;
             self.expect(")")?;

@@ -25,7 +25,8 @@ const AFTER_SOURCE: [&str; 12] = [
 ];
 
 impl Parser<'_> {
-    pub(super) fn query(&mut self) -> Result<Box<Query>> {
+    /// One `SELECT`, without any `WITH` or `UNION ALL`.
+    pub(super) fn select(&mut self) -> Result<Box<Query>> {
         let select = self.spanned(|parser| {
             parser.expect("SELECT")?;
             parser.refuse("DISTINCT", "SELECT DISTINCT")?;
@@ -36,6 +37,10 @@ impl Parser<'_> {
         }
         self.expect("FROM")?;
         let from = self.relation()?;
+        if self.at_as_of() {
+            let message = "FOR SYSTEM_TIME AS OF is for a table that a stream is joined to";
+            return Err(SqlError::mistake(message, self.span()));
+        }
         let mut joins = Vec::new();
         while let Some(kind) = self.join_kind()? {
             joins.push(self.join(kind)?);
@@ -55,7 +60,6 @@ impl Parser<'_> {
             limit: self.clause("LIMIT", Self::whole_number)?,
         };
         self.refuse("ORDER", "ORDER BY")?;
-        self.refuse("UNION", "UNION")?;
         if AFTER_SOURCE.iter().any(|word| self.at(word)) {
             return Err(SqlError::mistake(format!("{} is out of place", self.peek()), self.span()).with_help(
                 "the order is SELECT, FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, EMIT, LIMIT",
@@ -64,7 +68,7 @@ impl Parser<'_> {
         Ok(Box::new(query))
     }
 
-    fn clause<T>(
+    pub(super) fn clause<T>(
         &mut self,
         word: &'static str,
         parse: fn(&mut Self) -> Result<T>,
@@ -109,12 +113,13 @@ impl Parser<'_> {
     }
 
     /// `[[AS] name]`, which a comma, the end, or one of `followers` must follow.
-    fn alias(&mut self, followers: &[&'static str]) -> Result<Option<Ident>> {
+    pub(super) fn alias(&mut self, followers: &[&'static str]) -> Result<Option<Ident>> {
         if self.eat_quietly("AS") {
             return self.name("a name").map(Some);
         }
         let begins_clause = self.ahead(1, "BY")
             || self.at("UNION")
+            || self.at_as_of()
             || self.at("EMIT")
                 && matches!(self.token(self.position + 1).kind, TokenKind::Word(_))
                 && !self.ahead(1, "FROM");
@@ -123,7 +128,9 @@ impl Parser<'_> {
         }
         // Without this, a mistyped keyword would pass for an alias and the next word get the blame.
         let ends_well = self.position + 1 == self.tokens.len()
-            || self.ahead(1, ",")
+            || [",", ")", "UNION", "FOR"]
+                .iter()
+                .any(|it| self.ahead(1, it))
             || followers.iter().any(|word| self.ahead(1, word));
         if !ends_well && self.slip_at(self.position, followers).is_some() {
             return Ok(None);
@@ -132,7 +139,11 @@ impl Parser<'_> {
     }
 
     fn relation(&mut self) -> Result<Relation> {
-        self.refuse("(", "a subquery")?;
+        if self.at("(") {
+            let subquery = self.subquery()?;
+            let alias = self.alias(&AFTER_SOURCE)?;
+            return Ok(Relation { alias, ..subquery });
+        }
         let name = self.name("a stream or table")?;
         if self.at("(") {
             return Err(SqlError::mistake(
@@ -142,7 +153,11 @@ impl Parser<'_> {
             .with_help("a table function goes in SELECT"));
         }
         let alias = self.alias(&AFTER_SOURCE)?;
-        Ok(Relation { name, alias })
+        Ok(Relation {
+            subquery: self.named_subquery(&name),
+            name,
+            alias,
+        })
     }
 
     fn join_kind(&mut self) -> Result<Option<Clause<JoinKind>>> {
@@ -170,12 +185,14 @@ impl Parser<'_> {
     }
 
     fn join(&mut self, kind: Clause<JoinKind>) -> Result<Join> {
-        let right = self.relation()?;
+        let mut right = self.relation()?;
+        let as_of = self.as_of(&mut right)?;
         let within = self.clause("WITHIN", Self::within)?;
         self.expect("ON")?;
         Ok(Join {
             kind,
             right,
+            as_of,
             within,
             condition: self.expr()?,
         })
@@ -198,7 +215,7 @@ impl Parser<'_> {
         })
     }
 
-    fn grace_ms(&mut self) -> Result<Option<i64>> {
+    pub(super) fn grace_ms(&mut self) -> Result<Option<i64>> {
         self.eat_phrase("GRACE", &["PERIOD"])?
             .then(|| self.duration_ms())
             .transpose()
@@ -281,7 +298,7 @@ impl Parser<'_> {
                 .any(|comma| comma)
     }
 
-    fn emit(&mut self) -> Result<Emit> {
+    pub(super) fn emit(&mut self) -> Result<Emit> {
         if self.eat("CHANGES") {
             return Ok(Emit::Changes);
         }

@@ -11,7 +11,7 @@ use crate::syntax::lexer::TokenKind;
 use crate::syntax::normalise::normalise;
 
 /// Statements of other dialects, and what does their work here.
-const FOREIGN: [(&str, &str); 3] = [
+const FOREIGN: [(&str, &str); 2] = [
     (
         "DELETE",
         "to delete a table's row, write INSERT INTO t (k) KEY (...)",
@@ -19,10 +19,6 @@ const FOREIGN: [(&str, &str); 3] = [
     (
         "UPDATE",
         "to change a table's row, INSERT another with its key",
-    ),
-    (
-        "WITH",
-        "give the inner query a name of its own with CREATE STREAM|TABLE ... AS",
     ),
 ];
 
@@ -70,7 +66,7 @@ impl Parser<'_> {
             return Err(SqlError::mistake(message, self.span()).with_help(*help));
         }
         self.tried.push((self.position, "SELECT"));
-        if self.at("SELECT") {
+        if self.at("SELECT") || self.at("WITH") {
             self.query().map(StatementKind::Select)
         } else if self.eat("CREATE") {
             self.create()
@@ -157,9 +153,14 @@ impl Parser<'_> {
         }
         let target = self.name("a stream or table")?;
         self.tried.push((self.position, "VALUES"));
+        let names_query = self.at("WITH") && self.ahead(2, "AS");
         Ok(StatementKind::InsertSelect(InsertSelect {
             target,
-            properties: self.properties()?,
+            properties: if names_query {
+                Vec::new()
+            } else {
+                self.properties()?
+            },
             query: self.query()?,
         }))
     }

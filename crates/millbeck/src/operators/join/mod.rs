@@ -76,6 +76,23 @@ impl<K, L, R, W> Join<K, L, R, W> {
         }
     }
 
+    /// The same join, in which two sides that fail `matches` give no result together.
+    pub(crate) fn when(self, matches: impl Fn(&K, &L, &R) -> bool + Send + Sync + 'static) -> Self
+    where
+        K: 'static,
+        L: 'static,
+        R: 'static,
+        W: 'static,
+    {
+        Self {
+            kind: self.kind,
+            joiner: Arc::new(move |key, left, right| match (left, right) {
+                (Some(left), Some(right)) if !matches(key, left, right) => None,
+                _ => self.apply(key, left, right),
+            }),
+        }
+    }
+
     fn apply(&self, key: &K, left: Option<&L>, right: Option<&R>) -> Option<W> {
         (self.joiner)(key, left, right)
     }

@@ -235,18 +235,17 @@ impl<V: Data> Side<V> {
         let mut add_result = |context: &mut Context, partner: Option<&O>, time| {
             let joined =
                 context.attempt_for_row(|| Ok(join(&record.key, &record.value, partner)))?;
+            // A pair whose function failed, and was skipped, is still a pair.
+            let is_pair = !matches!(joined, Some(None));
             common
                 .matches
                 .extend(joined.flatten().map(|value| (value, time)));
-            Ok(())
+            Ok(is_pair)
         };
         other.probe(&common.key, window, |partner| {
-            is_unmatched = false;
-            add_result(
-                context,
-                Some(&partner.value),
-                timestamp.max(partner.timestamp),
-            )
+            let time = timestamp.max(partner.timestamp);
+            add_result(context, Some(&partner.value), time)
+                .inspect(|is_pair| is_unmatched &= !is_pair)
         })?;
 
         context.cells[common.sequence] += 1;
@@ -264,7 +263,7 @@ impl<V: Data> Side<V> {
                     };
                     queue.set(timestamp, &common.key, Some(waiting))?;
                 }
-                _ => add_result(context, None, timestamp)?,
+                _ => add_result(context, None, timestamp).map(drop)?,
             }
         }
 
@@ -288,20 +287,25 @@ impl<V: Data> Side<V> {
         Ok(())
     }
 
-    /// Shows each record of a key within `window`, oldest first. They are then no longer unmatched.
+    /// Shows each record of a key within `window`, oldest first. Those that `show` takes as partners
+    /// are then no longer unmatched.
     fn probe(
         &mut self,
         key: &[u8],
         window: Window,
-        mut show: impl FnMut(&Stamped<V>) -> Result<()>,
+        mut show: impl FnMut(&Stamped<V>) -> Result<bool>,
     ) -> Result<()> {
         let range = ORDER.range_of(key, window.start..=window.end);
         let mut outcome = Ok(None);
         let mut buffer = self.buffer.borrow_mut();
         buffer.scan(&range, Version::Current, |stored, row| {
-            if let Err(error) = show(row) {
-                outcome = Err(error);
-                return ControlFlow::Break(());
+            match show(row) {
+                Ok(true) => {}
+                Ok(false) => return ControlFlow::Continue(()),
+                Err(error) => {
+                    outcome = Err(error);
+                    return ControlFlow::Break(());
+                }
             }
             let queue = self.unmatched.as_mut();
             if let Some(queue) = queue.filter(|queue| queue.is_due(row.timestamp)) {
