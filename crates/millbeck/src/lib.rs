@@ -70,14 +70,15 @@ mod wait;
 #[cfg(feature = "prost")]
 pub use codec::AsProtobuf;
 pub use codec::{
-    AsJson, Codec, Data, DataCodec, Encoded, Json, JsonCodec, MaybeNull, TryAgain, WindowedCodec,
+    AsJson, Codec, Data, DataCodec, Encoded, Json, JsonCodec, MaybeNull, Ranked, Sortable,
+    TryAgain, WindowedCodec,
 };
 pub use consumer::{Consumer, Received};
 pub use dsl::{
     Branches, Builder, Cogroup, ForeignTable, Forward, GlobalTable, GroupedStream, GroupedTable,
     JoinWindows, Outcome, Partitions, Printer, Rejection, Repartition, SessionWindows, Sink,
-    SlidingWindows, Source, Stream, Suppress, Table, TimePolicy, TimeWindows, UnlimitedWindows,
-    WaitingStream, WindowedCogroup, WindowedStream, Windows,
+    SlidingWindows, Source, Stream, Suppress, Table, TimePolicy, TimeWindows, Top,
+    UnlimitedWindows, WaitingStream, WindowedCogroup, WindowedStream, Windows,
 };
 pub use error::{Error, Result};
 pub use failure::{Failure, OnError, Stage};
@@ -93,7 +94,7 @@ pub use processor::{
 pub use producer::Producer;
 pub use properties::{Properties, UnknownKey};
 pub use query::{Queryable, Reach, Scan, StoreReader, StoreRef};
-pub use record::{Record, Windowed};
+pub use record::{Change, Record, Windowed};
 pub use runtime::{
     Admin, Application, Emission, Guarantee, Holder, InputProgress, Location, Runtime,
     RuntimeOptions, Settings, State,

@@ -48,12 +48,13 @@ pub struct Windowed<K> {
     pub window: Window,
 }
 
-/// What a table's operators exchange.
+/// What a table's operators exchange. [`GroupedTable::changes`](crate::GroupedTable::changes) shows them.
 #[derive(Debug, Clone)]
-pub(crate) struct Change<V> {
-    pub(crate) new: Option<V>,
+pub struct Change<V> {
+    /// The row's value, unless it is gone.
+    pub new: Option<V>,
     /// The last value emitted for the key. It is filled in only if an operator below asks for it.
-    pub(crate) old: Option<V>,
+    pub old: Option<V>,
     /// False for an update that a versioned table has put behind a later one.
     pub(crate) is_latest: bool,
 }

@@ -11,6 +11,8 @@ mod list;
 mod primitives;
 #[cfg(feature = "prost")]
 mod protobuf;
+mod ranked;
+mod sortable;
 mod versions;
 mod windowed;
 
@@ -23,6 +25,9 @@ pub use json::{AsJson, Json, JsonCodec};
 use millbeck_state::{BoxError, ValueCodec};
 #[cfg(feature = "prost")]
 pub use protobuf::AsProtobuf;
+pub use ranked::Ranked;
+pub(crate) use ranked::{Contender, RankedCodec};
+pub use sortable::Sortable;
 pub(crate) use versions::PastVersionCodec;
 pub(crate) use windowed::StoredWindowCodec;
 pub use windowed::WindowedCodec;

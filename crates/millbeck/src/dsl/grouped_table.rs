@@ -102,6 +102,12 @@ fn is_same_key<K: Data>(left: &K, right: &K, buffers: &mut (Vec<u8>, Vec<u8>)) -
 }
 
 impl<K: Clone + 'static, V: Data> GroupedTable<K, V> {
+    /// For each update, the value that leaves a group and the one that enters it: at least one of the
+    /// two. A row that moves between groups gives a record for each. The key counts as changed.
+    pub fn changes(&self) -> Stream<K, Change<V>> {
+        self.changes.clone()
+    }
+
     /// Counts the rows of each group.
     pub fn count(&self) -> Table<K, i64> {
         self.aggregate(|| 0, |_, _, count| *count += 1, |_, _, count| *count -= 1)

@@ -16,6 +16,7 @@ mod suppress;
 mod table_writer;
 mod time_queue;
 mod time_window;
+mod top;
 mod window_results;
 
 pub(crate) use aggregate::{Addition, Aggregator, Fold, KeyedUpdate, Merge, fold_row};
@@ -32,6 +33,7 @@ pub(crate) use suppress::{Bounds, Suppression, Until};
 pub(crate) use table_writer::TableWriter;
 pub(crate) use time_queue::is_queued;
 pub(crate) use time_window::TimeWindowAggregate;
+pub(crate) use top::{StreamTop, TableTop, TopRules, WindowOf};
 pub(crate) use window_results::{
     CLOSING_STORE, Emits, WindowAggregate, WindowResults, WindowRules, Windowing,
 };

@@ -77,6 +77,13 @@ impl<K: Clone + 'static, V: Data> WindowStore<K, V> {
         self.write(key, start, Some(value))
     }
 
+    /// Whether a window with this start is within retention, so that writing it would not be late.
+    pub fn retains(&self, start: i64) -> Result<bool> {
+        let (mut stored, end) = (Vec::new(), 0);
+        WindowOrder::Start.encode_key(&mut stored, 0, Window { start, end });
+        self.writer.retains(&stored)
+    }
+
     /// As [`put`](Self::put) with a null.
     pub fn delete(&self, key: &K, start: i64) -> Result<bool> {
         self.write(key, start, None)

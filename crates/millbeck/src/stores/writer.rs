@@ -134,6 +134,11 @@ impl<K: 'static, V: Data> Writer<K, V> {
             .inspect_err(|error| self.moment.note_failure(error))
     }
 
+    /// As [`admit`](Self::admit), but nothing moves and nothing is counted.
+    pub(super) fn retains(&self, stored: &[u8]) -> Result<bool> {
+        Ok(self.access.with(|store| store.admit(stored, i64::MIN))?)
+    }
+
     /// Moves the store's clock to a window, and says whether that is still kept.
     pub(super) fn admit(&self, stored: &[u8], store: &mut Store<V>) -> Result<bool> {
         let admitted = store.admit(stored, self.moment.time_limit.get())?;

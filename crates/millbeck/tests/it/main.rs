@@ -34,6 +34,7 @@ mod stream_joins;
 mod support;
 mod suppress;
 mod table_joins;
+mod top;
 mod versioned;
 mod window_shapes;
 mod windowing;
