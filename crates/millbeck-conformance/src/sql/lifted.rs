@@ -19,6 +19,10 @@ const LIFTED: &[(&str, &str)] = &[
         CHAIN,
     ),
     (
+        "group-by - create table as select COUNT(*) with no group by",
+        "analytic.sql: an aggregate with no GROUP BY has one row, under a key of its own",
+    ),
+    (
         "joins - self join",
         "general_joins.rs: a_stream_joins_itself_by_key",
     ),

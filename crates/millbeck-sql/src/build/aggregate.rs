@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use millbeck::{
-    GroupedStream, GroupedTable, SessionWindows, Table, TimeWindows, Windowed, WindowedStream,
+    Change, GroupedStream, GroupedTable, SessionWindows, Table, TimeWindows, Windowed,
+    WindowedStream,
 };
 use millbeck_formats::Row;
 
@@ -63,6 +64,18 @@ pub(super) fn of_stream(
     step: &Arc<Aggregation>,
 ) -> Table<Key, Values> {
     groups.aggregate(initial(step), add(step))
+}
+
+/// As [`of_table`], for changes that have been taken out of their table to be rewritten.
+pub(super) fn of_changes<K: RecordKey>(
+    groups: &GroupedStream<K, Change<Values>>,
+    step: &Arc<Aggregation>,
+) -> Table<K, Values> {
+    let (add, retract) = (add(step), retract(step));
+    groups.aggregate(initial(step), move |key, change, state| -> Outcome {
+        (change.old.iter()).try_for_each(|old| retract(key, old, state))?;
+        change.new.iter().try_for_each(|new| add(key, new, state))
+    })
 }
 
 pub(super) fn of_table<K: RecordKey>(

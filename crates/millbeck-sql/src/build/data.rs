@@ -7,9 +7,10 @@ use millbeck_formats::{Row, Value, decode_row, encode_row, heap_bytes};
 use smallvec::SmallVec;
 
 use super::aggregate;
+use super::flow::Flow;
 use super::keys::windowed;
 use crate::catalog::KeyWindow;
-use crate::plan::steps::Aggregation;
+use crate::plan::steps::{Aggregation, Node, TopN};
 
 /// A record's key as bytes, without any window. One as long as a UUID's text needs no allocation.
 #[derive(Debug, Clone)]
@@ -101,6 +102,9 @@ pub(super) trait RecordKey: Data + Send + Sync {
         groups: &GroupedStream<Key, Values>,
         step: &Arc<Aggregation>,
     ) -> Table<Self, Values>;
+
+    /// Ranks rows, within their windows exactly when this kind of key has one.
+    fn top_n(flow: &Flow<'_>, step: &Arc<TopN>, node: &Node) -> super::Result<Table<Self, Values>>;
 }
 
 impl RecordKey for Key {
@@ -131,11 +135,19 @@ impl RecordKey for Key {
     ) -> Table<Self, Values> {
         aggregate::of_stream(groups, step)
     }
+
+    fn top_n(flow: &Flow<'_>, step: &Arc<TopN>, node: &Node) -> super::Result<Table<Self, Values>> {
+        flow.top_n(step, node)
+    }
 }
 
 const HAS_WINDOW: &str = "only a step whose keys have windows is built with this type";
 
 impl RecordKey for Windowed<Key> {
+    fn top_n(flow: &Flow<'_>, step: &Arc<TopN>, node: &Node) -> super::Result<Table<Self, Values>> {
+        flow.top_n_in_windows(step, node)
+    }
+
     fn assemble(key: Key, window: Option<Window>) -> Self {
         Self {
             key,

@@ -79,7 +79,8 @@ impl Flow<'_> {
             }
             Step::ReadTime => self.read_time(node),
             Step::Union => self.union_of_streams(node),
-            Step::Aggregate(_) => unreachable!("an aggregate gives a table"),
+            Step::Running(step) => self.running(step, node),
+            Step::Aggregate(_) | Step::TopN(_) => unreachable!("these steps give a table"),
         }
     }
 
@@ -92,6 +93,7 @@ impl Flow<'_> {
             }
             Step::Join(join) => self.join_tables(join, node),
             Step::Union => self.union_of_tables(node),
+            Step::TopN(step) => K::top_n(self, step, node),
             Step::ReadKey
             | Step::ReadBound(_)
             | Step::Filter(_)
@@ -100,7 +102,7 @@ impl Flow<'_> {
                 let (steps, first) = RowSteps::ending_at(node)?;
                 Ok(self.view(&self.table_under(first)?, steps))
             }
-            Step::PartitionBy(_) | Step::Explode(_) | Step::ReadTime => {
+            Step::PartitionBy(_) | Step::Explode(_) | Step::ReadTime | Step::Running(_) => {
                 unreachable!("these steps take a stream")
             }
         }
@@ -126,7 +128,9 @@ impl Flow<'_> {
         let mut table = self.table_under::<K>(first)?;
         // An aggregate has a store already. Any other table keeps its result, whose layout no later
         // change of the filter or the projection can upset.
-        let after_store = if steps.finishes_aggregate() {
+        // So has a ranking, but a pull query could not look its windows up in every kind.
+        let is_ranked = matches!(first.step, Step::TopN(_)) && first.key.window.is_none();
+        let after_store = if steps.finishes_aggregate() || is_ranked {
             Some(steps)
         } else {
             table = self.view(&table, steps);

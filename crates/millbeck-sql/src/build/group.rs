@@ -30,6 +30,7 @@ impl Flow<'_> {
             (SourceKind::Stream, None) => self.regroup::<Key>(step, node)?,
             (SourceKind::Stream, Some(_)) => self.regroup::<Windowed<Key>>(step, node)?,
         };
+        let arguments = self.with_members(arguments, step, node);
         Ok(K::aggregate(&arguments.group_by_key(), step))
     }
 
@@ -45,7 +46,11 @@ impl Flow<'_> {
                 let (key, arguments) = group(row);
                 (K::assemble(key, None), arguments)
             });
-        Ok(aggregate::of_table(&groups, step))
+        if !step.keeps_members() {
+            return Ok(aggregate::of_table(&groups, step));
+        }
+        let changes = self.with_tallies(&groups.changes(), step, node);
+        Ok(aggregate::of_changes(&changes.group_by_key(), step))
     }
 
     fn regroup<Old: RecordKey>(

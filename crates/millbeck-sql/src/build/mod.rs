@@ -12,16 +12,19 @@ mod flow;
 mod group;
 mod join;
 mod keys;
+mod members;
 mod output;
 mod pull;
 mod rekey;
 mod row_steps;
+mod running;
 mod scan;
 mod shared;
 mod source_reader;
 mod stored;
 mod subquery;
 mod tail;
+mod top;
 
 use std::sync::Arc;
 

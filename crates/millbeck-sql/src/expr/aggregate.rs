@@ -1,5 +1,8 @@
 //! An aggregate function as a query runs it.
 
+use std::cmp::Ordering;
+use std::sync::Arc;
+
 use millbeck_formats::{Row, SqlType, Value};
 
 use super::EvalError;
@@ -8,8 +11,10 @@ use crate::functions::{Call, Fold};
 /// An aggregate function for known argument types. A group's state is [`width`](Self::width)
 /// consecutive values of a row, and each `state` here is just those.
 pub struct Aggregate {
-    pub(super) fold: Fold,
-    pub(super) call: Call,
+    pub(super) fold: Arc<Fold>,
+    pub(super) call: Arc<Call>,
+    /// Whether a row's last argument says if it counts.
+    pub(super) has_flag: bool,
 }
 
 impl Aggregate {
@@ -28,9 +33,27 @@ impl Aggregate {
         row.extend(self.fold.initial.iter().cloned());
     }
 
+    /// The call's own arguments among a row's, unless `FILTER` turns the row away.
+    #[inline]
+    pub fn taken<'a>(&self, arguments: &'a [Value]) -> Option<&'a [Value]> {
+        match arguments {
+            _ if !self.has_flag => Some(arguments),
+            [own @ .., Value::Boolean(true)] => Some(own),
+            _ => None,
+        }
+    }
+
+    /// Set if the result is the least of the values, or the greatest.
+    pub(crate) fn extreme(&self) -> Option<Ordering> {
+        self.fold.extreme
+    }
+
     /// Takes in one row's arguments. `COUNT(*)` has none.
     #[inline]
     pub fn add(&self, state: &mut [Value], arguments: &[Value]) -> Result<(), EvalError> {
+        let Some(arguments) = self.taken(arguments) else {
+            return Ok(());
+        };
         (self.fold.add)(state, arguments).map_err(|error| self.call.failure(&error))
     }
 
@@ -41,6 +64,9 @@ impl Aggregate {
 
     /// Undoes an earlier [`add`](Self::add) of the same arguments.
     pub fn retract(&self, state: &mut [Value], arguments: &[Value]) -> Result<(), EvalError> {
+        let Some(arguments) = self.taken(arguments) else {
+            return Ok(());
+        };
         match &self.fold.retract {
             Some(retract) => retract(state, arguments),
             None => Err(EvalError::new("it cannot take a row back")),

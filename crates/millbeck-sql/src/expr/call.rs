@@ -17,8 +17,12 @@ use crate::syntax::ast::{Expr, ExprKind, Ident};
 pub struct CompiledAggregate {
     /// The function.
     pub function: Arc<Aggregate>,
-    /// What it takes from each row: the call's arguments, without the constant ones.
+    /// What it takes from each row: the call's arguments, without the constant ones. With `FILTER`
+    /// or `DISTINCT`, one more says whether the row counts.
     pub arguments: Vec<Compiled>,
+    /// Whether the caller must see to it that each value is added only once. There is then one
+    /// argument of the call's own, which [`Aggregate::taken`] gives.
+    pub is_distinct: bool,
 }
 
 /// Compiles a call of an aggregate function, whose arguments see rows laid out as `scope` says.
@@ -27,8 +31,17 @@ pub fn compile_aggregate(
     scope: &mut dyn Scope,
     registry: &Registry,
 ) -> Result<CompiledAggregate, SqlError> {
-    let bound = Compiler::new(scope, registry).bind_whole(call, FunctionKind::Aggregate)?;
-    let Body::Aggregate(create) = &bound.overload.body else {
+    let mut compiler = Compiler::new(scope, registry);
+    let bound = compiler.bind_whole(call, FunctionKind::Aggregate)?;
+    let (
+        Body::Aggregate(create),
+        ExprKind::Call {
+            is_distinct,
+            filter,
+            ..
+        },
+    ) = (&bound.overload.body, &call.kind)
+    else {
         return Err(not_a_call(call.span));
     };
     let fold = create(&bound.call).map_err(|error| bound.refusal(&error))?;
@@ -36,14 +49,46 @@ pub fn compile_aggregate(
         .operands
         .into_iter()
         .zip(bound.call.needs_constant.clone());
+    let mut arguments: Vec<Compiled> = arguments
+        .filter_map(|(operand, is_constant)| (!is_constant).then_some(operand))
+        .collect();
+    if *is_distinct && arguments.len() != 1 {
+        return Err(SqlError::mistake("DISTINCT takes one value", call.span)
+            .with_help("for several, make one of them with STRUCT(a := ..., b := ...)"));
+    }
+    // The least and the greatest are the same however often a value comes.
+    let is_distinct = *is_distinct && fold.extreme.is_none();
+    if let Some(filter) = filter {
+        let condition = compiler.expect(filter, &SqlType::Boolean)?;
+        let guarded = arguments.into_iter().map(|it| only_if(&condition, it));
+        arguments = guarded.chain([condition.clone()]).collect();
+    } else if is_distinct {
+        arguments.push(Compiled::ALWAYS);
+    }
     Ok(CompiledAggregate {
         function: Arc::new(Aggregate {
-            fold,
-            call: bound.call,
+            fold: Arc::new(fold),
+            call: Arc::new(bound.call),
+            has_flag: filter.is_some() || is_distinct,
         }),
-        arguments: arguments
-            .filter_map(|(operand, is_constant)| (!is_constant).then_some(operand))
-            .collect(),
+        arguments,
+        is_distinct,
+    })
+}
+
+/// An argument that is not evaluated, and so cannot fail, for a row that `FILTER` turns away.
+fn only_if(condition: &Compiled, argument: Compiled) -> Compiled {
+    let Some(sql_type) = (argument.sql_type.clone()).filter(|_| argument.as_column().is_none())
+    else {
+        return argument;
+    };
+    let condition = condition.clone();
+    // The condition is an argument too, and its errors are reported from there.
+    Compiled::computed(sql_type, move |row, errors| {
+        match condition.test(row, &|_: EvalError| {}) {
+            Ok(true) => argument.evaluate(row, errors),
+            _ => Ok(Value::Null),
+        }
     })
 }
 
@@ -113,7 +158,11 @@ impl<'a> Compiler<'_, 'a> {
         self.call(&Ident { name, span }, &[left, right], span)
     }
 
-    pub(super) fn call(
+    pub(super) fn scalar_call(&mut self, call: &Expr) -> Result<Compiled, SqlError> {
+        self.bind_whole(call, FunctionKind::Scalar)?.into_scalar()
+    }
+
+    fn call(
         &mut self,
         name: &Ident,
         expressions: &[&Expr],
@@ -124,10 +173,21 @@ impl<'a> Compiler<'_, 'a> {
     }
 
     fn bind_whole(&mut self, call: &Expr, kind: FunctionKind) -> Result<Bound<'a>, SqlError> {
-        match &call.kind {
-            ExprKind::Call { name, .. } => self.bind(name, &call.operands(), kind, call.span),
-            _ => Err(not_a_call(call.span)),
+        let ExprKind::Call {
+            name,
+            arguments,
+            is_distinct,
+            filter,
+        } = &call.kind
+        else {
+            return Err(not_a_call(call.span));
+        };
+        let bound = self.bind(name, &Vec::from_iter(arguments), kind, call.span)?;
+        if kind != FunctionKind::Aggregate && (*is_distinct || filter.is_some()) {
+            let message = format!("{name} is not an aggregate, so it takes no DISTINCT or FILTER");
+            return Err(SqlError::mistake(message, call.span));
         }
+        Ok(bound)
     }
 
     fn bind(

@@ -43,6 +43,12 @@ impl Compiled {
         }
     }
 
+    /// `TRUE`.
+    pub(crate) const ALWAYS: Self = Self {
+        node: Node::Literal(Value::Boolean(true)),
+        sql_type: Some(SqlType::Boolean),
+    };
+
     /// The type of the result. A bare `NULL` has none.
     pub fn sql_type(&self) -> Option<&SqlType> {
         self.sql_type.as_ref()

@@ -166,7 +166,11 @@ impl<'s, 'r> Compiler<'s, 'r> {
             ExprKind::Cast(value, target) => self
                 .compile(value)
                 .and_then(|value| value.cast(target, span)),
-            ExprKind::Call { name, .. } => self.call(name, &expression.operands(), span),
+            ExprKind::Call { .. } => self.scalar_call(expression),
+            ExprKind::Over(_) => Err(SqlError::mistake("OVER cannot be used here", span)
+                .with_help(
+                    "it goes in the SELECT or QUALIFY of a continuous query, and does not nest",
+                )),
             ExprKind::Lambda { .. } => Err(SqlError::mistake("a lambda is not a value", span)),
             ExprKind::Unit(_) => Err(SqlError::mistake("a unit of time is not a value", span)),
             ExprKind::Array(items) => self.array(items, earlier, span),

@@ -12,12 +12,14 @@ mod compiled;
 mod compiler;
 mod containers;
 pub(crate) mod convert;
+mod distinct;
 mod lambda;
 mod like;
 mod lists;
 mod logic;
 pub(crate) mod number;
 pub(crate) mod order;
+pub(crate) mod sortable;
 pub(crate) mod typing;
 
 use std::fmt;

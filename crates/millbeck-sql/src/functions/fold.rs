@@ -1,5 +1,7 @@
 //! How an aggregate function folds rows into a group's state.
 
+use std::cmp::Ordering;
+
 use millbeck_formats::{Row, Value};
 
 use super::EvalError;
@@ -15,6 +17,9 @@ pub struct Fold {
     pub(crate) merge: Step,
     pub(crate) retract: Option<Step>,
     pub(crate) result: Finish,
+    /// Set if the result is the least of the values, or the greatest. A query on a table can find
+    /// that by keeping them in order.
+    pub(crate) extreme: Option<Ordering>,
 }
 
 impl Fold {
@@ -30,6 +35,7 @@ impl Fold {
             add: Box::new(add),
             merge: Box::new(merge),
             retract: None,
+            extreme: None,
             result: Box::new(|state| state.first().cloned().unwrap_or_default()),
         }
     }

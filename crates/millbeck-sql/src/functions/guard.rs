@@ -38,6 +38,7 @@ fn aggregate(fold: Fold, call: &Call) -> Fold {
         add: step(fold.add),
         merge: step(fold.merge),
         retract: fold.retract.map(step),
+        extreme: fold.extreme,
         result: Box::new(move |state| {
             caught(|| checked(result(state), &result_type)).unwrap_or_else(|error| {
                 tracing::error!("{name} gave no result: {error}");

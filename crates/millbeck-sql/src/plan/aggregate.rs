@@ -9,7 +9,7 @@ use super::keys::Key;
 use super::layout::{Layout, RowType};
 use super::resolve::window_bound;
 use super::select::Item;
-use super::steps::{AggregateCall, Aggregation, Node, Step, Window};
+use super::steps::{AggregateCall, Aggregation, KeyLayout, Node, Step, Window};
 use super::window::key_window;
 use super::{Checked, both, gather};
 use crate::SqlError;
@@ -19,7 +19,7 @@ use crate::syntax::ast::{Clause, Expr, ExprKind, Query, SourceKind};
 
 /// A query's grouping, before its projection is known.
 pub(super) struct Grouping<'a> {
-    layout: &'a Layout<'a>,
+    pub layout: &'a Layout<'a>,
     /// What fills a group's row: aggregate calls, then (after the window's bounds) keys.
     calls: Vec<&'a Expr>,
     keys: Vec<(&'a Expr, SqlType)>,
@@ -38,7 +38,8 @@ impl<'a> Grouping<'a> {
         key: &mut Key,
     ) -> Checked<Self> {
         let mut calls = Vec::new();
-        for expr in items.iter().map(|item| &item.expr).chain(&query.having) {
+        let conditions = query.having.iter().chain(&query.qualify);
+        for expr in items.iter().map(|item| &item.expr).chain(conditions) {
             collect_calls(expr, layout, &mut calls);
         }
         if calls.is_empty() {
@@ -76,7 +77,7 @@ impl<'a> Grouping<'a> {
     }
 
     /// Adds the step, once everything that reads a group's row has been compiled.
-    pub(super) fn after(self, input: Node, key: &Key) -> Node {
+    pub(super) fn after(self, input: Node, key: KeyLayout) -> Node {
         let reads_key = self.reads_key.get();
         let width = self.keys_at() + if reads_key { self.keys.len() } else { 0 };
         let text = self
@@ -89,10 +90,16 @@ impl<'a> Grouping<'a> {
         }));
         Node {
             kind: SourceKind::Table,
-            key: key.layout.clone(),
+            key,
             width,
             ..input.then(step, text)
         }
+    }
+
+    /// Gives a group's row all its columns, so that more can follow them, and says how many they are.
+    pub(super) fn full_width(&self) -> usize {
+        self.reads_key.set(true);
+        self.keys_at() + self.keys.len()
     }
 
     fn keys_at(&self) -> usize {
@@ -112,10 +119,12 @@ fn collect_calls<'a>(expr: &'a Expr, layout: &Layout<'_>, calls: &mut Vec<&'a Ex
 }
 
 fn add_call(step: &mut Aggregation, call: &Expr, layout: &Layout<'_>) -> Result<(), SqlError> {
+    let (compiled, members) = super::members::compile(call, layout, step.window)?;
     let CompiledAggregate {
         function,
         arguments,
-    } = expr::compile_aggregate(call, &mut &*layout, layout.functions)?;
+        ..
+    } = compiled;
     if layout.inputs.leftmost().kind == SourceKind::Table && !function.can_retract() {
         return Err(SqlError::mistake(
             "this function can aggregate a stream, but not a table",
@@ -131,6 +140,7 @@ fn add_call(step: &mut Aggregation, call: &Expr, layout: &Layout<'_>) -> Result<
         arguments: first_argument..step.arguments.len(),
         state: first_state..first_state + function.width(),
         function,
+        members,
         text: layout.inputs.text([call]),
     });
     Ok(())

@@ -41,9 +41,11 @@ impl Planner<'_> {
                 .with_help("make its rows in a subquery, and group those"));
             }
         } else if let Some(call) = selected_call(&|name| self.functions.is_aggregate(name)) {
-            return Err(SqlError::mistake("an aggregate function needs a GROUP BY", call.span).with_help(
-                "for one group of all rows, group by a constant: SELECT 1 AS all_rows, COUNT(*) ... GROUP BY 1",
-            ));
+            return Err(SqlError::mistake(
+                "an aggregate gives a table, so it cannot have PARTITION BY",
+                call.span,
+            )
+            .with_help("to give the result a key, use GROUP BY"));
         } else if let Some(having) = &query.having {
             return Err(SqlError::mistake("HAVING needs a GROUP BY", having.span)
                 .with_help("to filter rows, use WHERE"));

@@ -28,6 +28,8 @@ impl Planner<'_> {
             )
             .into());
         }
+        let as_one_row = self.as_one_row(query);
+        let query = as_one_row.as_ref().unwrap_or(query);
         let analysis = self.analyse(query, StarBounds::Hidden)?;
         let items = &analysis.items;
         // A pseudocolumn that becomes the key may keep its name.

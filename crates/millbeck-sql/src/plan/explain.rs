@@ -37,7 +37,8 @@ impl Node {
             Step::Filter(_) | Step::Project(_) | Step::ReadBound(_) => {
                 self.input().shows_aggregate()
             }
-            _ => matches!(self.step, Step::Aggregate(_)),
+            Step::ReadKey if matches!(self.input().step, Step::TopN(_)) => true,
+            _ => matches!(self.step, Step::Aggregate(_) | Step::TopN(_)),
         }
     }
 }
@@ -92,6 +93,8 @@ fn describe(node: &Node) -> (String, Vec<String>) {
         Step::PartitionBy(_) => (format!("Partition by {text}"), Vec::new()),
         Step::Explode(_) => (format!("Expand {text}"), Vec::new()),
         Step::Aggregate(step) => describe_aggregate(step, node),
+        Step::TopN(step) => step.describe(node),
+        Step::Running(step) => step.describe(text),
         Step::Project(_) => (format!("Select {text}"), Vec::new()),
     }
 }
@@ -189,6 +192,9 @@ fn describe_aggregate(step: &Aggregation, node: &Node) -> (String, Vec<String>) 
         notes.push(format!("stores each row of its input, {UNTIL_DELETED}"));
     }
     notes.extend(step.shuffles.then(|| format!("shuffles by {}", node.text)));
+    notes.extend(
+        (step.keeps_members()).then(|| "stores each distinct value of each group".to_owned()),
+    );
     match step.window {
         Some(window) => notes.extend(describe_window(window)),
         None => notes.push("stores a row for each group, for good".to_owned()),

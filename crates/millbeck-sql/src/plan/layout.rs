@@ -147,8 +147,10 @@ impl<'a> Layout<'a> {
     /// Where an expression's value is in the row, if it is there.
     pub(super) fn slot(&self, expr: &Expr) -> Result<Option<Slot>, SqlError> {
         if self.is_aggregate_call(expr) {
-            return Err(SqlError::mistake("an aggregate function cannot be used here", expr.span)
-                .with_help("aggregates go in the SELECT or HAVING of a query with GROUP BY, and do not nest"));
+            return Err(
+                SqlError::mistake("an aggregate function cannot be used here", expr.span)
+                    .with_help("aggregates go in SELECT or HAVING, and do not nest"),
+            );
         }
         if self.is_table_call(expr) {
             return Err(

@@ -9,7 +9,7 @@
 //! 2. **Plan keys.** `keys` follows the key from step to step, and `route` decides which side of
 //!    each join is shuffled.
 //! 3. **Type.** `layout` places the columns that are used in a flat row, against which expressions
-//!    are typed and compiled. `explode` and `aggregate` do the same for the rows that they make.
+//!    are typed and compiled. `explode`, `aggregate` and `over` do the same for the rows that they make.
 //! 4. **Assemble.** `join` and `query` put the tree of `steps` together, and `divide` and `sink` fit
 //!    it to a topic. `untangle` adds the shuffles that a source needs if it is read twice.
 //!    `explain` prints such a tree, and `upgrade` compares two.
@@ -32,13 +32,18 @@ mod join;
 mod join_rules;
 mod keys;
 mod layout;
+mod members;
+mod one_group;
 mod outline;
+mod over;
 mod properties;
 mod pull;
 mod pull_limits;
 mod query;
+mod ranking;
 mod resolve;
 mod route;
+mod running;
 mod schemas;
 mod select;
 mod settings;

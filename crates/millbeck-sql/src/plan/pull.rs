@@ -111,6 +111,7 @@ fn check_clauses(query: &Query) -> Checked<()> {
             "PARTITION BY",
             query.partition_by.as_ref().map(|keys| keys.span),
         ),
+        ("QUALIFY", query.qualify.as_ref().map(|it| it.span)),
         ("HAVING", query.having.as_ref().map(|having| having.span)),
     ];
     clauses.into_iter().try_for_each(|(feature, span)| {

@@ -9,13 +9,14 @@ use super::explode::Exploded;
 use super::inputs::Inputs;
 use super::keys::Key;
 use super::layout::{Layout, RowType};
+use super::over::{self, Projection};
 use super::resolve::{resolve, window_bound};
 use super::select::{self, Item, StarBounds};
 use super::steps::{Node, QueryPlan, Step, UntimedWindow};
 use super::{Checked, Plan, Planner, PushQuery, both, gather, join_rules};
 use crate::catalog::{Column, Source};
 use crate::expr::Compiled;
-use crate::syntax::ast::{Clause, Expr, ExprKind, Literal, Query, SelectItem};
+use crate::syntax::ast::{Expr, Query};
 
 /// A query whose names are resolved.
 pub(super) struct Analysis {
@@ -79,12 +80,10 @@ impl Planner<'_> {
 
         let result = match &query.group_by {
             Some(group_by) => Grouping::new(query, group_by, items, &layout, window, &mut key)
-                .and_then(|grouping| {
-                    let having = grouping.condition("HAVING", query.having.as_ref());
-                    let (projection, having) = both(project(projected, &grouping), having)?;
-                    let node = grouping.after(node, &key);
-                    Ok((filtered(node, having, &query.having, inputs), projection))
-                }),
+                .and_then(|grouping| grouped(node, grouping, analysis, projected, &mut key)),
+            None if !over::calls(analysis).is_empty() => {
+                over::of_rows(node, analysis, &layout, projected, &mut key)
+            }
             None => {
                 let node = match &query.partition_by {
                     Some(keys) => key.partition_by(node, &keys.value, &layout),
@@ -131,29 +130,6 @@ impl Planner<'_> {
         })))
     }
 
-    /// A push query may aggregate without `GROUP BY`, since its rows need no key.
-    fn as_one_group(&self, query: &Query) -> Option<Query> {
-        let is_aggregate = |expr: &Expr| matches!(&expr.kind, ExprKind::Call { name, .. } if self.functions.is_aggregate(&name.name));
-        let call = query.select.value.iter().find_map(|item| match item {
-            SelectItem::Expr { expr, .. } => expr.find(&is_aggregate),
-            _ => None,
-        });
-        let has_other_key =
-            query.group_by.is_some() || query.partition_by.is_some() || query.window.is_some();
-        let span = call.filter(|_| !has_other_key)?.span;
-        let one = Expr {
-            kind: ExprKind::Literal(Literal::Int(1)),
-            span,
-        };
-        Some(Query {
-            group_by: Some(Clause {
-                value: vec![one],
-                span,
-            }),
-            ..query.clone()
-        })
-    }
-
     /// Follows a stream back through the queries that made it, in search of a time column.
     fn untimed(&self, stream: &Arc<Source>) -> Option<UntimedWindow> {
         let mut stream = stream;
@@ -171,6 +147,34 @@ impl Planner<'_> {
         }
         None
     }
+}
+
+/// Adds the steps from `GROUP BY` to the projection.
+fn grouped(
+    input: Node,
+    grouping: Grouping<'_>,
+    analysis: &Analysis,
+    projected: &[Item],
+    key: &mut Key,
+) -> Checked<(Node, Projection)> {
+    let (Analysis { inputs, query, .. }, groups_key) = (analysis, key.layout.clone());
+    let having = grouping.condition("HAVING", query.having.as_ref());
+    let result = match over::calls(analysis).is_empty() {
+        true => project(projected, &grouping).map(|projection| (None, projection)),
+        false => over::of_groups(&grouping, analysis, projected, key)
+            .map(|(analytic, projection)| (Some(analytic), projection)),
+    };
+    let ((analytic, projection), having) = both(result, having)?;
+    let node = filtered(
+        grouping.after(input, groups_key),
+        having,
+        &query.having,
+        inputs,
+    );
+    Ok((
+        analytic.into_iter().fold(node, |node, it| it.after(node)),
+        projection,
+    ))
 }
 
 fn filtered(
@@ -203,11 +207,13 @@ fn after_joins<'a>(analysis: &'a Analysis, projected: &'a [Item], key: &Key) -> 
         .chain(&query.filter)
         .chain(group_by.chain(partition_by).flat_map(|keys| &keys.value))
         .chain(&query.having)
+        .chain(&query.qualify)
+        .chain(over::calls(analysis).into_iter().map(|call| call.expr))
         .collect()
 }
 
 /// Compiles select items for one kind of row.
-pub(super) fn project(items: &[Item], row: &dyn RowType) -> Checked<(Vec<Compiled>, Vec<Field>)> {
+pub(super) fn project(items: &[Item], row: &dyn RowType) -> Checked<Projection> {
     let columns = gather(items.iter().map(|item| {
         let (compiled, sql_type) = row.typed(&item.expr)?;
         Ok((compiled, Field::new(item.name.name.clone(), sql_type)))

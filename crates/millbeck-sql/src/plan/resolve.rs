@@ -21,6 +21,7 @@ pub(super) fn resolve(written: &Query, planner: &Planner<'_>) -> Checked<(Inputs
     let (mut inputs, functions) = (Inputs::new(written, planner)?, planner.functions);
     join_rules::check_kinds(&written.joins, &inputs)?;
     let mut query = written.clone();
+    query.qualify = super::over::spelt_out(written)?;
     let conditions = query.joins.iter_mut().flat_map(|join| {
         let time = join.as_of.as_mut().map(|as_of| &mut as_of.value.time);
         time.into_iter().chain([&mut join.condition])
@@ -41,7 +42,8 @@ pub(super) fn resolve(written: &Query, planner: &Planner<'_>) -> Checked<(Inputs
     let rest = items
         .chain(&mut query.filter)
         .chain(keys.flat_map(|keys| &mut keys.value))
-        .chain(&mut query.having);
+        .chain(&mut query.having)
+        .chain(&mut query.qualify);
     Resolver::qualify_all(rest, &inputs, functions, written)?;
     Ok((inputs, query))
 }
@@ -165,7 +167,9 @@ impl Resolver<'_> {
                 Ok(None) => *source = None,
                 Err(error) => self.errors.push(error),
             },
-            ExprKind::Call { name, arguments } => {
+            ExprKind::Call {
+                name, arguments, ..
+            } => {
                 self.errors.extend(self.functions.find(name).err());
                 // `f(*)` is `f(ROWTIME)`. That is never null, so COUNT can do without it.
                 if arguments.is_empty()

@@ -9,6 +9,9 @@ use std::sync::Arc;
 
 use millbeck_formats::{Field, Format};
 
+pub(crate) use super::members::Members;
+pub(crate) use super::ranking::TopN;
+pub(crate) use super::running::{Running, RunningCall};
 use crate::catalog::{Column, KeyWindow, RecordPart, Source};
 use crate::expr::{Aggregate, Compiled};
 use crate::syntax::ast::{JoinKind, SourceKind, WindowShape};
@@ -156,6 +159,8 @@ pub(crate) enum Step {
     /// Appends an item of each of these arrays, giving a row for each item of the longest.
     Explode(Arc<[Compiled]>),
     Aggregate(Arc<Aggregation>),
+    TopN(Arc<TopN>),
+    Running(Arc<Running>),
     Project(Vec<Compiled>),
 }
 
@@ -200,6 +205,8 @@ impl Node {
         match &self.step {
             Step::Shuffle(_) => true,
             Step::Aggregate(aggregation) => aggregation.shuffles,
+            Step::TopN(step) => step.shuffles,
+            Step::Running(step) => step.shuffles,
             Step::Union => self.kind == SourceKind::Table,
             _ => false,
         }
@@ -219,6 +226,7 @@ impl Node {
         let sharing_key = match &self.step {
             Step::Shuffle(_) | Step::PartitionBy(_) => 0,
             Step::Aggregate(aggregation) if aggregation.shuffles => 0,
+            Step::TopN(step) if step.shuffles => 0,
             Step::Join(join)
                 if matches!(
                     join.method,
@@ -398,6 +406,11 @@ impl Aggregation {
         let calls: Vec<&str> = self.calls.iter().map(|call| call.text.as_str()).collect();
         calls.join(", ")
     }
+
+    /// Whether it has a store of its groups' values, besides that of their states.
+    pub(crate) fn keeps_members(&self) -> bool {
+        self.calls.iter().any(|call| call.members.is_some())
+    }
 }
 
 pub(crate) struct AggregateCall {
@@ -406,6 +419,7 @@ pub(crate) struct AggregateCall {
     pub arguments: Range<usize>,
     /// Its part of a group's state.
     pub state: Range<usize>,
+    pub members: Option<Members>,
     pub text: String,
 }
 

@@ -49,6 +49,8 @@ impl Planner<'_> {
         let (mut selects, mut shapes, mut first) = (Vec::new(), Vec::new(), None);
         for query in &written.selects {
             check_clauses(query)?;
+            let as_one_group = self.as_one_group(query);
+            let query = as_one_group.as_ref().unwrap_or(query);
             let mut analysis = self.analyse(query, StarBounds::Listed)?;
             analysis.above = filter
                 .filter(|_| !is_union)

@@ -155,6 +155,8 @@ fn coalesce(first: &Expr, second: &Expr) -> Expr {
     let kind = ExprKind::Call {
         name: Ident { name, span },
         arguments: vec![first.clone(), second.clone()],
+        is_distinct: false,
+        filter: None,
     };
     Expr { kind, span }
 }

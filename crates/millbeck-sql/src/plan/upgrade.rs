@@ -43,6 +43,7 @@ fn fixed_step(node: &Node) -> Result<Option<String>, &'static str> {
     Ok(Some(match &node.step {
         Step::Filter(_) | Step::Project(_) | Step::Explode(_) | Step::ReadKey => return Ok(None),
         Step::ReadBound(_) | Step::ReadTime => return Ok(None),
+        Step::TopN(_) | Step::Running(_) => return Err("OVER"),
         Step::Union => return Err("UNION ALL"),
         Step::Join(_) | Step::Shuffle(_) => return Err("a join"),
         Step::Aggregate(step) if step.window.is_some() => return Err("a WINDOW"),

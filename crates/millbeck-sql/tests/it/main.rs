@@ -1,6 +1,7 @@
 //! Tests of the public API.
 
 mod aggregates;
+mod analytic;
 mod expressions;
 mod functions;
 mod general_joins;

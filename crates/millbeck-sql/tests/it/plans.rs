@@ -11,6 +11,7 @@ use crate::session::Session;
 
 const MANUAL: &str = include_str!("../../../../docs/sql-queries.md");
 const JOINS: &str = include_str!("../../../../docs/sql-joins.md");
+const ANALYTICS: &str = include_str!("../../../../docs/sql-analytics.md");
 const SUBQUERIES: &str = include_str!("../../../../docs/sql-subqueries.md");
 
 const SOURCES: &str = "
@@ -45,7 +46,7 @@ fn plans_are_explained() {
 
 #[test]
 fn the_manuals_examples_pass() {
-    let examples = [MANUAL, JOINS, SUBQUERIES]
+    let examples = [MANUAL, JOINS, SUBQUERIES, ANALYTICS]
         .into_iter()
         .flat_map(|page| page.split("```sql").skip(1))
         .map(|rest| rest.split("```").next().unwrap());
@@ -155,6 +156,8 @@ fn a_printed_expression_parses_to_the_same_tree() {
         .map(|(text, _)| text);
     let nested = [
         "1 - (2 - 3)",
+        "SUM(DISTINCT a) FILTER (WHERE b) + COUNT(*) OVER ()",
+        "LAG(a) OVER (PARTITION BY b, c ORDER BY d DESC NULLS FIRST, e GRACE PERIOD 1 SECOND ROWS 2 PRECEDING)",
         "-(-i)",
         "-(1)",
         "(a OR b) AND NOT (c AND d)",

@@ -55,8 +55,8 @@ pub(crate) enum Tables {
 pub(crate) struct Trial {
     session: Session,
     plan: Plan,
-    built: Built,
-    driver: TestDriver,
+    pub(crate) built: Built,
+    pub(crate) driver: TestDriver,
     sent: BTreeMap<String, Vec<Row>>,
 }
 
@@ -135,7 +135,7 @@ impl Trial {
             .collect()
     }
 
-    fn start(statement: &str, emission: Emission) -> Self {
+    pub(crate) fn start(statement: &str, emission: Emission) -> Self {
         let mut session = Session::new();
         let plan = session.last(&format!("{SOURCES}{statement}"));
         let built = match &plan {
@@ -197,6 +197,11 @@ impl Trial {
         self.driver.run().unwrap();
     }
 
+    pub(crate) fn send(&mut self, name: &str, row: Row) {
+        let source = self.session.catalog.source(&name.to_uppercase());
+        self.enqueue(&source.unwrap().clone(), row);
+    }
+
     fn enqueue(&mut self, source: &Source, row: Row) {
         let value = encode(&source.value, &row).filter(|_| !row.is_deletion);
         let record = Record::new(encode(&source.key, &row), value, row.time);
@@ -205,7 +210,7 @@ impl Trial {
         self.sent.entry(source.name.clone()).or_default().push(row);
     }
 
-    fn crash_midway(&mut self, random: &mut fastrand::Rng) {
+    pub(crate) fn crash_midway(&mut self, random: &mut fastrand::Rng) {
         for _ in 0..random.u8(2..8) {
             self.driver.step().unwrap();
             self.driver.advance_wall_clock(Duration::from_millis(60));
@@ -213,7 +218,7 @@ impl Trial {
         self.driver.crash_and_recover().unwrap();
     }
 
-    fn result(&mut self) -> Rows {
+    pub(crate) fn result(&mut self) -> Rows {
         assert_eq!(self.built.errors.first_cause(), None);
         let Some(table) = &self.built.table else {
             let pushed = self
@@ -275,6 +280,7 @@ fn encode(part: &RecordPart, row: &Row) -> Bytes {
 fn cells(row: &[Value]) -> Vec<Cell> {
     let cell = |value: &Value| match value {
         Value::Null => None,
+        Value::Int(number) => Some((*number).into()),
         Value::BigInt(number) => Some(*number),
         other => panic!("{other:?} is no BIGINT"),
     };

@@ -147,18 +147,26 @@ fn each_window_has_ranks_of_its_own_until_it_expires() {
 
         let mut sums = BTreeMap::new();
         for time in (MINUTE..9 * MINUTE).step_by(3_000) {
-            let (key, value) = (random.i64(0..10), random.i64(-200..200));
+            // The last rows come one by one, so that every task sees time at its end.
+            let is_last = time >= 9 * MINUTE - 30_000;
+            let key = if is_last {
+                time / 3_000 % 10
+            } else {
+                random.i64(0..10)
+            };
+            let value = random.i64(-200..200);
             for start in [0, MINUTE].map(|back| time - time % MINUTE - back) {
                 *sums.entry((start, key)).or_default() += value;
             }
             driver
                 .enqueue(&input, &Record::new(key, value, time))
                 .unwrap();
-            if random.u32(0..20) == 0 {
+            if is_last {
+                driver.run().unwrap();
+            } else if random.u32(0..20) == 0 {
                 stumble(&mut driver, random);
             }
         }
-        driver.run().unwrap();
 
         let rows = sums
             .iter()

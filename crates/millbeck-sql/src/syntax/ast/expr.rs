@@ -4,6 +4,7 @@ use std::fmt;
 
 use millbeck_formats::SqlType;
 
+use super::Over;
 use crate::syntax::{Span, quote_name};
 
 /// A name, folded to upper case unless it was quoted. Equality ignores the span.
@@ -124,13 +125,19 @@ pub enum ExprKind {
     },
     /// `CAST(value AS type)`.
     Cast(Box<Expr>, SqlType),
-    /// `name(arguments)`. `name(*)` has no arguments.
+    /// `name([DISTINCT] arguments) [FILTER (WHERE filter)]`. `name(*)` has no arguments.
     Call {
         /// The function.
         name: Ident,
         /// The arguments.
         arguments: Vec<Expr>,
+        /// Whether an aggregate takes each value once.
+        is_distinct: bool,
+        /// Which rows an aggregate takes.
+        filter: Option<Box<Expr>>,
     },
+    /// A call with `OVER`.
+    Over(Box<Over>),
     /// `(a, b) => body`: only ever an argument of a call.
     Lambda {
         /// At least one name.
@@ -245,7 +252,7 @@ impl TimeUnit {
 
 /// Lists the operands of an expression, by shared or by unique reference.
 macro_rules! operands {
-    ($kind:expr, $iter:ident) => {
+    ($kind:expr, $iter:ident, $operands:ident, $($unique:tt)?) => {
         match $kind {
             ExprKind::Literal(_) | ExprKind::Column { .. } | ExprKind::Unit(_) => Vec::new(),
             ExprKind::Field { base: only, .. }
@@ -273,10 +280,19 @@ macro_rules! operands {
                 all.insert(0, value);
                 all
             }
-            ExprKind::And(all)
-            | ExprKind::Or(all)
-            | ExprKind::Array(all)
-            | ExprKind::Call { arguments: all, .. } => all.$iter().collect(),
+            ExprKind::And(all) | ExprKind::Or(all) | ExprKind::Array(all) => all.$iter().collect(),
+            ExprKind::Call {
+                arguments, filter, ..
+            } => {
+                let filter = filter.$iter().map(|filter| &$($unique)? **filter);
+                arguments.$iter().chain(filter).collect()
+            }
+            ExprKind::Over(over) => {
+                let mut all = over.call.$operands();
+                all.extend(over.partition_by.$iter());
+                all.extend(over.order_by.$iter().map(|key| &$($unique)? key.expr));
+                all
+            }
             ExprKind::Case {
                 branches,
                 otherwise,
@@ -296,12 +312,12 @@ macro_rules! operands {
 impl Expr {
     /// The expressions directly inside this one, in the order written.
     pub fn operands(&self) -> Vec<&Expr> {
-        operands!(&self.kind, iter)
+        operands!(&self.kind, iter, operands,)
     }
 
     /// Like [`Expr::operands`], for rewriting.
     pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
-        operands!(&mut self.kind, iter_mut)
+        operands!(&mut self.kind, iter_mut, operands_mut, mut)
     }
 
     /// The first expression that passes `test`: this one, or one at any depth inside it.

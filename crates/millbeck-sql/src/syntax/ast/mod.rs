@@ -3,6 +3,8 @@
 mod admin;
 mod assertion;
 mod expr;
+mod order;
+mod over;
 mod print;
 mod query;
 mod statement;
@@ -12,6 +14,8 @@ pub use admin::{
 };
 pub use assertion::Assertion;
 pub use expr::{ArithmeticOp, CompareOp, Expr, ExprKind, Ident, Literal, TimeUnit};
+pub use order::SortKey;
+pub use over::{Frame, Over};
 pub use query::{
     AsOf, Clause, Emit, Join, JoinKind, Query, Relation, SelectItem, Subquery, WindowClause,
     WindowShape, Within,

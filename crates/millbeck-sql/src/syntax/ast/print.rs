@@ -95,12 +95,13 @@ impl Display for Expr {
                 otherwise,
             } => write_case(out, branches, otherwise.as_deref()),
             ExprKind::Cast(value, target) => write!(out, "CAST({value} AS {target})"),
-            ExprKind::Call { name, arguments } if arguments.is_empty() && name.name == "COUNT" => {
-                out.write_str("COUNT(*)")
-            }
-            ExprKind::Call { name, arguments } => {
-                write!(out, "{}({})", name.name, listed(arguments))
-            }
+            ExprKind::Call {
+                name,
+                arguments,
+                is_distinct,
+                filter,
+            } => write_call(out, &name.name, arguments, *is_distinct, filter.as_deref()),
+            ExprKind::Over(over) => over.fmt(out),
             ExprKind::Lambda { parameters, body } => {
                 write!(out, "({}) => {body}", listed(parameters))
             }
@@ -112,7 +113,7 @@ impl Display for Expr {
     }
 }
 
-fn listed(items: &[impl Display]) -> String {
+pub(super) fn listed(items: &[impl Display]) -> String {
     separated(items, ", ")
 }
 
@@ -123,6 +124,22 @@ fn assigned(pairs: &[(impl Display, Expr)]) -> String {
             .map(|(name, value)| format!("{name} := {value}")),
         ", ",
     )
+}
+
+fn write_call(
+    out: &mut Formatter<'_>,
+    name: &str,
+    arguments: &[Expr],
+    is_distinct: bool,
+    filter: Option<&Expr>,
+) -> fmt::Result {
+    let before = match arguments {
+        [] if name == "COUNT" => "*",
+        _ if is_distinct => "DISTINCT ",
+        _ => "",
+    };
+    write!(out, "{name}({before}{})", listed(arguments))?;
+    filter.map_or(Ok(()), |filter| write!(out, " FILTER (WHERE {filter})"))
 }
 
 fn write_signed(out: &mut Formatter<'_>, sign: char, operand: &Expr) -> fmt::Result {

@@ -33,6 +33,8 @@ pub struct Query {
     pub partition_by: Option<Clause<Vec<Expr>>>,
     /// `HAVING`.
     pub having: Option<Expr>,
+    /// `QUALIFY`.
+    pub qualify: Option<Expr>,
     /// `EMIT`. A top-level query without it is a pull query.
     pub emit: Option<Clause<Emit>>,
     /// `LIMIT`.
@@ -55,6 +57,7 @@ impl Query {
             group_by: None,
             partition_by: None,
             having: None,
+            qualify: None,
             emit: None,
             limit: None,
         }

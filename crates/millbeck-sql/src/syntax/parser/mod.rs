@@ -7,6 +7,8 @@ mod admin;
 mod as_of;
 mod definition;
 mod expr;
+mod order;
+mod over;
 mod primary;
 mod query;
 mod statement;

@@ -114,7 +114,7 @@ impl Parser<'_> {
     }
 
     /// Takes a word and the bracket after it.
-    fn eat_opening(&mut self, word: &str, bracket: &str) -> bool {
+    pub(super) fn eat_opening(&mut self, word: &str, bracket: &str) -> bool {
         self.ahead(1, bracket) && self.eat_quietly(word) && self.eat_quietly(bracket)
     }
 
@@ -168,8 +168,11 @@ impl Parser<'_> {
     }
 
     fn call(&mut self, name: Ident) -> Result<ExprKind> {
-        self.refuse("DISTINCT", "DISTINCT in a function's arguments")?;
-        let arguments = if self.eat_opening("*", ")") {
+        let (start, is_distinct) = (name.span, self.eat_quietly("DISTINCT"));
+        if is_distinct && self.at(")") {
+            return Err(self.expected("an expression"));
+        }
+        let arguments = if !is_distinct && self.eat_opening("*", ")") {
             Vec::new()
         } else {
             let mut unit_is_due = name.name.ends_with("ADD") || name.name.ends_with("SUB");
@@ -177,11 +180,18 @@ impl Parser<'_> {
                 parser.argument(std::mem::take(&mut unit_is_due))
             })?
         };
-        if self.ahead(1, "(") {
-            self.refuse("OVER", "OVER")?;
-            self.refuse("FILTER", "FILTER after an aggregate")?;
+        let call = ExprKind::Call {
+            name,
+            arguments,
+            is_distinct,
+            filter: self.call_filter()?,
+        };
+        if !self.at("OVER") || !self.ahead(1, "(") {
+            return Ok(call);
         }
-        Ok(ExprKind::Call { name, arguments })
+        let call = self.node(start, call)?;
+        self.position += 2;
+        Ok(ExprKind::Over(self.over(call)?.into()))
     }
 
     /// `DAY` may be a column, so it is a unit only where one is due.

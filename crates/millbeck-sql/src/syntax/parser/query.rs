@@ -56,13 +56,14 @@ impl Parser<'_> {
             having: self
                 .clause("HAVING", Self::expr)?
                 .map(|clause| clause.value),
+            qualify: self.qualify()?,
             emit: self.clause("EMIT", Self::emit)?,
             limit: self.clause("LIMIT", Self::whole_number)?,
         };
         self.refuse("ORDER", "ORDER BY")?;
-        if AFTER_SOURCE.iter().any(|word| self.at(word)) {
+        if AFTER_SOURCE.iter().any(|word| self.at(word)) || self.at_qualify() {
             return Err(SqlError::mistake(format!("{} is out of place", self.peek()), self.span()).with_help(
-                "the order is SELECT, FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, EMIT, LIMIT",
+                "the order is SELECT, FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, QUALIFY, EMIT, LIMIT",
             ));
         }
         Ok(Box::new(query))
@@ -119,6 +120,7 @@ impl Parser<'_> {
         }
         let begins_clause = self.ahead(1, "BY")
             || self.at("UNION")
+            || self.at_qualify()
             || self.at_as_of()
             || self.at("EMIT")
                 && matches!(self.token(self.position + 1).kind, TokenKind::Word(_))

@@ -37,7 +37,10 @@ impl<K, V: Data, R: Clone + 'static> StreamTop<K, V, R> {
             return context.drop_record(DropReason::NullKey);
         }
         self.arriving.clear();
-        let order = || Some((self.ranks.rules.order)(&record.value, &mut self.arriving));
+        let order = || {
+            (self.ranks.rules.order)(&record.value, &mut self.arriving);
+            Some(())
+        };
         if context.compute(order)?.is_none() {
             return Ok(());
         }

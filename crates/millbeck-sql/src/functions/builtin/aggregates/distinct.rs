@@ -20,7 +20,8 @@ pub(super) fn all() -> Vec<Function> {
         Function::new(
             "COUNT_DISTINCT",
             "The number of different values that are not null. It is exact below 2,048, and from \
-             there an estimate with a standard error of about 1%. For streams only.",
+             there an estimate with a standard error of about 1%. For streams only. \
+             `COUNT(DISTINCT x)` is always exact.",
             [Overload::aggregate([Type::ANY], Type::BIGINT, |_| {
                 let initial = [Value::BigInt(0), Value::Bytes([].into())];
                 Ok(Fold::new(initial, add, merge))

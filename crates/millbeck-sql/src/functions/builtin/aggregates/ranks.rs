@@ -15,13 +15,13 @@ pub(super) fn all() -> Vec<Function> {
     vec![
         Function::new(
             "MIN",
-            "The least value, skipping nulls. For streams only.",
+            "The least value, skipping nulls.",
             [extreme(Ordering::Less)],
         )
         .example("MIN(x) for x in ARRAY['b', NULL, 'a']", "a"),
         Function::new(
             "MAX",
-            "The greatest value, skipping nulls. For streams only.",
+            "The greatest value, skipping nulls.",
             [extreme(Ordering::Greater)],
         )
         .example("MAX(x) for x in ARRAY[1, 3, 2]", "3"),
@@ -59,7 +59,10 @@ fn extreme(wanted: Ordering) -> Overload {
         Ok(())
     };
     Overload::aggregate([Type::ORDERED], Type::ORDERED, move |_| {
-        Ok(Fold::new([Value::Null], step, step))
+        Ok(Fold {
+            extreme: Some(wanted),
+            ..Fold::new([Value::Null], step, step)
+        })
     })
 }
 
