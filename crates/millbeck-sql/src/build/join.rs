@@ -99,6 +99,7 @@ impl Flow<'_> {
             }
             left
         };
+        let grace_ms = grace_ms.or(node.waits_for_table().then_some(0));
         let waiting = grace_ms.map(|grace_ms| left.with_grace(duration(grace_ms)));
         if !is_inner {
             return Ok(match waiting {

@@ -82,7 +82,12 @@ fn describe(node: &Node) -> (String, Vec<String>) {
             };
             (format!("Repartition by {text}"), vec![note])
         }
-        Step::Join(join) => describe_join(join, text),
+        Step::Join(join) => {
+            let (title, mut notes) = describe_join(join, text);
+            let waits = "stores each stream row until the table has come to its time";
+            notes.extend(node.waits_for_table().then(|| waits.to_owned()));
+            (title, notes)
+        }
         Step::ReadKey => (format!("Read the key as {text}"), Vec::new()),
         Step::ReadBound(_) | Step::ReadTime => (format!("Read {text}"), Vec::new()),
         Step::Union => {

@@ -10,7 +10,7 @@ use super::ties::Tie;
 use super::{Checked, Planner};
 use crate::SqlError;
 use crate::catalog::{Column, Source};
-use crate::syntax::ast::{Expr, ExprKind, Ident, Query, Relation};
+use crate::syntax::ast::{Expr, ExprKind, Ident, Query, Relation, SourceKind};
 use crate::syntax::{Span, quote_name};
 
 /// The sources that a query reads.
@@ -100,6 +100,17 @@ impl Inputs {
 
     pub(super) fn is_join(&self) -> bool {
         self.list.len() > 1
+    }
+
+    /// Whether an expression is the time that the rows have once they are joined.
+    pub(super) fn is_time(&self, expr: &Expr) -> bool {
+        let own = self.leftmost().time_column.as_ref().map(|it| it.column);
+        // A pair from two streams has the later of their times.
+        let mut joined = self.list[1..].iter();
+        joined.all(|input| input.source.kind == SourceKind::Table)
+            && self.place(expr).is_some_and(|(input, column)| {
+                input == 0 && (column == Column::RowTime || Some(column) == own)
+            })
     }
 
     /// The position of the input that `alias` names.

@@ -7,7 +7,7 @@ use millbeck_formats::DAY_MS;
 use super::inputs::Place;
 use super::layout::{Layout, RowType};
 use super::route::{Route, Travel};
-use super::steps::{History, Join, JoinMethod, JoinWindow, NewKey, Node, Shuffle, Step};
+use super::steps::{History, Join, JoinMethod, JoinWindow, KeyOrigin, NewKey, Node, Shuffle, Step};
 use super::ties::{Meeting, Tie};
 use super::{Checked, Planner, gather};
 use crate::expr::Compiled;
@@ -140,6 +140,28 @@ impl Planner<'_> {
                 .retention_ms
                 .or((!self.settings.keeps_windows).then_some(default_ms)),
             grace_ms: as_of.grace_ms,
+        }
+    }
+}
+
+impl Node {
+    /// Whether this joins a stream to a table whose rows come through a shuffle, so that each stream row
+    /// must wait for the table to reach its time. ksqlDB shuffles a table whose key is in a registry's
+    /// format, and does not wait for it, so neither do its programs here.
+    pub(crate) fn waits_for_table(&self) -> bool {
+        let (Step::Join(join), [_, table]) = (&self.step, &self.inputs[..]) else {
+            return false;
+        };
+        let is_ksqldb = || match (&table.step, &table.inputs[..]) {
+            (Step::Shuffle(_), [read]) => {
+                matches!(read.step, Step::Scan(_)) && read.key.origin == KeyOrigin::Registry
+            }
+            _ => false,
+        };
+        match join.method {
+            JoinMethod::Lookup => table.reads_shuffle() && !is_ksqldb(),
+            JoinMethod::AsOf(_) => table.reads_shuffle(),
+            _ => false,
         }
     }
 }

@@ -175,8 +175,12 @@ fn is_null(exprs: &[Expr]) -> bool {
 fn missing_key(equals: &[Expr], inputs: &Inputs, select: Span) -> SqlError {
     if equals.is_empty() {
         let message = "the result has the key of a subquery, which does not select all of it";
-        return SqlError::mistake(message, select)
-            .with_help("select it there and here; or, as a UNION ALL of tables needs, give the rows a new key with GROUP BY");
+        let subquery = inputs.list[0].subquery.as_ref();
+        let help = match subquery.and_then(|it| it.key_text.as_ref()) {
+            Some(key) => format!("select {key} there, and here"),
+            None => "give the rows a new key with GROUP BY".to_owned(),
+        };
+        return SqlError::mistake(message, select).with_help(help);
     }
     let names: Vec<String> = equals.iter().map(|expr| inputs.text([expr])).collect();
     let message = format!(

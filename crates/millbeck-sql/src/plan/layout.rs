@@ -81,7 +81,8 @@ impl<'a> Layout<'a> {
                 .find(&|inner| inputs.as_synthetic_key(inner).is_some())
                 .is_some();
         }
-        for (index, input) in inputs.list.iter().enumerate() {
+        let scanned = inputs.list.iter().enumerate();
+        for (index, input) in scanned.filter(|(_, input)| input.subquery.is_none()) {
             places.extend(
                 input
                     .source

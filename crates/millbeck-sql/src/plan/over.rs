@@ -16,7 +16,6 @@ use super::steps::{Node, Step};
 use super::ties::conjuncts;
 use super::{Checked, both};
 use crate::SqlError;
-use crate::catalog::Column;
 use crate::expr::{self, Compiled, Scope, Slot};
 use crate::syntax::ast::{Expr, ExprKind, Ident, Over, Query, SelectItem, SourceKind};
 
@@ -81,15 +80,7 @@ impl<S: Scope + Copy> RowType for Below<'_, S> {
 impl<S> Below<'_, S> {
     /// Whether an expression is the time of a stream's records.
     pub(super) fn is_time(&self, expr: &Expr) -> bool {
-        let inputs = self.layout.inputs;
-        let own = inputs.leftmost().time_column.as_ref().map(|it| it.column);
-        // A pair from two streams has the later of their times.
-        let mut joined = inputs.list[1..].iter();
-        self.kind == SourceKind::Stream
-            && joined.all(|input| input.source.kind == SourceKind::Table)
-            && inputs.place(expr).is_some_and(|(input, column)| {
-                input == 0 && (column == Column::RowTime || Some(column) == own)
-            })
+        self.kind == SourceKind::Stream && self.layout.inputs.is_time(expr)
     }
 
     /// Whether a stream's rows can be taken in this order as they come.

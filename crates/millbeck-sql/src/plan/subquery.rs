@@ -14,7 +14,7 @@ use super::steps::{KeyLayout, KeyOrigin, Node, PartitionBy, Step};
 use super::ties::conjuncts;
 use super::{Checked, Planner, union};
 use crate::SqlError;
-use crate::catalog::{Column, RecordPart, Source};
+use crate::catalog::{Column, RecordPart, Source, TimeColumn};
 use crate::expr::Compiled;
 use crate::syntax::ast::{self, Expr, ExprKind, Ident, Query, SourceKind};
 
@@ -26,6 +26,8 @@ pub(super) struct Subquery {
     pub columns: Vec<Column>,
     /// A table's has columns even if they are not selected.
     pub key: KeyLayout,
+    /// What it would have to select for that, if anything will do.
+    pub key_text: Option<String>,
 }
 
 /// The rows that a `SELECT` or a union gives.
@@ -35,6 +37,8 @@ pub(super) struct Shape {
     pub key: KeyLayout,
     /// Where each key column is among `fields`, or nothing unless all are there.
     pub key_positions: Vec<usize>,
+    /// The key's expressions, if each column has one.
+    pub key_text: Option<String>,
 }
 
 impl Planner<'_> {
@@ -76,15 +80,16 @@ impl Planner<'_> {
             value: RecordPart::new(values, millbeck_formats::Format::Json, true),
             headers: Vec::new(),
             window: shape.key.window,
-            time_column: None,
+            time_column: time_column(&selects, &columns)
+                .filter(|_| shape.kind == SourceKind::Stream),
             is_global: false,
             ..Source::clone(&first)
         };
-        let key = shape.key;
         let subquery = Subquery {
             selects,
             columns,
-            key,
+            key: shape.key,
+            key_text: shape.key_text,
         };
         Ok((source, subquery))
     }
@@ -180,6 +185,8 @@ impl Shape {
         };
         let positions: Option<Vec<usize>> = key.columns.iter().map(position).collect();
         let (kind, key_positions) = (plan.kind, positions.unwrap_or_default());
+        let exprs: Option<Vec<&Expr>> = key.columns.iter().map(|it| it.first()).collect();
+        let key_text = exprs.map(|exprs| select.inputs.text(exprs));
         let mut key = plan.root.key;
         // A stream can do without its key. A table's rows could no longer be told apart.
         if kind == SourceKind::Stream && key_positions.is_empty() {
@@ -195,6 +202,7 @@ impl Shape {
             fields,
             key,
             key_positions,
+            key_text,
         }
     }
 
@@ -221,6 +229,19 @@ impl Shape {
     pub(super) fn type_at(&self, position: usize) -> &SqlType {
         &self.fields[position].sql_type
     }
+}
+
+/// The first column that is the rows' time in every part.
+fn time_column(selects: &[Analysis], columns: &[Column]) -> Option<TimeColumn> {
+    let is_time = |position: &usize| {
+        let mut selects = selects.iter();
+        selects.all(|select| select.inputs.is_time(&select.items[*position].expr))
+    };
+    Some(TimeColumn {
+        column: columns[(0..columns.len()).find(is_time)?],
+        pattern: None,
+        format: None,
+    })
 }
 
 fn keyless(node: Node) -> Node {

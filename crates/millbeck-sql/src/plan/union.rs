@@ -56,6 +56,7 @@ pub(super) fn shape(selects: &mut [Analysis], shapes: &[Shape]) -> Result<Shape,
         fields,
         key,
         key_positions,
+        key_text: None,
     })
 }
 

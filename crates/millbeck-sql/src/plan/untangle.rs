@@ -73,7 +73,7 @@ impl Node {
     }
 
     /// Whether the task that gives this step's rows reads an internal topic.
-    fn reads_shuffle(&self) -> bool {
+    pub(super) fn reads_shuffle(&self) -> bool {
         self.shuffles()
             || matches!(self.join_method(), Some(JoinMethod::ForeignKey(_)))
             || self.in_task().iter().any(Self::reads_shuffle)

@@ -129,6 +129,18 @@ fn a_stream_joins_one_table_twice_whether_it_is_global_or_not() {
 }
 
 #[test]
+fn a_stream_does_not_overtake_a_table_that_is_shuffled_because_it_is_named_twice() {
+    let query = "SELECT s.b, x.a, y.b FROM s LEFT JOIN v x ON s.a = x.k
+                 LEFT JOIN v FOR SYSTEM_TIME AS OF s.ROWTIME y ON s.k = y.k EMIT CHANGES";
+    check(query, Tables::Earlier, |trial| {
+        let rows = trial.rows("v");
+        let pairs = join("LEFT", (&trial.rows("s"), &rows), |s, x| same(s.a, x.k));
+        let triples = join("LEFT", (&pairs, &rows), |(s, _), y| same(s.k, y.k));
+        select(triples, |((s, x), y)| vec![s.b, x.a, y.b])
+    });
+}
+
+#[test]
 fn a_stream_meets_a_table_as_it_was_however_far_it_has_moved_on() {
     for (kind, tables, options) in [
         ("INNER", Tables::First, ""),

@@ -97,10 +97,10 @@ fn two_aggregates_of_one_stream_are_joined() {
 }
 
 #[test]
-fn a_stream_joins_a_subquery_of_a_table() {
+fn a_stream_does_not_overtake_the_subquery_that_it_joins() {
     let query = "SELECT s.b, n FROM s LEFT JOIN (SELECT k, COUNT(*) AS n FROM p GROUP BY k HAVING COUNT(*) > 0) c
                  ON s.a = c.k EMIT CHANGES";
-    check(query, Tables::First, |trial| {
+    check(query, Tables::Earlier, |trial| {
         let groups = counts(trial.rows("p").iter().map(|row| row.k));
         let row = |s: &Row| vec![s.b, s.a.and_then(|a| groups.get(&a).copied())];
         trial.rows("s").iter().map(row).collect()

@@ -49,6 +49,8 @@ pub(crate) struct Row {
 pub(crate) enum Tables {
     /// Before any stream has a row.
     First,
+    /// At earlier times than any stream's row, but in one backlog with those.
+    Earlier,
     Meanwhile,
 }
 
@@ -169,17 +171,22 @@ impl Trial {
         sources.sort_by_key(|source| source.name.clone());
         sources.dedup_by_key(|source| source.name.clone());
         let is_early =
-            |source: &Source| tables == Tables::First && source.kind == SourceKind::Table;
+            |source: &Source| tables != Tables::Meanwhile && source.kind == SourceKind::Table;
         let (early, late): (Vec<_>, Vec<_>) = sources.iter().partition(|source| is_early(source));
+        let mut start = 0;
         for group in [early, late].into_iter().filter(|group| !group.is_empty()) {
-            for time in 0..ROWS {
+            let is_backlog = tables == Tables::Earlier && start == 0;
+            for time in start..start + ROWS {
                 let source = group[random.usize(..group.len())];
                 self.enqueue(source, random_row(source, time, random));
-                if time % 25 == 24 {
+                if time % 25 == 24 && !is_backlog {
                     self.crash_midway(random);
                 }
             }
-            self.driver.run().unwrap();
+            match is_backlog {
+                true => start += ROWS,
+                false => self.driver.run().unwrap(),
+            }
         }
         for stream in sources.iter().filter(|it| it.kind == SourceKind::Stream) {
             for number in 0..VALUES * VALUES {

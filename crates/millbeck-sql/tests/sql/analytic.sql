@@ -89,3 +89,11 @@ CREATE TABLE spread AS
   FROM sales GROUP BY shop;
 INSERT INTO sales VALUES (1, 4, true), (1, 4, false), (1, 8, false);
 ASSERT VALUES spread (n, total, variance) VALUES (1, 4, 0E0), (1, 4, 0E0), (1, 12, 8E0);
+
+--@test: a time column is still the rows' time outside a subquery that selects it
+CREATE STREAM bids (lot INT KEY, price INT, placed BIGINT) WITH (TIMESTAMP='placed');
+CREATE STREAM steps AS
+  WITH sound AS (SELECT lot, price, placed AS moment FROM bids WHERE price > 0)
+  SELECT lot, LAG(price) OVER (PARTITION BY lot ORDER BY moment GRACE PERIOD 1 SECOND) AS before FROM sound;
+INSERT INTO bids VALUES (7, 10, 200), (7, 20, 100), (7, 0, 150), (7, 30, 5000);
+ASSERT VALUES steps (ROWTIME, before) VALUES (100, NULL), (200, 20);

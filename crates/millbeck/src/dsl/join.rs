@@ -79,6 +79,9 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
     /// that or have a null key, which do not wait. This takes a store, and the table must be
     /// [versioned](Table::versioned) with a history of at least `grace`.
     ///
+    /// A grace of zero suits any table. A record then waits only until each shuffle above the join has
+    /// come to its time, so in a backlog it does not overtake the rows of a table that is shuffled.
+    ///
     /// ```
     /// # use std::time::Duration;
     /// # use millbeck::{Builder, TestDriver, Topic};
@@ -179,6 +182,7 @@ impl<K: Clone + 'static, V: Data> WaitingStream<K, V> {
 /// What is wrong with a grace that a table's history does not cover.
 fn uncovered(grace_ms: i64, history_ms: Option<i64>) -> Option<String> {
     match history_ms {
+        None if grace_ms == 0 => None,
         None => Some("a join with a grace needs a table that is `versioned`".to_owned()),
         Some(history_ms) if history_ms < grace_ms => Some(format!(
             "a join's grace of {grace_ms} ms is more than its table's history, {history_ms} ms"
