@@ -74,6 +74,7 @@ impl App {
     pub(crate) fn slot_for(&self, query: &Statement) -> Result<OwnedSemaphorePermit> {
         match &query.kind {
             StatementKind::Select(select) if select.emit.is_none() => self.pull_slot(),
+            StatementKind::SelectConstants(_) => self.pull_slot(),
             _ => self.push_slot(),
         }
     }

@@ -192,6 +192,7 @@ pub(crate) fn may_run(statement: &Statement, app: &App, caller: &Caller) -> Resu
     match &statement.kind {
         StatementKind::Set { name, .. } => may_set(app, &name.value),
         StatementKind::Select(_)
+        | StatementKind::SelectConstants(_)
         | StatementKind::Print(_)
         | StatementKind::Inspect(_)
         | StatementKind::Await(_)
@@ -207,6 +208,6 @@ pub(crate) fn may_run(statement: &Statement, app: &App, caller: &Caller) -> Resu
 pub(crate) fn is_query(statement: &Statement) -> bool {
     matches!(
         statement.kind,
-        StatementKind::Select(_) | StatementKind::Print(_)
+        StatementKind::Select(_) | StatementKind::SelectConstants(_) | StatementKind::Print(_)
     )
 }

@@ -265,6 +265,7 @@ impl Run<'_> {
         self.remote.check_interrupt()?;
         match &statement.kind {
             StatementKind::Select(query) => self.select(span, query.emit.is_some()),
+            StatementKind::SelectConstants(_) => self.select(span, false),
             StatementKind::Print(_) => self.print(span),
             StatementKind::Create(create) => self.declare_and_load(statement, create),
             StatementKind::Copy(copy) if copy.direction == CopyDirection::To => {

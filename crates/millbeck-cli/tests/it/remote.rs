@@ -40,6 +40,11 @@ fn a_server_gives_what_the_embedded_log_does() {
             '2031-04-05T06:07:08.009', '2031-04-05', STRUCT(a := ${n}, `b c` := ARRAY['x']), MAP('k' := 1));
         INSERT INTO s (k) VALUES ('nulls');
         SELECT * FROM s;
+        CREATE TABLE t (k INT PRIMARY KEY, n INT) WITH (PARTITIONS=2);
+        INSERT INTO t VALUES (1, 5), (2, 6), (3, 7);
+        DELETE FROM t WHERE k = 2;
+        SELECT * FROM t ORDER BY n DESC;
+        SELECT 1 + ${n} AS eight;
         COPY s TO 'all.jsonl';
         COPY s FROM 'all.jsonl';
         COPY s TO '-';

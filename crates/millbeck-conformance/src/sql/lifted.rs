@@ -1,5 +1,6 @@
 //! The cases that expect a limit of ksqlDB's which Millbeck lifts on purpose.
 
+const PULLS: &str = "pull_model.rs: two_servers_give_the_models_answers";
 const ANY_STATE: &str =
     "functions.sql: an aggregate's state does not depend on the source's format";
 const SEVERAL_COLUMNS: &str = "general_joins.rs: streams_join_on_several_columns";
@@ -41,6 +42,16 @@ const LIFTED: &[(&str, &str)] = &[
     ),
     ("standarddeviation - stddev_sample - DELIMITED", ANY_STATE),
     ("standarddeviation - stddev_samp - DELIMITED", ANY_STATE),
+    // Over HTTP.
+    (
+        "pull-queries-against-ctas-materialized - pull query on `CREATE TABLE` table should fail ",
+        PULLS,
+    ),
+    (
+        "pull-queries-against-materialized-aggregates - fail on unsupported query feature: not materialized aggregate",
+        PULLS,
+    ),
+    ("pull-queries-against-streams - error on ORDER BY", PULLS),
 ];
 
 pub(super) fn test_for(case: &str) -> Option<&'static str> {

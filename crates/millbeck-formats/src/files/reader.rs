@@ -1,8 +1,9 @@
 //! The reader that callers hold.
 
 use super::error::{FileError, Warning};
+use super::merge_sort::SortSpace;
 use super::options::FileOptions;
-use super::sort::{Merge, SortSpace, Sorter};
+use super::sort::{RowSorter, SortedRows};
 use super::source::{Progress, Source};
 use super::table::Table;
 use crate::{Field, Row};
@@ -29,8 +30,8 @@ pub struct RowReader {
 
 enum Stage {
     Streaming,
-    Gathering(Sorter),
-    Merging(Merge),
+    Gathering(RowSorter),
+    Merging(SortedRows),
     Ended,
 }
 
@@ -43,7 +44,7 @@ impl RowReader {
         sort_space: &SortSpace,
     ) -> Result<Self, FileError> {
         let stage = match &options.sort_column {
-            Some(name) => Stage::Gathering(Sorter::new(
+            Some(name) => Stage::Gathering(RowSorter::new(
                 name,
                 options.sort_pattern.clone(),
                 columns,

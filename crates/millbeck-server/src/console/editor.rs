@@ -132,7 +132,9 @@ impl Run<'_> {
 
     fn statement(&mut self, statement: &Statement) -> Result<(), Vec<SqlError>> {
         match &statement.kind {
-            StatementKind::Select(_) => return self.select(statement),
+            StatementKind::Select(_) | StatementKind::SelectConstants(_) => {
+                return self.select(statement);
+            }
             StatementKind::Print(_) => {
                 let error = SqlError::mistake("the console does not run PRINT", statement.span);
                 return Err(error
@@ -160,8 +162,12 @@ impl Run<'_> {
             Done::Changed(change) => self.events.note(&change.message),
             Done::Skipped(message) => self.events.note(&message),
             Done::EndedPush(id) => self.events.note(&format!("{id} has been ended.")),
-            Done::Quietly if matches!(statement.kind, StatementKind::InsertValues(_)) => {
-                self.events.note("Inserted.")
+            Done::Quietly if let StatementKind::InsertValues(rows) = &statement.kind => {
+                self.events.note(if rows.is_deletion {
+                    "Deleted."
+                } else {
+                    "Inserted."
+                })
             }
             Done::Quietly => {}
             Done::Answered(answer) => {

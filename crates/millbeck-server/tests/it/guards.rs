@@ -53,8 +53,10 @@ fn users_are_known_and_readers_change_nothing() {
     }
     let bearer = format!("Bearer {token}");
     assert_eq!(status(&bearer, "/ksql", SHOW), 200);
+    assert_eq!(status(&bearer, "/query", r#"{"ksql": "SELECT 1;"}"#), 200);
     for (path, body) in [
         ("/ksql", r#"{"ksql": "INSERT INTO s VALUES (1);"}"#),
+        ("/ksql", r#"{"ksql": "DELETE FROM t WHERE k = 1;"}"#),
         ("/inserts-stream", r#"{"target": "s"}"#),
         ("/ksql/terminate", "{}"),
         ("/subjects/s/versions", r#"{"schema": "\"int\""}"#),

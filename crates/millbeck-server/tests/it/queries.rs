@@ -104,3 +104,33 @@ fn print_guesses_formats() {
         rowtime: 1970/01/01 00:00:01.009 Z, key: c7, value: {\"KM\":25}, partition: ";
     assert!(text.starts_with(expected), "{text}");
 }
+
+#[test]
+fn any_table_can_be_pulled_and_its_copy_goes_with_it() {
+    let server = start(&[]);
+    let has_copy = || {
+        let topics = server.runtime.log().topic_names().unwrap();
+        topics.iter().any(|topic| topic.contains("transient"))
+    };
+    server.run(&format!(
+        "{TRIPS} INSERT INTO trips VALUES ('a', 1), ('b', 5), ('a', 2);"
+    ));
+    server.run("PAUSE ALL; INSERT INTO trips VALUES ('b', 100);");
+    assert_eq!(server.rows("SELECT SUM(km) FROM totals;"), ["[8]"]);
+    assert!(has_copy());
+    server.run("RESUME ALL;");
+    assert!(!has_copy());
+    assert_eq!(
+        server.rows("SELECT * FROM totals ORDER BY km DESC LIMIT 1;"),
+        [r#"["b",105]"#]
+    );
+
+    server.run("CREATE TABLE cabs (id INT PRIMARY KEY, seats INT) WITH (PARTITIONS=3);");
+    assert_eq!(server.rows("SELECT COUNT(*) FROM cabs;"), ["[0]"]);
+    let changes = "INSERT INTO cabs VALUES (1, 4), (2, 7), (3, 4); DELETE FROM cabs WHERE id = 2;";
+    assert_eq!(server.post("/ksql", changes).status, 200);
+    assert_eq!(server.rows("SELECT DISTINCT seats FROM cabs;"), ["[4]"]);
+    server.run("DROP TABLE cabs DELETE TOPIC;");
+    assert!(!has_copy());
+    assert_eq!(server.rows("SELECT 1 + 1, 'a';"), [r#"[2,"a"]"#]);
+}

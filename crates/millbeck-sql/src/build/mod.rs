@@ -8,6 +8,7 @@ mod aggregate;
 mod data;
 mod evaluate;
 mod explode;
+mod finish;
 mod flow;
 mod group;
 mod join;
@@ -29,6 +30,7 @@ mod top;
 use std::sync::Arc;
 
 pub use evaluate::ExpressionErrors;
+pub use finish::Finisher;
 use millbeck::{Builder, StartAt, Topology};
 pub use output::PushedRow;
 pub use pull::PullReader;

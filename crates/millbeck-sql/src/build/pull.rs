@@ -19,7 +19,7 @@ use crate::plan::access::Access;
 
 type TableRows<'a> = Box<dyn Iterator<Item = Result<Row>> + 'a>;
 
-/// Runs a pull query's `WHERE` and projection. `LIMIT` is left to the caller.
+/// Runs a pull query's `WHERE` and projection. Its rows are for a [`Finisher`](super::Finisher).
 pub struct PullReader<'a> {
     query: &'a PullQuery,
     scanner: Scanner,

@@ -1,8 +1,8 @@
 //! The store in which a query keeps its table, and where its parts are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use millbeck::log::partition_for_key;
+use millbeck::log::{Offset, TopicPartition, partition_for_key};
 use millbeck::{Application, Data, Location, Reach, StoreReader, StoreRef, Table, TestDriver};
 use millbeck_formats::Value;
 
@@ -45,6 +45,15 @@ impl StoredTable {
             Store::Windowed(store) => application.locate_all(store),
         };
         locations.map_err(SqlError::runtime)
+    }
+
+    /// How far the store reflects each partition of the topics that it is made from.
+    pub fn position(&self, application: &Application) -> Result<BTreeMap<TopicPartition, Offset>> {
+        let position = match &self.store {
+            Store::Plain(store) => application.position(store),
+            Store::Windowed(store) => application.position(store),
+        };
+        position.map_err(SqlError::runtime)
     }
 
     /// The partitions, of `count`, in which murmur2 puts the keys that `query` looks up. `None` if

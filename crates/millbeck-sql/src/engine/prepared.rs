@@ -18,7 +18,7 @@ type Result<T> = std::result::Result<T, SqlError>;
 pub(super) enum Role {
     Persistent(Basis),
     Push,
-    /// Keeps this declared table in a store, for pull queries.
+    /// Keeps this table in a store for pull queries, since no running query does.
     Materialises(Arc<Source>),
 }
 
@@ -53,7 +53,9 @@ impl Role {
             Self::Push => true,
             Self::Materialises(table) => {
                 let now = catalog.source(&table.name);
+                let owner = catalog.owner(&table.name);
                 now.is_some_and(|now| Arc::ptr_eq(now, table))
+                    && owner.is_none_or(|query| catalog.is_paused(&query.id))
             }
         }
     }

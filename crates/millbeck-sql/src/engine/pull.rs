@@ -1,4 +1,4 @@
-//! Pull queries and `COPY ... TO`, whose rows pass through one at a time.
+//! Pull queries and `COPY ... TO`.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -7,13 +7,13 @@ use std::sync::atomic::Ordering;
 use millbeck::log::RecordRef;
 use millbeck::{Consumer, DataCodec, Metrics, Reach, Record, Source};
 use millbeck_formats::files::{FileOptions, RowWriter};
-use millbeck_formats::{Row, Value};
+use millbeck_formats::{Field, Row, Value};
 
 use super::report::{QueryReport, counted};
 use super::run::Run;
 use super::{Notice, Place, Result, RowSink};
 use crate::SqlError;
-use crate::build::PullReader;
+use crate::build::{Finisher, PullReader};
 use crate::plan::{PullFrom, PullQuery};
 use crate::syntax::ast::Clause;
 use crate::syntax::quote_name;
@@ -38,6 +38,12 @@ impl Run<'_> {
             Ok(sink) => self.write_rows(query, name, sink)?,
             Err(error) => Err(error),
         };
+        self.unless_closed(written).map(drop)
+    }
+
+    pub(super) fn constants(&mut self, columns: &[Field], row: &[Value]) -> Result<()> {
+        let opened = self.listener.open_result(columns);
+        let written = opened.and_then(|mut sink| sink.row(row).and_then(|()| sink.finish()));
         self.unless_closed(written).map(drop)
     }
 
@@ -94,7 +100,7 @@ impl Run<'_> {
         };
         let (mut rows, mut written) = (0, Ok(()));
         let interrupt = &self.engine.interrupt;
-        let mut each = |row: Option<Row>| {
+        let mut give = |row: Option<Row>| {
             if let Some(row) = row.filter(|_| query.limit != Some(0)) {
                 written = sink.row(&row);
                 rows += 1;
@@ -107,22 +113,28 @@ impl Run<'_> {
                 ControlFlow::Continue(())
             }
         };
-        let (reader, mut metrics) = (
-            PullReader::new(query, self.engine.catalog())?,
-            Metrics::default(),
-        );
+        let reader = PullReader::new(query, self.engine.catalog())?;
+        let mut finisher = Finisher::new(query, reader.errors(), &self.engine.sort_space);
+        let mut metrics = Metrics::default();
+        let mut each = |row: Option<Row>| -> Result<ControlFlow<()>> {
+            Ok(give(row.map_or(Ok(None), |row| finisher.push(row))?))
+        };
         match keeper {
             Some(id) => {
                 let (application, table) = self.engine.queries.table(&id)?;
                 for row in reader.read_table(application, table, Reach::default())? {
-                    if each(Some(row?)).is_break() {
+                    metrics.records_in += 1;
+                    if each(Some(row?))?.is_break() {
                         break;
                     }
                 }
-                metrics.records_in = rows;
             }
             None => self.read_topic(query, &reader, &mut metrics, &mut each)?,
         }
+        while give(None).is_continue()
+            && let Some(row) = finisher.next_row()?
+            && give(Some(row)).is_continue()
+        {}
         metrics.records_out = rows;
         let report = QueryReport {
             name,
@@ -143,7 +155,7 @@ impl Run<'_> {
         query: &PullQuery,
         reader: &PullReader<'_>,
         metrics: &mut Metrics,
-        each: &mut dyn FnMut(Option<Row>) -> ControlFlow<()>,
+        each: &mut dyn FnMut(Option<Row>) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let topic = &query.source().topic;
         let source = Source::decoded_by(topic, DataCodec::default(), |partition, raw| {
@@ -178,7 +190,7 @@ impl Run<'_> {
                     });
                     None
                 });
-            if each(row).is_break() {
+            if each(row)?.is_break() {
                 break;
             }
         }

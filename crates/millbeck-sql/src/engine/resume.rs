@@ -126,6 +126,7 @@ fn mark_outlived(steps: &mut [Step<'_>]) {
 fn has_effect(statement: &Statement) -> bool {
     match &statement.kind {
         StatementKind::Select(_)
+        | StatementKind::SelectConstants(_)
         | StatementKind::Set { .. }
         | StatementKind::Define
         | StatementKind::Inspect(_)

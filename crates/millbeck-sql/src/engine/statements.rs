@@ -169,6 +169,7 @@ impl Run<'_> {
             Plan::Await(awaited) => self.await_resource(&awaited),
             Plan::Push(_)
             | Plan::Pull(_)
+            | Plan::Constants { .. }
             | Plan::Inspect(_)
             | Plan::Print(_)
             | Plan::Export { .. } => self.give_results(&plan, statement.span),
@@ -196,6 +197,7 @@ impl Run<'_> {
             _ if self.is_output_closed => Ok(()),
             Plan::Push(query) => self.push(query, name("SELECT")),
             Plan::Pull(query) => self.pull(query, name("SELECT")),
+            Plan::Constants { columns, row } => self.constants(columns, row),
             Plan::Print(print) => self.print(print),
             Plan::Inspect(inspection) => {
                 let answer = self.engine.inspect(inspection, &self.engine.session)?;

@@ -107,17 +107,22 @@ pub(super) fn has_records(log: &dyn Log, topic: &str) -> millbeck::Result<bool> 
 /// The topic comes first and goes last, so after a crash it shows what there is to remove.
 pub(super) fn create_transient(log: &dyn Log, number: usize) -> millbeck::Result<String> {
     // Other processes share a cluster, so there the number is the time.
-    let number = if log.is_remote() {
+    let mut number = if log.is_remote() {
         now_ns()
     } else {
         number as u128
     };
-    let name = format!("{TRANSIENT_PREFIX}{number}");
     let spec = TopicSpec::new(1)
         .set("retention.ms", -1)
         .set("segment.bytes", 8 << 20);
-    log.create_topic(&name, &spec)?;
-    Ok(name)
+    loop {
+        let name = format!("{TRANSIENT_PREFIX}{number}");
+        match log.create_topic(&name, &spec) {
+            // A server numbers its push queries apart from the tables that it keeps for pull queries.
+            Err(millbeck::log::Error::TopicExists { .. }) => number += 1,
+            created => return Ok(created.map(|_| name)?),
+        }
+    }
 }
 
 fn now_ns() -> u128 {

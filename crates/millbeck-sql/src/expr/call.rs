@@ -268,7 +268,7 @@ fn misplaced(name: &Ident, kind: FunctionKind, span: Span) -> SqlError {
         FunctionKind::Scalar => ("scalar function", "it gives one value for each row"),
         FunctionKind::Aggregate => (
             "aggregate",
-            "aggregates go in SELECT or HAVING, with a GROUP BY, and do not nest",
+            "aggregates go in the SELECT or HAVING of a query with FROM, and do not nest",
         ),
         FunctionKind::Table => (
             "table function",

@@ -15,7 +15,7 @@ use super::{Checked, both, gather};
 use crate::SqlError;
 use crate::catalog::Column;
 use crate::expr::{self, Compiled, CompiledAggregate, Scope, Slot};
-use crate::syntax::ast::{Clause, Expr, ExprKind, Query, SourceKind};
+use crate::syntax::ast::{Clause, Expr, ExprKind, Ident, Query, SourceKind};
 
 /// A query's grouping, before its projection is known.
 pub(super) struct Grouping<'a> {
@@ -108,7 +108,7 @@ impl<'a> Grouping<'a> {
 }
 
 /// Lists the distinct aggregate calls that are inside no other.
-fn collect_calls<'a>(expr: &'a Expr, layout: &Layout<'_>, calls: &mut Vec<&'a Expr>) {
+pub(super) fn collect_calls<'a>(expr: &'a Expr, layout: &Layout<'_>, calls: &mut Vec<&'a Expr>) {
     if !layout.is_aggregate_call(expr) {
         expr.operands()
             .into_iter()
@@ -116,6 +116,12 @@ fn collect_calls<'a>(expr: &'a Expr, layout: &Layout<'_>, calls: &mut Vec<&'a Ex
     } else if !calls.contains(&expr) {
         calls.push(expr);
     }
+}
+
+/// The error for a column that is neither a key of its group nor inside an aggregate.
+pub(super) fn not_grouped(name: &Ident, column: &Expr) -> SqlError {
+    SqlError::mistake(format!("{name} has many values in a group"), column.span)
+        .with_help("add it to GROUP BY, or put it in an aggregate function")
 }
 
 fn add_call(step: &mut Aggregation, call: &Expr, layout: &Layout<'_>) -> Result<(), SqlError> {
@@ -185,10 +191,7 @@ impl Scope for &Grouping<'_> {
             ExprKind::Column { source, name }
                 if source.is_some() || self.layout.inputs.as_synthetic_key(expr).is_some() =>
             {
-                Err(
-                    SqlError::mistake(format!("{name} has many values in a group"), expr.span)
-                        .with_help("add it to GROUP BY, or put it in an aggregate function"),
-                )
+                Err(not_grouped(name, expr))
             }
             _ if self.layout.is_table_call(expr) => self.layout.slot(expr),
             _ => Ok(None),

@@ -134,6 +134,7 @@ pub(crate) fn listed_values(
 impl Planner<'_> {
     pub(super) fn insert_values(&self, insert: &InsertValues) -> Checked<Plan> {
         let target = insertable(self.catalog, &insert.target)?;
+        self.check_delete(insert, target)?;
         let columns = listed_columns(insert, target)?;
         gather(columns.iter().zip(&insert.columns).map(|(column, name)| {
             let reason = match column {

@@ -17,14 +17,17 @@
 pub(crate) mod access;
 mod aggregate;
 mod clauses;
+mod constants;
 mod control;
 mod create;
 mod declare;
+mod delete;
 mod divide;
 mod evolve;
 mod explain;
 mod explode;
 mod file;
+pub(crate) mod finish;
 mod formats;
 mod inputs;
 mod insert;
@@ -38,7 +41,9 @@ mod outline;
 mod over;
 mod properties;
 mod pull;
+mod pull_groups;
 mod pull_limits;
+mod pull_order;
 mod query;
 mod ranking;
 mod resolve;
@@ -97,6 +102,7 @@ impl Planner<'_> {
             StatementKind::InsertSelect(insert) => self.insert_select(insert),
             StatementKind::Select(query) if query.emit.is_some() => self.push(query),
             StatementKind::Select(query) => self.pull(query),
+            StatementKind::SelectConstants(items) => self.constants(items),
             StatementKind::Drop(drop) => self.drop_source(drop),
             StatementKind::Alter(alter) => self.alter(alter),
             StatementKind::CreateType(create) => self.create_type(create),

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::access::Access;
+use super::finish::Finish;
 use super::layout::{Layout, RowType};
 use super::query::{Analysis, project};
-use super::select::StarBounds;
-use super::{Checked, Plan, Planner, PullFrom, PullQuery, both};
+use super::{Checked, Plan, Planner, PullFrom, PullQuery, both, pull_groups, pull_limits};
 use crate::SqlError;
 use crate::catalog::{Column, Source};
 use crate::syntax::ast::{Expr, Ident, Query, Relation, SourceKind};
@@ -28,26 +28,23 @@ impl Planner<'_> {
         self.pull_query(&all, false)
     }
 
-    fn pull_query(&self, query: &Query, is_strict: bool) -> Checked<Arc<PullQuery>> {
-        let (
-            Analysis {
-                inputs,
-                query,
-                items,
-                ..
-            },
-            (),
-        ) = both(
-            self.analyse(query, StarBounds::Listed),
-            check_clauses(query),
-        )?;
+    fn pull_query(&self, written: &Query, is_strict: bool) -> Checked<Arc<PullQuery>> {
+        check_clauses(written)?;
+        let (analysis, shape) = self.analyse_pull(written)?;
+        let Analysis {
+            inputs,
+            query,
+            items,
+            ..
+        } = &analysis;
         let source = inputs.leftmost();
-        let exprs = || items.iter().map(|item| &item.expr).chain(&query.filter);
-        let layout = Layout::new(&inputs, self.functions, exprs());
-        if let Some(call) =
-            exprs().find_map(|expr| expr.find(&|expr| layout.is_aggregate_call(expr)))
-        {
-            return Err(continuous_only("an aggregate", call.span));
+        let keys = || query.group_by.iter().flat_map(|keys| &keys.value);
+        let results = || items.iter().map(|item| &item.expr).chain(&query.having);
+        let exprs = || results().chain(&query.filter).chain(keys());
+        let layout = Layout::new(inputs, self.functions, exprs());
+        let aggregate = results().find_map(|expr| expr.find(&|it| layout.is_aggregate_call(it)));
+        if is_strict {
+            pull_limits::check_strict_clauses(written, aggregate)?;
         }
         let is_position = |expr: &Expr| {
             matches!(
@@ -65,13 +62,27 @@ impl Planner<'_> {
                 );
             }
         }
-        let ((projection, columns), filter) = both(
-            project(&items, &layout),
-            layout.condition("WHERE", query.filter.as_ref()),
-        )?;
+        let computed = if aggregate.is_some() || query.group_by.is_some() {
+            pull_groups::plan(&analysis, &layout)
+                .map(|(read, groups, all)| (read, Some(groups), all))
+        } else if let Some(having) = &query.having {
+            Err(SqlError::mistake("HAVING needs a GROUP BY", having.span)
+                .with_help("to filter rows, use WHERE")
+                .into())
+        } else {
+            project(items, &layout).map(|(read, all)| (read, None, all))
+        };
+        let ((projection, groups, mut columns), filter) =
+            both(computed, layout.condition("WHERE", query.filter.as_ref()))?;
+        let finish = Finish {
+            groups,
+            is_distinct: written.distinct.is_some(),
+            order: shape.checked_order(items, &columns)?,
+        };
+        columns.truncate(shape.width);
         let from = self.pull_from(source);
         if is_strict {
-            self.check_strict_pull(&from, &query, &inputs)?;
+            self.check_strict_pull(&from, query, inputs)?;
         }
         let narrowing = query
             .filter
@@ -85,6 +96,7 @@ impl Planner<'_> {
             scan: layout.scan(0),
             filter,
             projection,
+            finish,
         }))
     }
 
@@ -106,13 +118,11 @@ fn check_clauses(query: &Query) -> Checked<()> {
         ),
         ("a join", query.joins.first().map(|join| join.kind.span)),
         ("WINDOW", query.window.as_ref().map(|window| window.span)),
-        ("GROUP BY", query.group_by.as_ref().map(|keys| keys.span)),
         (
             "PARTITION BY",
             query.partition_by.as_ref().map(|keys| keys.span),
         ),
         ("QUALIFY", query.qualify.as_ref().map(|it| it.span)),
-        ("HAVING", query.having.as_ref().map(|having| having.span)),
     ];
     clauses.into_iter().try_for_each(|(feature, span)| {
         span.map_or(Ok(()), |span| Err(continuous_only(feature, span)))

@@ -3,7 +3,7 @@
 use millbeck_formats::SqlType;
 
 use super::inputs::Inputs;
-use super::{Planner, PullFrom, PullQuery};
+use super::{Planner, PullFrom, PullQuery, STRICT};
 use crate::SqlError;
 use crate::catalog::Column;
 use crate::syntax::ast::{Expr, ExprKind, Literal, Query, SourceKind};
@@ -81,6 +81,26 @@ impl Planner<'_> {
                 )
             })
     }
+}
+
+/// Refuses the clauses that ksqlDB's pull queries lack.
+pub(super) fn check_strict_clauses(
+    query: &Query,
+    aggregate: Option<&Expr>,
+) -> Result<(), SqlError> {
+    let clauses = [
+        ("DISTINCT", query.distinct),
+        ("GROUP BY", query.group_by.as_ref().map(|keys| keys.span)),
+        ("an aggregate", aggregate.map(|call| call.span)),
+        ("ORDER BY", query.order_by.as_ref().map(|keys| keys.span)),
+    ];
+    let refuse = |feature, span| {
+        let message = format!("under {STRICT}, a pull query cannot have {feature}");
+        Err(SqlError::mistake(message, span))
+    };
+    clauses
+        .into_iter()
+        .try_for_each(|(feature, span)| span.map_or(Ok(()), |span| refuse(feature, span)))
 }
 
 /// An item of `key IN (...)` that a list would bend to fit, but that is no key, and the key's type.

@@ -38,6 +38,7 @@ pub(super) struct Steps {
 
 impl Planner<'_> {
     pub(super) fn analyse(&self, query: &Query, bounds: StarBounds) -> Checked<Analysis> {
+        super::pull_order::refuse_if_continuous(query)?;
         let (inputs, query) = resolve(query, self)?;
         let items = select::items(&inputs, &query, bounds, self.functions)?;
         Ok(Analysis {

@@ -6,6 +6,7 @@ use millbeck_formats::files::FileOptions;
 use millbeck_formats::{Field, Row, SqlType};
 
 use super::access::Access;
+use super::finish::Finish;
 use super::steps::{QueryPlan, Scan};
 use crate::catalog::{Column, Source};
 use crate::expr::Compiled;
@@ -86,6 +87,13 @@ pub enum Plan {
     Push(Arc<PushQuery>),
     /// Answer from what is there now.
     Pull(Arc<PullQuery>),
+    /// Give one row, which needs no source.
+    Constants {
+        /// Its columns.
+        columns: Vec<Field>,
+        /// Their values.
+        row: Row,
+    },
     /// Forget a stream or table.
     Drop {
         /// The source.
@@ -194,7 +202,10 @@ pub struct PullQuery {
     pub(crate) access: Access,
     pub(crate) scan: Scan,
     pub(crate) filter: Option<Compiled>,
+    /// What is taken from each row that passes, where that row is kept.
     pub(crate) projection: Vec<Compiled>,
+    /// What is done with those, once they are together.
+    pub(crate) finish: Finish,
 }
 
 impl PushQuery {
@@ -246,6 +257,6 @@ pub enum PullFrom {
     Topic,
     /// In the store of the query that maintains the table.
     Query(Arc<PersistentQuery>),
-    /// No query keeps this table, so its topic must first be read into a store.
+    /// No running query keeps this table, so its topic must first be read into a store.
     Materialised,
 }

@@ -3,7 +3,7 @@
 use super::lexer::{self, TokenKind};
 
 /// The words that begin a line, unless they follow one of [`LEADING`].
-const CLAUSES: [&str; 15] = [
+const CLAUSES: [&str; 16] = [
     "SELECT",
     "FROM",
     "JOIN",
@@ -16,6 +16,7 @@ const CLAUSES: [&str; 15] = [
     "GROUP",
     "PARTITION",
     "HAVING",
+    "ORDER",
     "EMIT",
     "UNION",
     "WITH",

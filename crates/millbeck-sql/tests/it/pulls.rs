@@ -120,6 +120,8 @@ fn settings_forbid_kinds_of_pull_query() {
             "pull queries are",
         ),
         (STRICT, "declared", "no query keeps"),
+        (STRICT, "names ORDER BY n", "cannot have ORDER BY"),
+        (NO_SCANS, "names ORDER BY k", "scans are turned off"),
         (STRICT, "s WHERE ROWOFFSET > 1", "EMIT CHANGES"),
         (STRICT, "numbers WHERE a IN (1, '2')", "cannot be a key"),
     ] {

@@ -14,6 +14,7 @@ use self::server::{PROTOBUF, Refusal, Running, V1};
 use super::case::{Case, topic_of};
 use super::json::Json;
 use super::judge::Verdict;
+use super::lifted;
 use super::records::Topics;
 use crate::suite::Result;
 
@@ -31,7 +32,10 @@ pub(super) fn judge(case: &Case, options: &EngineOptions) -> Result<Verdict> {
     server.stop()?;
     match (outcome?, expected.is_null()) {
         (Ok(()), true) => Ok(Verdict::Passed),
-        (Ok(()), false) => Err(format!("accepted, but expected: {message}").into()),
+        (Ok(()), false) => match lifted::test_for(&case.name) {
+            Some(test) => Ok(Verdict::Lifted { test }),
+            None => Err(format!("accepted, but expected: {message}").into()),
+        },
         (Err(refusal), true) => Err(format!("refused: {}", refusal.body).into()),
         (Err(refusal), false) => {
             check_refusal(case, &refusal, expected).map(|()| Verdict::Refused {
@@ -55,6 +59,8 @@ fn converse(case: &Case, server: &Running) -> Result<std::result::Result<(), Ref
         .properties
         .iter()
         .map(|(name, value)| (name.clone(), json!(value)))
+        // Under `millbeck.strict` the limits that are lifted still hold.
+        .chain(lifted::test_for(&case.name).map(|_| ("millbeck.strict".into(), json!(false))))
         .collect();
     let send = |path, accept, sql: &str| {
         server.post(

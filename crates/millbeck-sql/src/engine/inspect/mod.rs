@@ -228,7 +228,7 @@ impl QueryDescription {
             plan: match query.keys() {
                 Some(keys) => format!("Look up {} in {place}", counted(keys.len() as u64, "key")),
                 None => format!("Scan {place}"),
-            },
+            } + &query.finish.explain(),
             ..Self::blank()
         }
     }

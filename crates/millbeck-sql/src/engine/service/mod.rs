@@ -8,9 +8,11 @@
 mod change;
 mod client;
 mod cluster;
+mod gather;
 mod insert;
 mod keeper;
 mod load;
+mod on_demand;
 mod print;
 mod pull;
 mod push;
@@ -37,6 +39,7 @@ pub use sample::{Sample, SampledRecord};
 pub use status::{Phase, QueryError, QueryStatus};
 
 use self::cluster::Membership;
+use self::gather::Workspace;
 use self::insert::Producers;
 use self::keeper::{Keeper, View};
 use self::push::Pushes;
@@ -67,6 +70,7 @@ struct Shared {
     membership: Option<Membership>,
     pushes: Pushes,
     producers: Producers,
+    workspace: Workspace,
     processing_log: Arc<ProcessingLog>,
     built_in_registry: Option<Arc<LocalRegistry>>,
     id: String,
@@ -105,6 +109,7 @@ impl Service {
             membership,
             pushes: Pushes::default(),
             producers: Producers::default(),
+            workspace: Workspace::new(options.sort_space()),
             id,
             is_stopped: AtomicBool::new(false),
         }));

@@ -7,17 +7,17 @@ use millbeck::log::{Clock, SystemClock};
 use millbeck::{Holder, Location, Reach};
 use millbeck_formats::Row;
 
+use super::gather::Gatherer;
 use super::keeper::Started;
-use super::query::{Counted, Rows, schema_text};
+use super::query::{Counted, Rows, schema_text, strict_schema};
 use super::{Cancel, Forwarded, Header, Query, QueryKind, Result, Service};
 use crate::SqlError;
-use crate::build::{PullReader, StoredTable};
+use crate::build::{Finisher, PullReader, StoredTable};
 use crate::engine::RowSink;
 use crate::engine::session::{self, Session};
 use crate::engine::tail::Tail;
 use crate::plan::{Plan, PullFrom, PullQuery};
-use crate::syntax::ast::{ColumnRole, SelectItem, Statement, StatementKind};
-use crate::syntax::quote_name;
+use crate::syntax::ast::Statement;
 
 /// For a partition that is being restored or is changing hands.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -37,6 +37,10 @@ enum Miss {
     Final(SqlError),
 }
 
+pub(super) fn new_id() -> String {
+    format!("query_{}", SystemClock.now_ms())
+}
+
 impl Pull {
     pub(super) fn open(
         service: &Service,
@@ -46,23 +50,10 @@ impl Pull {
     ) -> Result<Query> {
         let kind = match query.from {
             PullFrom::Topic => QueryKind::StreamPull,
-            PullFrom::Query(_) => QueryKind::TablePull,
-            PullFrom::Materialised
-                if let Some(owner) = session.catalog.owner(&query.source().name) =>
-            {
-                return Err(SqlError::unplaced_mistake(format!(
-                    "{}, which keeps this table, is paused",
-                    owner.id
-                )));
-            }
-            PullFrom::Materialised => {
-                let name = quote_name(&query.source().name);
-                return Err(SqlError::unplaced_mistake(format!("no query keeps {name}, so there is nothing to look its rows up in"))
-                    .with_help(format!("declare it with CREATE SOURCE TABLE, or query a copy: CREATE TABLE ... AS SELECT * FROM {name}")));
-            }
+            PullFrom::Query(_) | PullFrom::Materialised => QueryKind::TablePull,
         };
         let header = Header {
-            id: format!("query_{}", SystemClock.now_ms()),
+            id: new_id(),
             kind,
             schema: match kind {
                 QueryKind::TablePull if session.settings.planner.is_strict => {
@@ -95,9 +86,30 @@ impl Pull {
 
     pub(super) fn run(self, sink: &mut Counted<'_>) -> Result<()> {
         let reader = PullReader::new(&self.query, &self.session.catalog)?;
-        if matches!(self.query.from, PullFrom::Topic) {
-            return self.read_stream(&reader, sink);
+        if self.query.finish.is_empty() {
+            return self.read(&reader, sink);
         }
+        let share = self.service.0.workspace.share();
+        let finisher = Finisher::new(&self.query, reader.errors(), &share.space);
+        let mut gatherer = Gatherer::new(finisher, sink);
+        let read = self.read(&reader, &mut Counted::new(&mut gatherer, None));
+        gatherer.finish(read)
+    }
+
+    fn read(&self, reader: &PullReader<'_>, sink: &mut Counted<'_>) -> Result<()> {
+        match self.query.from {
+            PullFrom::Topic => self.read_stream(reader, sink),
+            PullFrom::Query(_) => self.read_partitions(reader, sink),
+            PullFrom::Materialised => {
+                let (application, table) =
+                    self.service.caught_up_copy(self.query.source(), sink)?;
+                let rows = reader.read_table(&*application, &table, Reach::default())?;
+                pass_on(rows, sink)
+            }
+        }
+    }
+
+    fn read_partitions(&self, reader: &PullReader<'_>, sink: &mut Counted<'_>) -> Result<()> {
         let partitions = |started: &Started, table: &StoredTable| {
             let count = table.locations(&started.application)?.len() as u32;
             Ok(table
@@ -106,7 +118,7 @@ impl Pull {
         };
         for partition in self.retrying(|| self.with_table(partitions).map_err(Miss::Unanswered))? {
             if !sink.is_full() {
-                self.retrying(|| self.read_partition(partition, &reader, sink))?;
+                self.retrying(|| self.read_partition(partition, reader, sink))?;
             }
         }
         Ok(())
@@ -260,26 +272,6 @@ impl Pull {
     }
 }
 
-/// For `*`, ksqlDB lists a table's header columns before its values, although the rows have them after.
-fn strict_schema(query: &PullQuery, statement: &Statement) -> String {
-    let (source, is_key) = (query.source(), |index| query.is_key(index));
-    let is_star = matches!(&statement.kind, StatementKind::Select(select) if matches!(select.select.value[..], [SelectItem::AllColumns { .. }]));
-    if !is_star || source.headers.is_empty() {
-        return schema_text(&query.columns, is_key);
-    }
-    let key_count = query.columns.len() - source.value_columns().count();
-    let headers = source.headers.iter().map(|column| {
-        let role = ColumnRole::Header(column.header.clone()).to_sql();
-        format!("{} {}", column.field, role.unwrap_or_default())
-    });
-    let values = source.value.columns.iter().map(ToString::to_string);
-    let all = [schema_text(&query.columns[..key_count], is_key)]
-        .into_iter()
-        .chain(headers)
-        .chain(values);
-    all.collect::<Vec<_>>().join(", ")
-}
-
 fn pass_on(mut rows: impl Iterator<Item = Result<Row>>, mut sink: &mut Counted<'_>) -> Result<()> {
     while !sink.is_full()
         && let Some(row) = rows.next()
@@ -312,10 +304,8 @@ impl Service {
             session,
         };
         let reader = PullReader::new(&pull.query, &pull.session.catalog)?;
-        pull.read_here(
-            request.partition,
-            &reader,
-            &mut Counted::new(sink, pull.query.limit),
-        )
+        // Only the asker can tell which rows are within the limit, if it sorts or groups them.
+        let limit = pull.query.limit.filter(|_| pull.query.finish.is_empty());
+        pull.read_here(request.partition, &reader, &mut Counted::new(sink, limit))
     }
 }

@@ -4,15 +4,15 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use millbeck_formats::{Field, Value};
+use millbeck_formats::{Field, Row, Value};
 
-use super::pull::Pull;
+use super::pull::{self, Pull};
 use super::push::OpenPush;
 use super::{Client, Result};
 use crate::SqlError;
 use crate::engine::RowSink;
-use crate::plan::Plan;
-use crate::syntax::ast::Statement;
+use crate::plan::{Plan, PullQuery};
+use crate::syntax::ast::{ColumnRole, SelectItem, Statement, StatementKind};
 
 /// A query that is ready to give rows. Dropping it ends it.
 pub struct Query {
@@ -25,6 +25,7 @@ pub struct Query {
 pub(super) enum Rows {
     Pull(Box<Pull>),
     Push(Box<OpenPush>),
+    Constants(Row),
 }
 
 /// What a query's rows look like.
@@ -55,6 +56,26 @@ pub(super) fn schema_text(columns: &[Field], is_marked: impl Fn(usize) -> bool) 
         .map(marked)
         .collect::<Vec<_>>()
         .join(", ")
+}
+
+/// For `*`, ksqlDB lists a table's header columns before its values, although the rows have them after.
+pub(super) fn strict_schema(query: &PullQuery, statement: &Statement) -> String {
+    let (source, is_key) = (query.source(), |index| query.is_key(index));
+    let is_star = matches!(&statement.kind, StatementKind::Select(select) if matches!(select.select.value[..], [SelectItem::AllColumns { .. }]));
+    if !is_star || source.headers.is_empty() {
+        return schema_text(&query.columns, is_key);
+    }
+    let key_count = query.columns.len() - source.value_columns().count();
+    let headers = source.headers.iter().map(|column| {
+        let role = ColumnRole::Header(column.header.clone()).to_sql();
+        format!("{} {}", column.field, role.unwrap_or_default())
+    });
+    let values = source.value.columns.iter().map(ToString::to_string);
+    let all = [schema_text(&query.columns[..key_count], is_key)]
+        .into_iter()
+        .chain(headers)
+        .chain(values);
+    all.collect::<Vec<_>>().join(", ")
 }
 
 /// Where a query's rows come from.
@@ -101,6 +122,7 @@ impl Client {
         let opened = match plan {
             Plan::Pull(query) => Pull::open(&self.service, query, statement, session),
             Plan::Push(query) => OpenPush::open(&self.service, &query, statement, &session),
+            Plan::Constants { columns, row } => Ok(Query::of_constants(columns, row)),
             _ => Err(SqlError::mistake(
                 "this statement is not a SELECT",
                 statement.span,
@@ -111,6 +133,22 @@ impl Client {
 }
 
 impl Query {
+    fn of_constants(columns: Vec<Field>, row: Row) -> Self {
+        Self {
+            header: Header {
+                id: pull::new_id(),
+                kind: QueryKind::TablePull,
+                schema: schema_text(&columns, |_| false),
+                is_key: vec![false; columns.len()],
+                columns,
+                identity: None,
+            },
+            limit: None,
+            cancel: Cancel::default(),
+            rows: Rows::Constants(row),
+        }
+    }
+
     /// Its id and columns.
     pub fn header(&self) -> &Header {
         &self.header
@@ -128,6 +166,7 @@ impl Query {
             _ if counted.is_full() => Ok(()),
             Rows::Pull(pull) => pull.run(&mut counted),
             Rows::Push(push) => push.run(&mut counted),
+            Rows::Constants(row) => (&mut counted).row(&row).map_err(SqlError::runtime),
         };
         match outcome {
             _ if self.cancel.is_cancelled() => Ok(Ending::Cancelled),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Expr, Ident};
+use super::{Expr, Ident, SortKey};
 use crate::syntax::Span;
 
 /// A part of a statement, and where it was written.
@@ -19,6 +19,8 @@ pub struct Clause<T> {
 pub struct Query {
     /// At least one item.
     pub select: Clause<Vec<SelectItem>>,
+    /// Where `DISTINCT` was written, if it was.
+    pub distinct: Option<Span>,
     /// The leftmost source.
     pub from: Relation,
     /// The joins, from the left.
@@ -35,6 +37,8 @@ pub struct Query {
     pub having: Option<Expr>,
     /// `QUALIFY`.
     pub qualify: Option<Expr>,
+    /// `ORDER BY`.
+    pub order_by: Option<Clause<Vec<SortKey>>>,
     /// `EMIT`. A top-level query without it is a pull query.
     pub emit: Option<Clause<Emit>>,
     /// `LIMIT`.
@@ -50,6 +54,7 @@ impl Query {
                 value: vec![SelectItem::AllColumns { source: None, span }],
                 span,
             },
+            distinct: None,
             from,
             joins: Vec::new(),
             window: None,
@@ -58,6 +63,7 @@ impl Query {
             partition_by: None,
             having: None,
             qualify: None,
+            order_by: None,
             emit: None,
             limit: None,
         }

@@ -6,6 +6,7 @@ use millbeck_formats::SqlType;
 
 use super::{
     Assertion, Await, Clause, Connector, Control, Expr, Ident, Inspection, Literal, Print, Query,
+    SelectItem,
 };
 use crate::syntax::Span;
 
@@ -26,12 +27,14 @@ pub struct Statement {
 pub enum StatementKind {
     /// `CREATE STREAM|TABLE`, in all its forms.
     Create(Create),
-    /// `INSERT INTO ... VALUES`.
+    /// `INSERT INTO ... VALUES`, or `DELETE`.
     InsertValues(InsertValues),
     /// `INSERT INTO ... SELECT`.
     InsertSelect(InsertSelect),
     /// A pull or push query.
     Select(Box<Query>),
+    /// `SELECT` without `FROM`.
+    SelectConstants(Clause<Vec<SelectItem>>),
     /// `DROP STREAM|TABLE`.
     Drop(DropSource),
     /// `ALTER STREAM|TABLE`.
@@ -195,6 +198,8 @@ pub struct InsertValues {
     pub rows: Vec<Clause<Vec<Expr>>>,
     /// `KEY` in place of `VALUES`: each record has a key and a null value.
     pub is_deletion: bool,
+    /// If it was written `DELETE FROM target WHERE ...`, the condition that gave its keys.
+    pub condition: Option<Span>,
 }
 
 /// `INSERT INTO target [WITH (...)] query`.

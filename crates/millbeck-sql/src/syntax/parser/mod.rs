@@ -6,6 +6,7 @@
 mod admin;
 mod as_of;
 mod definition;
+mod delete;
 mod expr;
 mod order;
 mod over;

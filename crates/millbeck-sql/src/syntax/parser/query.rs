@@ -2,6 +2,7 @@
 
 use super::{Parser, Result};
 use crate::SqlError;
+use crate::syntax::Span;
 use crate::syntax::ast::{
     Clause, Emit, Expr, Ident, Join, JoinKind, Query, Relation, SelectItem, WindowClause,
     WindowShape, Within,
@@ -9,7 +10,7 @@ use crate::syntax::ast::{
 use crate::syntax::lexer::TokenKind;
 
 /// The words that can follow a source, in the order of their clauses.
-const AFTER_SOURCE: [&str; 12] = [
+const AFTER_SOURCE: [&str; 13] = [
     "INNER",
     "LEFT",
     "JOIN",
@@ -19,6 +20,7 @@ const AFTER_SOURCE: [&str; 12] = [
     "GROUP",
     "PARTITION",
     "HAVING",
+    "ORDER",
     "EMIT",
     "LIMIT",
     "WITHIN",
@@ -27,14 +29,7 @@ const AFTER_SOURCE: [&str; 12] = [
 impl Parser<'_> {
     /// One `SELECT`, without any `WITH` or `UNION ALL`.
     pub(super) fn select(&mut self) -> Result<Box<Query>> {
-        let select = self.spanned(|parser| {
-            parser.expect("SELECT")?;
-            parser.refuse("DISTINCT", "SELECT DISTINCT")?;
-            parser.list(Self::select_item)
-        })?;
-        if *self.peek() == TokenKind::End {
-            return Err(SqlError::unsupported("SELECT without FROM", select.span));
-        }
+        let (select, distinct) = self.select_list()?;
         self.expect("FROM")?;
         let from = self.relation()?;
         if self.at_as_of() {
@@ -47,6 +42,7 @@ impl Parser<'_> {
         }
         let query = Query {
             select,
+            distinct,
             from,
             joins,
             window: self.clause("WINDOW", Self::window)?,
@@ -57,13 +53,13 @@ impl Parser<'_> {
                 .clause("HAVING", Self::expr)?
                 .map(|clause| clause.value),
             qualify: self.qualify()?,
+            order_by: self.clause("ORDER", Self::sort_keys)?,
             emit: self.clause("EMIT", Self::emit)?,
             limit: self.clause("LIMIT", Self::whole_number)?,
         };
-        self.refuse("ORDER", "ORDER BY")?;
         if AFTER_SOURCE.iter().any(|word| self.at(word)) || self.at_qualify() {
             return Err(SqlError::mistake(format!("{} is out of place", self.peek()), self.span()).with_help(
-                "the order is SELECT, FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, QUALIFY, EMIT, LIMIT",
+                "the order is SELECT, FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, QUALIFY, ORDER BY, EMIT, LIMIT",
             ));
         }
         Ok(Box::new(query))
@@ -83,6 +79,28 @@ impl Parser<'_> {
             value,
             span: self.since(start),
         }))
+    }
+
+    /// What follows `SELECT`, and where its `DISTINCT` is.
+    fn select_list(&mut self) -> Result<(Clause<Vec<SelectItem>>, Option<Span>)> {
+        let distinct = (self.ahead(1, "DISTINCT")).then(|| self.token(self.position + 1).span);
+        let select = self.spanned(|parser| {
+            parser.expect("SELECT")?;
+            parser.eat_quietly("DISTINCT");
+            parser.list(Self::select_item)
+        })?;
+        Ok((select, distinct))
+    }
+
+    /// Takes a `SELECT` if its list is the whole statement.
+    pub(super) fn select_without_from(&mut self) -> Result<Option<Clause<Vec<SelectItem>>>> {
+        let start = self.position;
+        let (select, _) = self.select_list()?;
+        if *self.peek() == TokenKind::End {
+            return Ok(Some(select));
+        }
+        self.position = start;
+        Ok(None)
     }
 
     fn select_item(&mut self) -> Result<SelectItem> {

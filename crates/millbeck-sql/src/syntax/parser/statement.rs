@@ -10,18 +10,6 @@ use crate::syntax::ast::{
 use crate::syntax::lexer::TokenKind;
 use crate::syntax::normalise::normalise;
 
-/// Statements of other dialects, and what does their work here.
-const FOREIGN: [(&str, &str); 2] = [
-    (
-        "DELETE",
-        "to delete a table's row, write INSERT INTO t (k) KEY (...)",
-    ),
-    (
-        "UPDATE",
-        "to change a table's row, INSERT another with its key",
-    ),
-];
-
 impl Parser<'_> {
     /// `is_for_tool` allows the statements that only a test or a shell can carry out.
     pub(in crate::syntax) fn whole_statement(
@@ -61,9 +49,16 @@ impl Parser<'_> {
     }
 
     fn statement_kind(&mut self, variables: &mut Variables) -> Result<StatementKind> {
-        if let Some((word, help)) = FOREIGN.iter().find(|(word, _)| self.at(word)) {
-            let message = format!("no statement begins with {word}");
-            return Err(SqlError::mistake(message, self.span()).with_help(*help));
+        if self.at("UPDATE") {
+            return Err(
+                SqlError::mistake("no statement begins with UPDATE", self.span())
+                    .with_help("to change a table's row, INSERT another with its key"),
+            );
+        }
+        if self.at("SELECT")
+            && let Some(items) = self.select_without_from()?
+        {
+            return Ok(StatementKind::SelectConstants(items));
         }
         self.tried.push((self.position, "SELECT"));
         if self.at("SELECT") || self.at("WITH") {
@@ -72,6 +67,8 @@ impl Parser<'_> {
             self.create()
         } else if self.eat_phrase("INSERT", &["INTO"])? {
             self.insert()
+        } else if self.eat("DELETE") {
+            self.delete().map(StatementKind::InsertValues)
         } else if self.eat("COPY") {
             self.copy().map(StatementKind::Copy)
         } else if self.eat("ALTER") {
@@ -182,6 +179,7 @@ impl Parser<'_> {
             columns,
             rows: self.list(|parser| parser.spanned(|parser| parser.parenthesised(Self::expr)))?,
             is_deletion,
+            condition: None,
         })
     }
 
