@@ -24,7 +24,7 @@ pub use batch::{
     Batch, BatchBuilder, BatchCursor, Headers, RawHeaders, RecordRef, Records, WireBatch,
 };
 pub use clock::{Clock, ManualClock, SystemClock};
-pub use embedded::{EmbeddedLog, EmbeddedOptions};
+pub use embedded::{EmbeddedLog, EmbeddedOptions, Inspection};
 pub use error::{Error, Result};
 pub use group::{Assignment, GroupSpec, Member, Participant, Report};
 pub use memory::MemoryLog;

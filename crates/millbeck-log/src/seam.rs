@@ -91,6 +91,11 @@ pub trait Log: Send + Sync {
             .map(drop)
     }
 
+    /// Whether a failure, such as a full disk, has ended all writing until the log is reopened.
+    fn is_poisoned(&self) -> bool {
+        false
+    }
+
     /// The id of its cluster, if it is one and that is known.
     fn cluster_id(&self) -> Option<String> {
         None

@@ -41,7 +41,8 @@ pub struct TopicSpec {
     /// keeps one copy, whatever this says.
     pub replication_factor: Option<u16>,
     /// Settings under Kafka's names. A log in this process knows `cleanup.policy`, `retention.ms`,
-    /// `segment.ms`, `segment.bytes`, `min.cleanable.dirty.ratio` and `delete.retention.ms`.
+    /// `segment.ms`, `segment.bytes`, `min.cleanable.dirty.ratio`, `max.compaction.lag.ms` and
+    /// `delete.retention.ms`.
     pub config: BTreeMap<String, String>,
 }
 
@@ -155,6 +156,8 @@ pub(crate) struct Settings {
     pub(crate) segment_ms: i64,
     pub(crate) segment_bytes: u64,
     pub(crate) min_dirty_ratio: f64,
+    /// How long the bytes of a record that is replaced or trimmed wait for a pass to remove them.
+    pub(crate) max_lag_ms: i64,
     pub(crate) delete_retention_ms: i64,
 }
 
@@ -167,6 +170,7 @@ impl Settings {
         segment_ms: 7 * Self::DAY_MS,
         segment_bytes: 1 << 30,
         min_dirty_ratio: 0.5,
+        max_lag_ms: Self::DAY_MS,
         delete_retention_ms: Self::DAY_MS,
     };
 
@@ -205,6 +209,7 @@ impl Settings {
             "retention.ms" => {
                 self.retention_ms = at_least(-1).ok_or("expected milliseconds, or -1 to keep")?;
             }
+            "max.compaction.lag.ms" => self.max_lag_ms = positive?,
             "segment.ms" => self.segment_ms = positive?,
             "segment.bytes" => self.segment_bytes = positive?.cast_unsigned(),
             "min.cleanable.dirty.ratio" => {
@@ -220,7 +225,8 @@ impl Settings {
             _ => {
                 return Err(
                     "the topic settings are cleanup.policy, retention.ms, segment.ms, \
-                    segment.bytes, min.cleanable.dirty.ratio and delete.retention.ms",
+                    segment.bytes, min.cleanable.dirty.ratio, max.compaction.lag.ms and \
+                    delete.retention.ms",
                 );
             }
         }

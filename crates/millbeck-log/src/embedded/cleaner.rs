@@ -1,20 +1,20 @@
 //! Retention, and the round of cleaning that also drives compaction.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Duration;
 
 use super::Shared;
 use super::change::{Change, Ledger};
 use super::committer::Committer;
-use super::compaction;
+use super::{compaction, trimmed};
 use crate::sync::lock;
 use crate::{Error, Result};
 
-const INTERVAL: Duration = Duration::from_secs(15);
+/// Replacing the journal holds commits up while segments are synced, so it is not done each round.
+const JOURNAL_PATIENCE_MS: i64 = 10 * 60 * 1000;
 
 /// Cleans now and then, until the other end of `stop` is dropped.
 pub(super) fn serve(shared: &Shared, committer: &Committer, stop: &Receiver<()>) {
-    while stop.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+    while stop.recv_timeout(shared.options.cleaning_interval) == Err(RecvTimeoutError::Timeout) {
         match clean(shared, committer) {
             Ok(()) | Err(Error::Closed) => {}
             Err(error) => tracing::error!(%error, "could not clean the log; will try again"),
@@ -24,7 +24,7 @@ pub(super) fn serve(shared: &Shared, committer: &Committer, stop: &Receiver<()>)
 
 /// One round. A partition that fails does not keep the others from being cleaned.
 pub(super) fn clean(shared: &Shared, committer: &Committer) -> Result<()> {
-    let _turn = lock(&shared.cleaning);
+    let mut rewritten = lock(&shared.cleaning);
     // Decided on the committer's thread, so that no group's position can move in between.
     let freed = committer.run(|writer| {
         let now_ms = writer.shared.options.clock.now_ms();
@@ -41,7 +41,15 @@ pub(super) fn clean(shared: &Shared, committer: &Committer) -> Result<()> {
     for partition in compacted {
         outcome = outcome.and(compaction::compact(shared, committer, &partition));
     }
-    outcome
+    outcome = outcome.and(trimmed::erase(shared, committer, &mut rewritten));
+
+    let least_lag = |ledger: &Ledger| {
+        let topics = ledger.topics.values();
+        topics.map(|topic| topic.settings.max_lag_ms).min()
+    };
+    let patience_ms =
+        least_lag(&lock(&shared.ledger)).map_or(0, |lag| lag.min(JOURNAL_PATIENCE_MS));
+    outcome.and(committer.run(move |writer| writer.rotate_journal_if_stale(patience_ms)))
 }
 
 /// Seals the active segments that are due, and trims those that have outlived their retention.
@@ -49,10 +57,11 @@ fn due_changes(ledger: &Ledger, now_ms: i64) -> Vec<Change> {
     let mut changes = Vec::new();
     for (name, settings, partition) in ledger.written_partitions() {
         let segments = &partition.stored;
-        if segments
-            .active()
-            .is_some_and(|active| active.is_due_to_roll(settings, 1, now_ms))
-        {
+        if segments.active().is_some_and(|active| {
+            let is_partly_trimmed = active.offsets.start < partition.offsets.start;
+            active.is_due_to_roll(settings, 1, now_ms)
+                || is_partly_trimmed && active.is_overdue(settings, now_ms)
+        }) {
             changes.push(Change::Seal {
                 partition: name.clone(),
             });

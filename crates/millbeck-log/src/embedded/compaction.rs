@@ -9,16 +9,15 @@ use std::ops::{ControlFlow, Range};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::Shared;
-use super::change::{Change, Ledger};
+use super::change::Ledger;
 use super::committer::Committer;
 use super::rewrite::Rewrite;
-use super::scan::Scan;
 use super::segment::{Compacted, Segment};
+use super::subject::Subject;
 use crate::sync::lock;
 use crate::topic::{Settings, random_u64};
-use crate::{Batch, Offset, RecordRef, Result, TopicPartition};
+use crate::{Offset, RecordRef, Result, TopicPartition};
 
-const READ_BYTES: usize = 1 << 20;
 /// Beyond this many, a pass's tombstones wait for those of the next.
 const MAX_TOMBSTONE_PASSES: usize = 32;
 
@@ -40,10 +39,9 @@ pub(super) fn compact(shared: &Shared, committer: &Committer, name: &TopicPartit
 }
 
 struct Pass<'a> {
-    shared: &'a Shared,
-    name: &'a TopicPartition,
-    topic_id: u128,
+    subject: Subject<'a>,
     settings: Settings,
+    planned_ms: i64,
     /// The segments that begin before `dirty.end`.
     inputs: Vec<Segment>,
     /// Not yet compacted, and before every group's position. It may be empty or reversed.
@@ -79,9 +77,12 @@ impl<'a> Pass<'a> {
             end <= limit && now_ms.saturating_sub(at_ms) >= topic.settings.delete_retention_ms
         });
         Some(Self {
-            shared,
-            name,
-            topic_id: topic.info.id,
+            subject: Subject {
+                shared,
+                name,
+                topic_id: topic.info.id,
+            },
+            planned_ms: now_ms,
             settings: topic.settings,
             inputs: inputs.cloned().collect(),
             dirty: compacted.end.max(partition.offsets.start)..limit,
@@ -101,7 +102,13 @@ impl<'a> Pass<'a> {
             dirty_bytes += share * *len_bytes as f64;
             total_bytes += *len_bytes as f64;
         }
+        // Only a whole segment counts, or each step of a slow reader through one would cost a pass.
+        let is_overdue = |input: &Segment| {
+            (self.dirty.start + 1..=self.dirty.end).contains(&input.offsets.end)
+                && input.is_overdue(&self.settings, self.planned_ms)
+        };
         self.expired_end.is_some()
+            || self.inputs.iter().any(is_overdue)
             || dirty_bytes > 0.0 && dirty_bytes >= total_bytes * self.settings.min_dirty_ratio
     }
 
@@ -116,39 +123,19 @@ impl<'a> Pass<'a> {
         let Some(end) = inputs.clone().last().map(|last| last.offsets.end) else {
             return Ok(None);
         };
-        let mut rewrite = Rewrite::new(&self.shared.files, self.settings);
+        let mut rewrite = Rewrite::new(&self.subject.shared.files, self.settings);
         for input in inputs {
-            self.for_each_batch(input, input.offsets.start, |batch| {
-                if let Some(kept) = batch.retain(|record| self.keeps(&keys, record))? {
-                    rewrite.push(kept, input)?;
-                }
-                Ok(ControlFlow::Continue(()))
-            })?;
+            self.subject
+                .for_each_batch(input, input.offsets.start, |batch| {
+                    if let Some(kept) = batch.retain(|record| self.keeps(&keys, record))? {
+                        rewrite.push(kept, input)?;
+                    }
+                    Ok(ControlFlow::Continue(()))
+                })?;
         }
         let compacted = self.progress(&keys);
         drop(keys);
-        // From here a failure leaves the new files, since the journal may have taken the entry.
-        let segments = rewrite.finish()?;
-
-        let (partition, topic_id) = (self.name.clone(), self.topic_id);
-        let (landed, unused) = committer.run(move |writer| {
-            let ledger = lock(&writer.shared.ledger);
-            let is_same = ledger
-                .topic(&partition.topic)
-                .is_ok_and(|topic| topic.info.id == topic_id);
-            if !is_same || ledger.least_position(&partition) < reached {
-                return Ok((false, segments.iter().map(|segment| segment.id).collect()));
-            }
-            drop(ledger);
-            let replace = Change::Replace {
-                partition,
-                end,
-                segments,
-                compacted,
-            };
-            Ok((true, writer.record_with_new_files(vec![replace])?))
-        })?;
-        self.shared.files.remove(unused);
+        let landed = (self.subject).replace(committer, end, rewrite, compacted, reached)?;
         Ok(landed.then_some(reached))
     }
 
@@ -162,18 +149,19 @@ impl<'a> Pass<'a> {
             if input.offsets.start.max(self.dirty.start) >= keys.end {
                 break;
             }
-            self.for_each_batch(input, self.dirty.start, |batch| {
-                for record in batch.records() {
-                    let record = record?;
-                    if record.offset >= keys.end {
-                        return Ok(ControlFlow::Break(()));
+            self.subject
+                .for_each_batch(input, self.dirty.start, |batch| {
+                    for record in batch.records() {
+                        let record = record?;
+                        if record.offset >= keys.end {
+                            return Ok(ControlFlow::Break(()));
+                        }
+                        if record.offset >= self.dirty.start {
+                            keys.insert(&record, self.subject.shared.options.compaction_keys);
+                        }
                     }
-                    if record.offset >= self.dirty.start {
-                        keys.insert(&record, self.shared.options.compaction_keys);
-                    }
-                }
-                Ok(ControlFlow::Continue(()))
-            })?;
+                    Ok(ControlFlow::Continue(()))
+                })?;
         }
         Ok(keys)
     }
@@ -191,48 +179,12 @@ impl<'a> Pass<'a> {
         tombstones.retain(|&(end, _)| Some(end) > self.expired_end);
         if keys.has_tombstones {
             tombstones.truncate(MAX_TOMBSTONE_PASSES - 1);
-            tombstones.push((keys.end, self.shared.options.clock.now_ms()));
+            tombstones.push((keys.end, self.subject.shared.options.clock.now_ms()));
         }
         Compacted {
             end: self.compacted.end.max(keys.end),
             tombstones,
         }
-    }
-
-    fn for_each_batch(
-        &self,
-        input: &Segment,
-        from: Offset,
-        mut visit: impl FnMut(Batch) -> Result<ControlFlow<()>>,
-    ) -> Result<()> {
-        let mut scan = Scan::new(input, from);
-        loop {
-            self.shared.check_open()?;
-            let batches = match scan.read(&self.shared.files, input.len_bytes, READ_BYTES) {
-                Ok(batches) if batches.is_empty() => return Ok(()),
-                Ok(batches) => batches,
-                // A trim or the topic's deletion took it, so none of its records is wanted.
-                Err(_) if !self.is_live(input) => return Ok(()),
-                Err(error) => return Err(error),
-            };
-            for batch in batches {
-                if visit(batch)?.is_break() {
-                    return Ok(());
-                }
-            }
-        }
-    }
-
-    fn is_live(&self, input: &Segment) -> bool {
-        lock(&self.shared.ledger)
-            .partition(self.name)
-            .is_ok_and(|partition| {
-                partition
-                    .stored
-                    .list
-                    .iter()
-                    .any(|segment| segment.id == input.id)
-            })
     }
 }
 

@@ -12,10 +12,14 @@ use crate::{Error, Result};
 /// of a file is durable after the directory's.
 pub(super) trait Disk: Send + Sync {
     fn open(&self, name: &str, create: bool) -> io::Result<Box<dyn DiskFile>>;
+    /// Needs no right to write.
+    fn open_to_read(&self, name: &str) -> io::Result<Box<dyn DiskFile>>;
     fn list(&self) -> io::Result<Vec<String>>;
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     fn remove(&self, name: &str) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+    /// Whether a backup or a check is reading the directory, so that no segment may be removed.
+    fn is_pinned(&self) -> io::Result<bool>;
 }
 
 pub(super) trait DiskFile: Send + Sync {
@@ -31,6 +35,10 @@ pub(super) struct SystemDisk(pub(super) PathBuf);
 impl Disk for SystemDisk {
     fn open(&self, name: &str, create: bool) -> io::Result<Box<dyn DiskFile>> {
         Ok(Box::new(open_for_writing(&self.0.join(name), create)?))
+    }
+
+    fn open_to_read(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
+        Ok(Box::new(fs::File::open(self.0.join(name))?))
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
@@ -50,6 +58,19 @@ impl Disk for SystemDisk {
 
     fn sync(&self) -> io::Result<()> {
         fs::File::open(&self.0)?.sync_all()
+    }
+
+    fn is_pinned(&self) -> io::Result<bool> {
+        // It need not stay locked: whoever pins it later reads a journal that is as new as ours.
+        is_locked(&fs::File::open(&self.0)?)
+    }
+}
+
+fn is_locked(file: &fs::File) -> io::Result<bool> {
+    match file.try_lock() {
+        Ok(()) => file.unlock().map(|()| false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(cause)) => Err(cause),
     }
 }
 
@@ -84,11 +105,30 @@ impl DiskFile for fs::File {
     }
 }
 
-/// Sole use of a directory. The system releases it when the process dies.
+/// A hold on a directory. The system releases it when the process dies.
 pub(super) struct DirectoryLock(fs::File);
 
 impl DirectoryLock {
-    /// Makes the directory if need be, and locks it. The path must be absolute.
+    pub(super) const NAME: &str = "lock";
+
+    /// Keeps whichever process has the log open from removing segments.
+    pub(super) fn pin(directory: &Path) -> Result<Self> {
+        let handle = fs::File::open(directory).map_err(failed("open", directory))?;
+        handle.lock_shared().map_err(failed("lock", directory))?;
+        Ok(Self(handle))
+    }
+
+    /// Whether a log is open there. One that opens at the same instant is refused, so ask seldom.
+    pub(super) fn is_held(directory: &Path) -> Result<bool> {
+        let path = directory.join(Self::NAME);
+        let file = match fs::File::open(&path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
+            opened => opened.map_err(failed("open", &path))?,
+        };
+        is_locked(&file).map_err(failed("lock", &path))
+    }
+
+    /// Makes the directory if need be, and takes sole use of it. The path must be absolute.
     pub(super) fn acquire(directory: &Path, durable: bool) -> Result<Self> {
         let missing = directory
             .ancestors()
@@ -102,7 +142,7 @@ impl DirectoryLock {
                     .map_err(failed("sync", parent))?;
             }
         }
-        let path = directory.join("lock");
+        let path = directory.join(Self::NAME);
         let file = open_for_writing(&path, true).map_err(failed("open", &path))?;
         match file.try_lock() {
             Ok(()) => Ok(Self(file)),
@@ -140,16 +180,21 @@ pub(super) struct Directory {
 
 impl Directory {
     pub(super) fn open(&self, name: &str, create: bool) -> Result<File> {
-        let path = self.path.join(name);
-        let file = self
-            .disk
-            .open(name, create)
-            .map_err(failed("open", &path))?;
-        Ok(File {
+        let opened = self.disk.open(name, create);
+        Ok(self.file(name, opened.map_err(failed("open", &self.path.join(name)))?))
+    }
+
+    pub(super) fn open_to_read(&self, name: &str) -> Result<File> {
+        let opened = self.disk.open_to_read(name);
+        Ok(self.file(name, opened.map_err(failed("open", &self.path.join(name)))?))
+    }
+
+    pub(super) fn file(&self, name: &str, file: Box<dyn DiskFile>) -> File {
+        File {
             file,
-            path,
+            path: self.path.join(name),
             durable: self.durable,
-        })
+        }
     }
 
     pub(super) fn list(&self) -> Result<Vec<String>> {

@@ -15,6 +15,8 @@ pub(super) struct Files {
     pub(super) directory: Directory,
     next_id: AtomicU64,
     cache: Mutex<Cache>,
+    /// Segments that are no longer in use, and wait for a backup or a check to end.
+    doomed: Mutex<Vec<SegmentId>>,
 }
 
 #[derive(Default)]
@@ -40,6 +42,7 @@ impl Files {
             directory,
             next_id: AtomicU64::new(next_id),
             cache: Mutex::default(),
+            doomed: Mutex::default(),
         }
     }
 
@@ -67,15 +70,31 @@ impl Files {
         Ok(file)
     }
 
-    /// Removes files that the durable journal does not name. One that stays behind does no harm,
-    /// and goes when the log is next opened.
+    /// Removes files that the durable journal does not name, and those that had to wait at an
+    /// earlier call. One that stays behind does no harm, and goes when the log is next opened.
     pub(super) fn remove(&self, ids: impl IntoIterator<Item = SegmentId>) {
-        for id in ids {
+        for id in self.take_removable(ids) {
             if let Err(error) = self.directory.remove(&segment_name(id)) {
                 tracing::warn!(%error, "could not remove a segment that is no longer in use");
             }
             // The last close frees the blocks, which is slow, so it happens outside the lock.
             let _handle = lock(&self.cache).open.remove(&id);
+        }
+    }
+
+    fn take_removable(&self, ids: impl IntoIterator<Item = SegmentId>) -> Vec<SegmentId> {
+        let mut doomed = lock(&self.doomed);
+        doomed.extend(ids);
+        let is_pinned = || {
+            // To wait could fill the disk. A backup that misses a file fails, and can be run again.
+            self.directory.disk.is_pinned().unwrap_or_else(|error| {
+                tracing::warn!(%error, "could not tell whether a backup is reading the log");
+                false
+            })
+        };
+        match doomed.is_empty() || is_pinned() {
+            true => Vec::new(),
+            false => std::mem::take(&mut *doomed),
         }
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! It is a header and a run of entries, the first of which is a snapshot. An entry is synced before
 //! the next is begun, so only the last can be torn, and a bad entry with another after it is damage.
+//!
+//! Each entry, once synced, is followed by an empty one, so that damage to the last commit shows too.
+//! That needs no sync, and the next entry takes its place.
 
 use bytes::{Buf, Bytes};
 
@@ -14,6 +17,8 @@ use crate::{Error, Result};
 pub(super) const NAME: &str = "journal";
 const NEXT_NAME: &str = "journal.next";
 const MAGIC: &[u8] = b"MILLBECK";
+/// What a backup has for a journal until all its segments are in place.
+pub(super) const UNFINISHED_BACKUP: &[u8] = b"unfinished backup\n";
 /// Covers the journal, the directory's layout and the segments.
 const VERSION: u32 = 1;
 /// The magic, the version and the salt.
@@ -45,7 +50,7 @@ impl Journal {
             snapshot_end: 0,
             len_bytes: HEADER_BYTES as u64,
         };
-        journal.append(snapshot)?;
+        journal.write_entry(snapshot)?;
         journal.snapshot_end = journal.len_bytes;
         directory.rename(&mut journal.file, NEXT_NAME, NAME)?;
         directory.sync()?;
@@ -54,13 +59,15 @@ impl Journal {
 
     /// Adds one entry, durably.
     pub(super) fn append(&mut self, changes: &[Change]) -> Result<()> {
+        self.write_entry(changes)?;
+        let empty = Frame::of(&[]).encode(self.salt, self.len_bytes);
+        self.file.write(&empty, self.len_bytes)
+    }
+
+    fn write_entry(&mut self, changes: &[Change]) -> Result<()> {
         let mut entry = vec![0; FRAME_BYTES];
         changes.iter().for_each(|change| change.encode(&mut entry));
-        let payload = &entry[FRAME_BYTES..];
-        let frame = Frame {
-            payload_bytes: payload.len() as u64,
-            crc: crc32c::crc32c(payload),
-        };
+        let frame = Frame::of(&entry[FRAME_BYTES..]);
         entry[..FRAME_BYTES].copy_from_slice(&frame.encode(self.salt, self.len_bytes));
         self.file.write(&entry, self.len_bytes)?;
         self.file.sync()?;
@@ -84,6 +91,13 @@ struct Frame {
 }
 
 impl Frame {
+    fn of(payload: &[u8]) -> Self {
+        Self {
+            payload_bytes: payload.len() as u64,
+            crc: crc32c::crc32c(payload),
+        }
+    }
+
     fn encode(&self, salt: u64, position: u64) -> [u8; FRAME_BYTES] {
         let mut checked = [0; 28];
         checked[..8].copy_from_slice(&self.payload_bytes.to_le_bytes());
@@ -116,12 +130,13 @@ fn whole_payload(journal: &Bytes, salt: u64, position: usize) -> Option<Bytes> {
     (crc32c::crc32c(payload) == frame.crc).then(|| journal.slice_ref(payload))
 }
 
-/// Hands each change of each whole entry to `apply`, in order.
+/// Hands each change of each whole entry to `apply`, in order. Returns how many bytes follow them,
+/// which are of a commit that is unfinished.
 pub(super) fn replay(
     directory: &Directory,
     mut apply: impl FnMut(Change) -> Result<()>,
-) -> Result<()> {
-    let file = directory.open(NAME, false)?;
+) -> Result<u64> {
+    let file = directory.open_to_read(NAME)?;
     let mut journal = vec![0; file.len()? as usize];
     file.read(&mut journal, 0)?;
     let journal = Bytes::from(journal);
@@ -142,18 +157,14 @@ pub(super) fn replay(
     if position == HEADER_BYTES || is_followed() {
         return Err(file.corrupt(position as u64, "a committed entry fails its checksum"));
     }
-    if position < journal.len() {
-        let dropped_bytes = journal.len() - position;
-        tracing::info!(
-            dropped_bytes,
-            "dropped a commit that a crash had left unfinished"
-        );
-    }
-    Ok(())
+    Ok((journal.len() - position) as u64)
 }
 
 /// Returns the salt. Damage to that shows as a snapshot which fails its checksum.
 fn check_header(file: &File, journal: &[u8]) -> Result<u64> {
+    if journal == UNFINISHED_BACKUP {
+        return Err(file.corrupt(0, "this is a backup that was never finished"));
+    }
     let fields = journal
         .get(..HEADER_BYTES)
         .and_then(|header| header.strip_prefix(MAGIC));

@@ -3,6 +3,7 @@
 //! The ledger, in memory, is the committed state; the journal is its durable form; and segments
 //! hold the records. One thread, the committer, makes every change. Another cleans.
 
+mod backup;
 mod change;
 mod cleaner;
 mod codec;
@@ -12,6 +13,7 @@ mod compaction;
 mod crash_tests;
 mod disk;
 mod files;
+mod inspection;
 mod journal;
 mod member;
 mod options;
@@ -21,16 +23,19 @@ mod rewrite;
 mod scan;
 mod segment;
 mod staging;
+mod subject;
+mod trimmed;
 mod writer;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::task::Waker;
 use std::thread::JoinHandle;
 
+pub use inspection::Inspection;
 pub use options::EmbeddedOptions;
 
 use self::change::{Change, Ledger};
@@ -68,7 +73,9 @@ struct Shared {
     files: Files,
     options: EmbeddedOptions,
     /// Held for a round of cleaning, so that only one runs at a time.
-    cleaning: Mutex<()>,
+    cleaning: Mutex<trimmed::Rewritten>,
+    /// The failure that ended all writing.
+    poison: OnceLock<Error>,
     closed: AtomicBool,
 }
 
@@ -121,7 +128,8 @@ impl EmbeddedLog {
             ledger: Mutex::new(ledger),
             files,
             options,
-            cleaning: Mutex::new(()),
+            cleaning: Mutex::default(),
+            poison: OnceLock::new(),
             closed: AtomicBool::new(false),
         });
         let (committer, commit) = Committer::new(Writer::new(shared.clone(), journal));
@@ -152,7 +160,7 @@ impl EmbeddedLog {
     }
 
     /// Rolls, expires and compacts whatever is due, and waits until that is done. A background
-    /// thread does the same every 15 seconds.
+    /// thread does the same [now and then](EmbeddedOptions::cleaning_interval).
     pub fn clean(&self) -> Result<()> {
         cleaner::clean(&self.shared, &self.committer)
     }
@@ -250,6 +258,10 @@ impl Log for EmbeddedLog {
     fn delete_group(&self, group: &str) -> Result<()> {
         let group = group.to_owned();
         self.record(|_| Ok(Change::DeleteGroup { group }))
+    }
+
+    fn is_poisoned(&self) -> bool {
+        self.shared.poison.get().is_some()
     }
 }
 

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::{Clock, SystemClock};
 
@@ -7,6 +8,7 @@ use crate::{Clock, SystemClock};
 pub struct EmbeddedOptions {
     pub(super) clock: Arc<dyn Clock>,
     pub(super) durable: bool,
+    pub(super) cleaning_interval: Duration,
     /// A commit's write to one segment rides in the journal if it is no larger than this.
     pub(super) carry_bytes: usize,
     /// The journal is replaced by a snapshot when it has grown by this much.
@@ -20,6 +22,7 @@ impl Default for EmbeddedOptions {
         Self {
             clock: Arc::new(SystemClock),
             durable: true,
+            cleaning_interval: Duration::from_secs(15),
             carry_bytes: 256 << 10,
             journal_bytes: 16 << 20,
             // Just within a table of 2^20 entries, which takes 25 MiB.
@@ -38,6 +41,13 @@ impl EmbeddedOptions {
     #[must_use]
     pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
         self.clock = clock;
+        self
+    }
+
+    /// Sets the pause between two rounds of cleaning, which is 15 seconds by default.
+    #[must_use]
+    pub fn cleaning_interval(mut self, interval: Duration) -> Self {
+        self.cleaning_interval = interval;
         self
     }
 

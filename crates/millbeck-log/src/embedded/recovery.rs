@@ -14,29 +14,59 @@ use super::journal::{self, Journal};
 use super::segment::{Segment, SegmentId};
 use crate::Result;
 
+/// A segment's bytes that are durable only in the journal, with their positions, in order.
+pub(super) type Carried = Vec<(u64, Bytes)>;
+
+/// What a journal says is committed.
+#[derive(Default)]
+pub(super) struct Committed {
+    pub(super) ledger: Ledger,
+    pub(super) carried: BTreeMap<SegmentId, Carried>,
+    /// What it has of a commit that is unfinished.
+    pub(super) unfinished_bytes: u64,
+}
+
+impl Committed {
+    /// Changes nothing on the disk.
+    pub(super) fn read(directory: &Directory) -> Result<Self> {
+        let mut committed = Self::default();
+        committed.unfinished_bytes = journal::replay(directory, |it| committed.apply(it))?;
+        Ok(committed)
+    }
+
+    fn apply(&mut self, change: Change) -> Result<()> {
+        let Change::Carry {
+            segment,
+            position,
+            bytes,
+        } = change
+        else {
+            return change.apply(&mut self.ledger, &mut Effects::default());
+        };
+        let carried = self.carried.entry(segment).or_default();
+        carried.push((position, bytes));
+        Ok(())
+    }
+}
+
 pub(super) fn recover(directory: Directory) -> Result<(Ledger, Files, Journal)> {
     let names = directory.list()?;
     let mut unclaimed: BTreeSet<SegmentId> =
         names.iter().filter_map(|name| segment_id(name)).collect();
-    let mut ledger = Ledger::default();
-    let mut carried = BTreeMap::<SegmentId, Vec<(u64, Bytes)>>::new();
-    if names.iter().any(|name| name == journal::NAME) {
-        journal::replay(&directory, |change| {
-            if let Change::Carry {
-                segment,
-                position,
-                bytes,
-            } = &change
-            {
-                carried
-                    .entry(*segment)
-                    .or_default()
-                    .push((*position, bytes.clone()));
-            }
-            change.apply(&mut ledger, &mut Effects::default())
-        })?;
-    } else if !unclaimed.is_empty() {
-        return Err(directory.missing(journal::NAME));
+    let Committed {
+        ledger,
+        mut carried,
+        unfinished_bytes,
+    } = match names.iter().any(|name| name == journal::NAME) {
+        true => Committed::read(&directory)?,
+        false if unclaimed.is_empty() => Committed::default(),
+        false => return Err(directory.missing(journal::NAME)),
+    };
+    if unfinished_bytes > 0 {
+        tracing::info!(
+            unfinished_bytes,
+            "dropped a commit that a crash had left unfinished"
+        );
     }
 
     let mut greatest_id = unclaimed.last().copied().unwrap_or(0);

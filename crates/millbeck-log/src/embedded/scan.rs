@@ -7,6 +7,8 @@ use super::files::Files;
 use super::segment::{Segment, SegmentId};
 use crate::{Batch, Offset, Result};
 
+/// How much is read at a time by whoever goes through a whole segment.
+pub(super) const READ_BYTES: usize = 1 << 20;
 /// From this size, a batch is worth a read of its length, so that no read ends within it.
 const LARGE_BATCH_BYTES: u64 = 32 << 10;
 
@@ -43,15 +45,24 @@ impl Scan {
         end_position: u64,
         max_bytes: usize,
     ) -> Result<Vec<Batch>> {
-        let mut batches = Vec::new();
         if self.position >= end_position {
-            return Ok(batches);
+            return Ok(Vec::new());
         }
-        let file = files.open(self.segment, false)?;
-        let len_bytes = self.choose_len(&file, end_position - self.position, max_bytes as u64)?;
-        let mut unread = self.fill(&file, len_bytes as usize)?;
+        self.read_from(&*files.open(self.segment, false)?, end_position, max_bytes)
+    }
+
+    /// As [`Scan::read`], from the segment's file. It must not have reached `end_position`.
+    pub(super) fn read_from(
+        &mut self,
+        file: &File,
+        end_position: u64,
+        max_bytes: usize,
+    ) -> Result<Vec<Batch>> {
+        let mut batches = Vec::new();
+        let len_bytes = self.choose_len(file, end_position - self.position, max_bytes as u64)?;
+        let mut unread = self.fill(file, len_bytes as usize)?;
         while !unread.is_empty() {
-            match self.take_batch(&file, &mut unread) {
+            match self.take_batch(file, &mut unread) {
                 Ok(batch) => batches.push(batch),
                 Err(error) if batches.is_empty() => return Err(error),
                 // This batch is cut off by the buffer's end, or damaged. The next read will tell.

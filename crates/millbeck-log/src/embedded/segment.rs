@@ -59,6 +59,12 @@ impl Segment {
     pub(super) fn is_due_to_roll(&self, settings: &Settings, more_bytes: u64, now_ms: i64) -> bool {
         self.len_bytes + more_bytes > settings.segment_bytes
             || now_ms.saturating_sub(self.created_ms) >= settings.segment_ms
+            || settings.compact && self.is_overdue(settings, now_ms)
+    }
+
+    /// Whether its first record is so old that what it has of dead records must go.
+    pub(super) fn is_overdue(&self, settings: &Settings, now_ms: i64) -> bool {
+        now_ms.saturating_sub(self.created_ms) >= settings.max_lag_ms
     }
 }
 

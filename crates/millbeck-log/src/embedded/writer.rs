@@ -26,7 +26,8 @@ pub(super) struct Writer {
     unsynced: BTreeSet<SegmentId>,
     /// Whether a file has been made since the directory was last synced.
     has_new_files: bool,
-    poison: Option<Error>,
+    /// When a segment was first freed of whose bytes this journal may carry a copy.
+    stale_since_ms: Option<i64>,
 }
 
 impl Writer {
@@ -36,7 +37,7 @@ impl Writer {
             journal,
             unsynced: BTreeSet::new(),
             has_new_files: false,
-            poison: None,
+            stale_since_ms: None,
         }
     }
 
@@ -148,43 +149,60 @@ impl Writer {
         effects.wakers.into_iter().for_each(Waker::wake);
         for segment in &effects.freed {
             self.unsynced.remove(segment);
+            let clock = &self.shared.options.clock;
+            self.stale_since_ms.get_or_insert_with(|| clock.now_ms());
         }
         Ok(effects.freed)
     }
 
     pub(super) fn rotate_journal_if_long(&mut self) {
         if self.journal.has_outgrown(self.shared.options.journal_bytes) {
-            self.rotate_journal();
+            // Nobody waits for this. A failure is logged, and is the answer to every later write.
+            let _poisoned = self.rotate_journal();
+        }
+    }
+
+    /// Erases the journal's copies of records that were removed at least `patience_ms` ago.
+    pub(super) fn rotate_journal_if_stale(&mut self, patience_ms: i64) -> Result<()> {
+        let now_ms = self.shared.options.clock.now_ms();
+        match self.stale_since_ms {
+            Some(since_ms) if now_ms.saturating_sub(since_ms) >= patience_ms => {
+                self.rotate_journal()
+            }
+            _ => Ok(()),
         }
     }
 
     /// Leaves only a snapshot, which opens fastest, and in which no damage can pass for a torn entry.
     pub(super) fn close(mut self) {
         if self.journal.has_changes() {
-            self.rotate_journal();
+            // A failure is logged, and the old journal is as good as after a crash.
+            let _poisoned = self.rotate_journal();
         }
     }
 
-    fn rotate_journal(&mut self) {
-        // Nobody waits for this. A failure is logged, and is the answer to every later write.
-        let _poisoned = self.guarded(|writer| {
+    fn rotate_journal(&mut self) -> Result<()> {
+        self.guarded(|writer| {
             let unsynced = std::mem::take(&mut writer.unsynced);
             writer.sync_segments(unsynced)?;
             let snapshot = change::snapshot(&lock(&writer.shared.ledger));
             writer.journal = Journal::create(&writer.shared.files.directory, &snapshot)?;
+            writer.stale_since_ms = None;
             Ok(())
-        });
+        })
     }
 
     /// After a failed sync the system may have dropped the pages, and a retry would falsely succeed.
     /// So the first failure ends all writing.
     fn guarded(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        if self.poison.is_none()
+        if self.shared.poison.get().is_none()
             && let Err(error) = write(self)
         {
             tracing::error!(%error, "the log takes no more writes until it is reopened");
-            self.poison = Some(Error::Poisoned(Box::new(error)));
+            self.shared
+                .poison
+                .get_or_init(|| Error::Poisoned(Box::new(error)));
         }
-        self.poison.clone().map_or(Ok(()), Err)
+        self.shared.poison.get().cloned().map_or(Ok(()), Err)
     }
 }

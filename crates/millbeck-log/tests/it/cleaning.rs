@@ -9,15 +9,15 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
-struct Fixture {
-    log: EmbeddedLog,
-    clock: ManualClock,
-    directory: TempDir,
+pub(crate) struct Fixture {
+    pub(crate) log: EmbeddedLog,
+    pub(crate) clock: ManualClock,
+    pub(crate) directory: TempDir,
 }
 
 impl Fixture {
     /// Segments roll after 10 ms, unless `settings` say otherwise.
-    fn new(settings: &[(&str, &str)]) -> Self {
+    pub(crate) fn new(settings: &[(&str, &str)]) -> Self {
         // Far from the records' timestamps, which are 0.
         let fixture = Self::open(tempfile::tempdir().unwrap(), ManualClock::new(1 << 40));
         let spec = TopicSpec::new(1).set("segment.ms", 10);
@@ -39,12 +39,12 @@ impl Fixture {
         }
     }
 
-    fn reopen(self) -> Self {
+    pub(crate) fn reopen(self) -> Self {
         drop(self.log);
         Self::open(self.directory, self.clock)
     }
 
-    fn clean_after(&self, wait_ms: i64) -> String {
+    pub(crate) fn clean_after(&self, wait_ms: i64) -> String {
         self.clock.advance(wait_ms);
         self.log.clean().unwrap();
         contents(&self.log, 0).unwrap()
@@ -55,8 +55,8 @@ impl Fixture {
     }
 }
 
-const COMPACT: (&str, &str) = ("cleanup.policy", "compact");
-const EAGER: (&str, &str) = ("min.cleanable.dirty.ratio", "0");
+pub(crate) const COMPACT: (&str, &str) = ("cleanup.policy", "compact");
+pub(crate) const EAGER: (&str, &str) = ("min.cleanable.dirty.ratio", "0");
 
 #[test]
 fn retention_counts_from_the_time_of_appending() {

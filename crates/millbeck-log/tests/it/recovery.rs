@@ -1,9 +1,12 @@
 //! The embedded log on real files: reopening, locking and damage.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use millbeck_log::{EmbeddedLog, EmbeddedOptions, Error, Log, TopicSpec, Transaction};
+use millbeck_log::{
+    EmbeddedLog, EmbeddedOptions, Error, Log, TopicPartition, TopicSpec, Transaction,
+};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -37,6 +40,11 @@ fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
 
 fn journal_len(directory: &TempDir) -> usize {
     fs::read(directory.path().join("journal")).unwrap().len()
+}
+
+/// Where the next entry will go, which is over the empty one that follows the last.
+fn end_of_entries(directory: &TempDir) -> usize {
+    journal_len(directory) - 16
 }
 
 #[test]
@@ -79,9 +87,9 @@ fn a_directory_has_one_user_at_a_time() {
 fn a_torn_last_entry_is_cut_off() {
     let (directory, log) = new_log(1);
     append(&log, "a=1");
-    let whole = journal_len(&directory);
+    let whole = end_of_entries(&directory);
     append(&log, "b=2");
-    for length in whole..journal_len(&directory) {
+    for length in whole..end_of_entries(&directory) {
         let crashed = copy_of(&directory);
         edit(&crashed.path().join("journal"), |bytes| {
             bytes.truncate(length)
@@ -95,19 +103,28 @@ fn a_torn_last_entry_is_cut_off() {
 #[test]
 fn damage_within_the_journal_is_reported_and_left_as_it_is() {
     let (directory, log) = new_log(1);
-    let start = journal_len(&directory);
-    append(&log, "a=1");
-    let end = journal_len(&directory);
-    append(&log, "b=2");
+    let mut bounds = vec![end_of_entries(&directory)];
+    for record in ["a=1", "b=2"] {
+        append(&log, record);
+        bounds.push(end_of_entries(&directory));
+    }
     let crashed = copy_of(&directory);
     let journal = crashed.path().join("journal");
-    for position in start..end {
-        edit(&journal, |bytes| bytes[position] ^= 0x10);
-        assert_fails!(
-            open(&crashed),
-            Error::Corrupt { file, byte_offset, .. } if file == journal && byte_offset == start as u64
-        );
-        edit(&journal, |bytes| bytes[position] ^= 0x10);
+    // The last commit is among them.
+    for entry in bounds.windows(2) {
+        for position in entry[0]..entry[1] {
+            edit(&journal, |bytes| bytes[position] ^= 0x10);
+            for outcome in [
+                open(&crashed).map(drop),
+                EmbeddedLog::check(&crashed).map(drop),
+            ] {
+                assert_fails!(
+                    outcome,
+                    Error::Corrupt { file, byte_offset, .. } if file == journal && byte_offset == entry[0] as u64
+                );
+            }
+            edit(&journal, |bytes| bytes[position] ^= 0x10);
+        }
     }
     assert_eq!(
         contents(&open(&crashed).unwrap(), 0).unwrap(),
@@ -157,6 +174,97 @@ fn damage_within_a_segment_is_reported_where_it_is() {
         }
         edit(&segment, |bytes| bytes[size + position] ^= 0x81);
     }
+}
+
+fn files_of(directory: &TempDir) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = fs::read_dir(directory)
+        .unwrap()
+        .map(|it| it.unwrap().path());
+    paths
+        .map(|path| (path.clone(), fs::read(path).unwrap()))
+        .collect()
+}
+
+/// Each damaged segment's partition, file and byte offset.
+fn damage_in(directory: &TempDir) -> Vec<(u32, PathBuf, usize)> {
+    let before = files_of(directory);
+    let found = EmbeddedLog::check(directory).unwrap();
+    assert!(files_of(directory) == before, "a check changes nothing");
+    let place = |(name, error): (TopicPartition, Error)| match error {
+        Error::Corrupt {
+            file, byte_offset, ..
+        } => (name.partition, file, byte_offset as usize),
+        other => panic!("{other}"),
+    };
+    found.damage.into_iter().map(place).collect()
+}
+
+#[test]
+fn a_check_finds_the_damage_in_every_segment() {
+    let (directory, log) = new_log(3);
+    for number in [0, 0, 0, 1, 2] {
+        commit(&log, "writer", writing(number, "a=1")).unwrap();
+    }
+    let (found, size) = (
+        EmbeddedLog::check(&directory).unwrap(),
+        batch("a=1").len_bytes(),
+    );
+    assert_eq!((found.topics, found.segments, found.records), (1, 3, 5));
+    assert_eq!((found.bytes, found.damage.len()), (5 * size as u64, 0));
+    drop(log);
+
+    let files = segment_files(directory.path());
+    edit(&files[1], |bytes| bytes.truncate(10));
+    fs::remove_file(&files[2]).unwrap();
+    for position in (0..3 * size).filter(|position| !(12..16).contains(&(position % size))) {
+        edit(&files[0], |bytes| bytes[position] ^= 0x81);
+        let expected = [(0, position / size * size), (1, 10), (2, 0)];
+        let expected = expected.map(|(number, at)| (number, files[number as usize].clone(), at));
+        assert_eq!(damage_in(&directory), expected);
+        edit(&files[0], |bytes| bytes[position] ^= 0x81);
+    }
+}
+
+#[test]
+fn a_check_takes_what_a_crash_left_for_no_damage() {
+    let (directory, log) = new_log(1);
+    append(&log, "a=1");
+    let whole = end_of_entries(&directory);
+    append(&log, "b=2");
+    let crashed = copy_of(&directory);
+    edit(&crashed.path().join("journal"), |it| {
+        it.truncate(whole + 20)
+    });
+    fs::remove_file(&segment_files(crashed.path())[0]).unwrap();
+    assert_eq!(damage_in(&crashed), []);
+    let found = EmbeddedLog::check(&crashed).unwrap();
+    assert_eq!((found.records, found.unfinished_bytes), (1, 20));
+}
+
+#[test]
+fn damage_to_bytes_that_the_journal_also_has_is_told_apart_and_mended() {
+    let (directory, log) = new_log(1);
+    append(&log, "a=1");
+    append(&log, "b=2");
+    assert!(EmbeddedLog::check(&directory).unwrap().mendable.is_empty());
+    let (crashed, size) = (copy_of(&directory), batch("a=1").len_bytes());
+    let segment = segment_files(crashed.path()).remove(0);
+    edit(&segment, |bytes| bytes[2 * size - 2] ^= 1);
+    assert_eq!(damage_in(&crashed), []);
+    let (_, error) = EmbeddedLog::check(&crashed).unwrap().mendable.remove(0);
+    assert_fails!(
+        Err::<(), _>(error),
+        Error::Corrupt { file, byte_offset, .. } if file == segment && byte_offset == size as u64
+    );
+    assert_eq!(
+        contents(&open(&crashed).unwrap(), 0).unwrap(),
+        "0:a=1 1:b=2"
+    );
+
+    // The log that is still open would not mend it.
+    let segment = segment_files(directory.path()).remove(0);
+    edit(&segment, |bytes| bytes[2 * size - 2] ^= 1);
+    assert_eq!(damage_in(&directory), [(0, segment, size)]);
 }
 
 #[test]

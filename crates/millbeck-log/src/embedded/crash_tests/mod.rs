@@ -1,5 +1,7 @@
 //! The log on a simulated disk, with limits so small that every path is taken within a few steps.
 
+mod every_step;
+mod script;
 mod simulated_disk;
 mod workload;
 
@@ -154,27 +156,4 @@ fn one_failed_write_ends_all_writing() {
     let later = log.writer(Some("b")).unwrap().commit(write_to(0..1)).wait();
     assert!(matches!(later, Err(Error::Poisoned(_))), "{later:?}");
     assert!(matches!(log.delete_topic("topic"), Err(Error::Poisoned(_))));
-}
-
-#[test]
-fn a_power_cut_at_each_step_of_recovery_loses_nothing() {
-    let rng = &mut Rng::with_seed(1);
-    for changes in (0..20).cycle().take(200) {
-        let disk = SimulatedDisk::default();
-        let log = open_with_topic(&disk, EmbeddedOptions::new());
-        log.writer(Some(GROUP))
-            .unwrap()
-            .commit(write_to(0..2))
-            .wait()
-            .unwrap();
-        let committed = View::of(&log);
-        disk.fail_after(Some(0));
-        drop(log);
-
-        disk.fail_after(Some(changes));
-        drop(open(&disk, tiny()));
-        disk.cut_power(rng);
-        disk.fail_after(None);
-        assert_eq!(View::of(&open(&disk, tiny()).unwrap()), committed);
-    }
 }

@@ -9,19 +9,26 @@ use fastrand::Rng;
 use crate::embedded::disk::{Disk, DiskFile};
 use crate::sync::lock;
 
+pub(super) const FAILURE: &str = "the simulated disk has failed";
+
 #[derive(Clone, Default)]
 pub(super) struct SimulatedDisk(Arc<Mutex<State>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct State {
     files: Vec<Cached<Vec<u8>, FileEdit>>,
     names: Cached<BTreeMap<String, usize>, NameEdit>,
     /// How many more changes succeed. The next fails, a write halfway through, and so do the rest.
     fuse: Option<usize>,
+    /// Only that one fails, as when room is found again.
+    fails_once: bool,
+    changes: usize,
     syncs: usize,
+    /// While it is recording: the disk as it was before each change.
+    images: Option<Vec<SimulatedDisk>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Cached<Content, Edit> {
     current: Content,
     durable: Content,
@@ -29,11 +36,11 @@ struct Cached<Content, Edit> {
 }
 
 /// Writes bytes at a position, or with none, sets the length.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct FileEdit(usize, Option<Vec<u8>>);
 
 /// Removes a name and adds one, atomically.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct NameEdit(Option<String>, Option<(String, usize)>);
 
 impl FileEdit {
@@ -74,12 +81,36 @@ impl NameEdit {
 
 impl State {
     fn burn_fuse(&mut self) -> io::Result<()> {
-        if let Some(left) = &mut self.fuse {
-            *left = left
-                .checked_sub(1)
-                .ok_or(io::Error::other("the simulated disk has failed"))?;
+        self.changes += 1;
+        if let Some(mut images) = self.images.take() {
+            images.push(self.image());
+            self.images = Some(images);
         }
+        if self.fuse == Some(0) {
+            self.fuse = self.fuse.filter(|_| !self.fails_once);
+            return Err(io::Error::other(FAILURE));
+        }
+        self.fuse = self.fuse.map(|left| left - 1);
         Ok(())
+    }
+
+    /// Another disk like this one, without the files that no name can lead to again.
+    fn image(&self) -> SimulatedDisk {
+        let Cached {
+            current,
+            durable,
+            unsynced,
+        } = &self.names;
+        let added = unsynced.iter().filter_map(|edit| Some(&edit.1.as_ref()?.1));
+        let mut files = vec![Cached::default(); self.files.len()];
+        for &file in current.values().chain(durable.values()).chain(added) {
+            files[file] = self.files[file].clone();
+        }
+        SimulatedDisk(Arc::new(Mutex::new(Self {
+            files,
+            names: self.names.clone(),
+            ..Self::default()
+        })))
     }
 
     fn edit_names(&mut self, edit: NameEdit) -> io::Result<()> {
@@ -103,16 +134,42 @@ impl State {
     }
 }
 
-impl<Content: Clone, Edit> Cached<Content, Edit> {
-    fn sync(&mut self) {
-        self.durable = self.current.clone();
-        self.unsynced.clear();
-    }
-}
-
 impl SimulatedDisk {
     pub(super) fn fail_after(&self, changes: Option<usize>) {
-        lock(&self.0).fuse = changes;
+        let mut state = lock(&self.0);
+        (state.fuse, state.fails_once) = (changes, false);
+    }
+
+    pub(super) fn fail_once_after(&self, changes: usize) {
+        let mut state = lock(&self.0);
+        (state.fuse, state.fails_once) = (Some(changes), true);
+    }
+
+    /// How many changes and syncs it has been asked for.
+    pub(super) fn changes(&self) -> usize {
+        lock(&self.0).changes
+    }
+
+    pub(super) fn image(&self) -> Self {
+        lock(&self.0).image()
+    }
+
+    /// Does some work, and returns the disk as it was before each of its changes and syncs.
+    pub(super) fn record<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Self>) {
+        lock(&self.0).images = Some(Vec::new());
+        let outcome = work();
+        (outcome, lock(&self.0).images.take().unwrap())
+    }
+
+    /// Cuts the power, and loses all that was not synced.
+    pub(super) fn lose_unsynced(&self) {
+        let state = &mut *lock(&self.0);
+        for file in &mut state.files {
+            file.unsynced.clear();
+            file.current.clone_from(&file.durable);
+        }
+        state.names.unsynced.clear();
+        state.names.current.clone_from(&state.names.durable);
     }
 
     pub(super) fn syncs(&self) -> usize {
@@ -153,6 +210,14 @@ impl Disk for SimulatedDisk {
         }))
     }
 
+    fn open_to_read(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
+        self.open(name, false)
+    }
+
+    fn is_pinned(&self) -> io::Result<bool> {
+        Ok(false)
+    }
+
     fn list(&self) -> io::Result<Vec<String>> {
         Ok(lock(&self.0).names.current.keys().cloned().collect())
     }
@@ -171,7 +236,8 @@ impl Disk for SimulatedDisk {
         let mut state = lock(&self.0);
         state.burn_fuse()?;
         state.syncs += 1;
-        state.names.sync();
+        state.names.unsynced.clear();
+        state.names.durable = state.names.current.clone();
         Ok(())
     }
 }
@@ -219,9 +285,15 @@ impl DiskFile for SimulatedFile {
 
     fn sync(&self) -> io::Result<()> {
         let mut state = lock(&self.disk);
-        state.burn_fuse()?;
-        state.syncs += 1;
-        state.files[self.file].sync();
-        Ok(())
+        let outcome = state.burn_fuse();
+        let (fails_once, file) = (state.fails_once, &mut state.files[self.file]);
+        match outcome {
+            Ok(()) => (file.unsynced.drain(..)).for_each(|edit| edit.apply(&mut file.durable)),
+            // As on Linux: the pages can still be read, but no later sync will write them.
+            Err(_) if fails_once => file.unsynced.clear(),
+            Err(_) => {}
+        }
+        state.syncs += usize::from(outcome.is_ok());
+        outcome
     }
 }

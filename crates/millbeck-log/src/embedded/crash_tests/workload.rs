@@ -13,6 +13,7 @@ use crate::{
 
 pub(super) const GROUP: &str = "group";
 const COMPACTED: &str = "compacted";
+pub(super) const EXPIRING: &str = "expiring";
 
 pub(super) enum Step {
     CreateTopic(&'static str),
@@ -27,7 +28,7 @@ pub(super) enum Step {
 
 impl Step {
     pub(super) fn random(model: &dyn Log, rng: &mut Rng) -> Self {
-        let topic = [COMPACTED, "plain"][rng.usize(..2)];
+        let topic = [COMPACTED, EXPIRING, "plain"][rng.usize(..3)];
         match rng.u8(..40) {
             _ if model.topic(topic).unwrap().is_none() => Self::CreateTopic(topic),
             0 => Self::DeleteTopic(topic),
@@ -74,6 +75,8 @@ impl Step {
                             "delete"
                         },
                     )
+                    .set("retention.ms", if *name == EXPIRING { 10 } else { -1 })
+                    .set("max.compaction.lag.ms", 40)
                     .set("segment.bytes", 900)
                     .set("min.cleanable.dirty.ratio", 0.1)
                     .set("delete.retention.ms", 0);
@@ -113,7 +116,7 @@ pub(super) fn random_batch(rng: &mut Rng) -> Batch {
     builder.finish()
 }
 
-fn partitions(log: &dyn Log) -> Vec<TopicPartition> {
+pub(super) fn partitions(log: &dyn Log) -> Vec<TopicPartition> {
     let both = |name: String| [0, 1].map(|number| TopicPartition::new(&*name, number));
     log.topic_names()
         .unwrap()
@@ -123,7 +126,7 @@ fn partitions(log: &dyn Log) -> Vec<TopicPartition> {
 }
 
 /// All that cleaning must preserve: a plain topic's records, and a compacted topic's live ones.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) struct View {
     offsets: Vec<(TopicPartition, Range<Offset>)>,
     records: Vec<Vec<(Offset, Option<Vec<u8>>)>>,
