@@ -13,6 +13,9 @@ pub enum Error {
     /// The disk store failed.
     #[error("the disk store failed: {0}")]
     Disk(BoxError),
+    /// A store's files are damaged.
+    #[error("a store is damaged, and is rebuilt when its application next starts: {0}")]
+    Damaged(String),
     /// A store of the user's own making failed.
     #[error("a custom store failed: {0}")]
     Custom(BoxError),

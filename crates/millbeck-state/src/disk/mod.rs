@@ -25,6 +25,12 @@ pub trait Disk: Send + Sync {
     /// Removes a tree, if it exists.
     fn remove_tree(&self, name: &str) -> Result<()>;
 
+    /// Rids a tree's files, if it exists, of the rows that have been replaced or deleted. It may take
+    /// long, and the tree is read and written by another thread meanwhile.
+    fn purge_tree(&self, _name: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Reads a note.
     fn note(&self, name: &str) -> Result<Option<Vec<u8>>>;
 
@@ -46,6 +52,11 @@ pub trait Tree: Send + Sync {
     /// The size of its files, for the metrics. It is asked at each commit, so it must be quick.
     fn disk_bytes(&self) -> u64 {
         0
+    }
+
+    /// Whether a read has found its files damaged. Its store is then rebuilt when it is next opened.
+    fn is_damaged(&self) -> bool {
+        false
     }
 
     /// Writes rows that come in ascending key order, durably. `None` deletes.

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, BoundColumnFamily, Cache, DBWithThreadMode,
-    DEFAULT_COLUMN_FAMILY_NAME, ErrorKind, IngestExternalFileOptions, IteratorMode, MultiThreaded,
-    Options, ReadOptions, SstFileWriter, WriteOptions,
+    BlockBasedIndexType, BlockBasedOptions, BottommostLevelCompaction, BoundColumnFamily, Cache,
+    CompactOptions, DBWithThreadMode, DEFAULT_COLUMN_FAMILY_NAME, ErrorKind,
+    IngestExternalFileOptions, IteratorMode, MultiThreaded, Options, ReadOptions, SstFileWriter,
+    WriteOptions,
 };
 
 use super::{Disk, Tree, TreeRows};
@@ -19,6 +20,8 @@ use crate::{BoxError, Direction, Error, Result};
 
 /// The subdirectory in which a checkpoint's file is written.
 const INCOMING: &str = "incoming";
+/// A file that is there while any tree is known to be damaged. Opening then starts afresh.
+const DAMAGED: &str = "damaged";
 
 type Database = DBWithThreadMode<MultiThreaded>;
 
@@ -33,6 +36,34 @@ struct Shared {
     database: Database,
     options: Options,
     incoming: PathBuf,
+    damaged_trees: Mutex<BTreeSet<String>>,
+}
+
+impl Shared {
+    fn damaged_trees(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        (self.damaged_trees.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn failed_in(&self, tree: &str, error: rocksdb::Error) -> Error {
+        if error.kind() != ErrorKind::Corruption {
+            return failed(error);
+        }
+        let mut damaged_trees = self.damaged_trees();
+        damaged_trees.insert(tree.to_owned());
+        if let Err(error) = std::fs::write(self.database.path().join(DAMAGED), "") {
+            tracing::warn!(%error, "could not note that a store is damaged");
+        }
+        Error::Damaged(error.to_string())
+    }
+
+    fn forget_damage(&self, tree: &str) -> Result<()> {
+        let mut damaged_trees = self.damaged_trees();
+        let marker = self.database.path().join(DAMAGED);
+        if damaged_trees.remove(tree) && damaged_trees.is_empty() && marker.exists() {
+            std::fs::remove_file(marker).map_err(failed)?;
+        }
+        Ok(())
+    }
 }
 
 struct RocksTree {
@@ -60,16 +91,20 @@ impl RocksDisk {
         options.set_block_based_table_factory(&tables);
 
         std::fs::create_dir_all(directory).map_err(failed)?;
-        let (database, trees) = match open_database(directory, &options) {
-            // All that is here can be made again from the changelogs.
-            Err(error) if error.kind() == ErrorKind::Corruption => {
-                tracing::warn!(directory = %directory.display(), %error, "rebuilding the state stores");
-                std::fs::remove_dir_all(directory).map_err(failed)?;
-                open_database(directory, &options)
-            }
-            opened => opened,
+        let mut opened = open_database(directory, &options);
+        let damage = match &opened {
+            Ok(_) if directory.join(DAMAGED).exists() => Some("damage was found".to_owned()),
+            Err(error) if error.kind() == ErrorKind::Corruption => Some(error.to_string()),
+            _ => None,
+        };
+        // All that is here can be made again from the changelogs.
+        if let Some(reason) = damage {
+            tracing::warn!(directory = %directory.display(), %reason, "rebuilding the state stores");
+            drop(opened);
+            std::fs::remove_dir_all(directory).map_err(failed)?;
+            opened = open_database(directory, &options);
         }
-        .map_err(failed)?;
+        let (database, trees) = opened.map_err(failed)?;
 
         // Only now that the database's lock is ours can what a crash left be cleared away.
         let incoming = directory.join(INCOMING);
@@ -82,6 +117,7 @@ impl RocksDisk {
                 database,
                 options,
                 incoming,
+                damaged_trees: Mutex::default(),
             }),
             trees: Mutex::new(trees),
         })
@@ -148,11 +184,22 @@ impl Disk for RocksDisk {
         if trees.remove(name) {
             self.shared.database.drop_cf(name).map_err(failed)?;
         }
+        self.shared.forget_damage(name)
+    }
+
+    fn purge_tree(&self, name: &str) -> Result<()> {
+        let database = &self.shared.database;
+        if let Some(family) = database.cf_handle(name) {
+            let mut options = CompactOptions::default();
+            options.set_bottommost_level_compaction(BottommostLevelCompaction::Force);
+            database.compact_range_cf_opt(&family, None::<&[u8]>, None::<&[u8]>, &options);
+        }
         Ok(())
     }
 
     fn note(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        self.shared.database.get(name).map_err(failed)
+        let note = self.shared.database.get(name);
+        note.map_err(|error| self.shared.failed_in(DEFAULT_COLUMN_FAMILY_NAME, error))
     }
 
     fn set_note(&self, name: &str, note: Option<&[u8]>) -> Result<()> {
@@ -162,7 +209,7 @@ impl Disk for RocksDisk {
             Some(note) => self.shared.database.put_opt(name, note, &durably),
             None => self.shared.database.delete_opt(name, &durably),
         }
-        .map_err(failed)
+        .map_err(|error| self.shared.failed_in(DEFAULT_COLUMN_FAMILY_NAME, error))
     }
 }
 
@@ -183,7 +230,7 @@ impl Tree for RocksTree {
         self.shared
             .database
             .get_cf(&self.family()?, key)
-            .map_err(failed)
+            .map_err(|error| self.shared.failed_in(&self.name, error))
     }
 
     fn range(&self, bounds: (Bound<&[u8]>, Bound<&[u8]>), direction: Direction) -> TreeRows<'_> {
@@ -211,7 +258,7 @@ impl Tree for RocksTree {
         let rows = self.shared.database.iterator_cf_opt(&family, options, mode);
         Box::new(rows.map(|row| {
             row.map(|(key, value)| (key.into(), value.into()))
-                .map_err(failed)
+                .map_err(|error| self.shared.failed_in(&self.name, error))
         }))
     }
 
@@ -219,6 +266,10 @@ impl Tree for RocksTree {
         let (database, name) = (&self.shared.database, "rocksdb.total-sst-files-size");
         let size = |family| database.property_int_value_cf(&family, name).ok()?;
         self.family().ok().and_then(size).unwrap_or(0)
+    }
+
+    fn is_damaged(&self) -> bool {
+        self.shared.damaged_trees().contains(&self.name)
     }
 
     fn write_sorted(
@@ -246,6 +297,6 @@ impl Tree for RocksTree {
         self.shared
             .database
             .ingest_external_file_cf_opts(&self.family()?, &moving, vec![path])
-            .map_err(failed)
+            .map_err(|error| self.shared.failed_in(&self.name, error))
     }
 }

@@ -5,7 +5,7 @@
 //! note's offset, and restoring replays all of that.
 
 use super::segment::{Segment, encode_row};
-use super::{Clocks, Store, StoreConfig, Version};
+use super::{Clocks, Durable, Store, StoreConfig, Version};
 use crate::cache::{NO_CHANGE, Slot};
 use crate::{Disk, Error, Layout, Result};
 
@@ -80,6 +80,14 @@ impl<V: Clone> Store<V> {
             segment.complete = false;
             segment.cold_from = (self.config.layout != Layout::KeyValue).then(|| vec![0]);
             self.segments.insert(id, segment);
+        }
+        if self.check().is_err() {
+            tracing::warn!(
+                store = self.config.name,
+                "rebuilding a store that is damaged"
+            );
+            self.segments.clear();
+            return remove_store(&**disk, &self.config.name);
         }
         (self.checkpoint_offset, self.committed_offset) = (offset, offset);
         self.clocks = Clocks::at(clock);

@@ -59,6 +59,11 @@ pub trait Durable {
     /// Forgets everything, on disk too, so as to restore from the changelog's start.
     fn wipe(&mut self) -> Result<()>;
 
+    /// Fails if its files have been found damaged. It must then be dropped and opened again.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The memory in use.
     fn memory_bytes(&self) -> usize;
 
@@ -204,6 +209,14 @@ impl<V: Clone> Durable for Store<V> {
         remove_store(&*self.config.disk, &self.config.name)?;
         *self = Self::open(self.config.clone(), self.codec.clone())?;
         Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        let mut trees = self.segments.values().filter_map(|it| it.tree.as_ref());
+        match trees.any(|tree| tree.is_damaged()) {
+            true => Err(Error::Damaged("its files could not be read".to_owned())),
+            false => Ok(()),
+        }
     }
 
     fn memory_bytes(&self) -> usize {

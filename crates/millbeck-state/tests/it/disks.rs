@@ -6,7 +6,7 @@ use std::path::Path;
 
 use millbeck_state::*;
 
-use crate::harness::DISKS;
+use crate::harness::{DISKS, files_in, flip, places_of};
 
 fn write<K: AsRef<[u8]>>(disk: &dyn Disk, tree: &str, keys: &[K], value: &[u8]) {
     let mut rows = keys
@@ -64,13 +64,34 @@ fn a_tree_that_is_removed_and_made_again_has_only_its_new_rows() {
     }
 }
 
-fn size_bytes(path: &Path) -> u64 {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries
-            .map(|entry| size_bytes(&entry.unwrap().path()))
-            .sum(),
-        Err(_) => path.metadata().unwrap().len(),
+#[test]
+fn damage_that_a_read_finds_goes_with_its_tree_or_at_the_next_opening() {
+    for (open, is_removed) in DISKS.iter().flat_map(|open| [(open, true), (open, false)]) {
+        let directory = tempfile::tempdir().unwrap();
+        let disk = open(directory.path());
+        write(&*disk, "tree", &["key"], b"precious");
+        write(&*disk, "other", &["key"], b"row");
+        drop(disk);
+        let (table, position) = places_of(directory.path(), "precious").remove(0);
+        flip(&table, position);
+
+        let disk = open(directory.path());
+        let tree = disk.tree("tree").unwrap();
+        assert!(matches!(tree.get(b"key"), Err(Error::Damaged(_))));
+        assert!(tree.is_damaged() && !disk.tree("other").unwrap().is_damaged());
+        drop(tree);
+        if is_removed {
+            disk.remove_tree("tree").unwrap();
+        }
+        drop(disk);
+        let left = open(directory.path()).tree_names().unwrap();
+        assert_eq!(left, Vec::from_iter(is_removed.then_some("other")));
     }
+}
+
+fn size_bytes(path: &Path) -> u64 {
+    let files = files_in(path).into_iter();
+    files.map(|file| file.metadata().unwrap().len()).sum()
 }
 
 #[test]

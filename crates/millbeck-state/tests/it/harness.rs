@@ -1,7 +1,10 @@
 //! A store with a changelog in a vector.
 
+use std::fs::File;
+use std::io::Read;
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use millbeck_state::*;
@@ -128,6 +131,41 @@ pub(crate) fn window_key(order: WindowOrder, key: &[u8], time: i64) -> Vec<u8> {
         },
     );
     stored
+}
+
+/// Every file under a directory. One that goes meanwhile is left out.
+pub(crate) fn files_in(path: &Path) -> Vec<PathBuf> {
+    match std::fs::read_dir(path) {
+        Ok(entries) => (entries.flatten())
+            .flat_map(|entry| files_in(&entry.path()))
+            .collect(),
+        Err(_) => Vec::from_iter(path.is_file().then(|| path.to_owned())),
+    }
+}
+
+/// A file's bytes, without most of the zeros that fjall sets aside for its journal. None if it has gone.
+pub(crate) fn head_of(path: &Path) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    if let Ok(file) = File::open(path) {
+        file.take(100_000).read_to_end(&mut bytes).unwrap();
+    }
+    bytes
+}
+
+/// The files under a directory that have this text, and where.
+pub(crate) fn places_of(directory: &Path, text: &str) -> Vec<(PathBuf, u64)> {
+    let place = |path: PathBuf| {
+        let position = (head_of(&path).windows(text.len())).position(|it| it == text.as_bytes())?;
+        Some((path, position as u64))
+    };
+    files_in(directory).into_iter().filter_map(place).collect()
+}
+
+pub(crate) fn flip(path: &Path, position: u64) {
+    let file = File::options().read(true).write(true).open(path).unwrap();
+    let mut byte = [0];
+    file.read_exact_at(&mut byte, position).unwrap();
+    file.write_all_at(&[byte[0] ^ 0x41], position).unwrap();
 }
 
 type OpenDisk = fn(&Path) -> Arc<dyn Disk>;

@@ -21,6 +21,8 @@ pub(crate) struct Environment {
     pub(crate) transaction_bytes: usize,
     /// Whether the disk will be there for another run.
     pub(crate) keeps_state: bool,
+    /// How long a committed change may wait for a checkpoint, however small it is.
+    pub(crate) max_unsaved_ms: u64,
     /// How many commits have landed. Nothing can have changed while this stands still.
     pub(crate) commits: AtomicU64,
     /// How many tasks its applications have had, by which each begins at another worker.
@@ -44,6 +46,7 @@ impl Environment {
             fetch_bytes: (budget_bytes / 512).clamp(16 << 10, 256 << 10),
             transaction_bytes: (budget_bytes / 32).clamp(64 << 10, 8 << 20),
             keeps_state: true,
+            max_unsaved_ms: 10 * 60 * 1000,
             commits: AtomicU64::new(0),
             tasks_dealt: AtomicUsize::new(0),
             workers: OnceLock::new(),

@@ -32,7 +32,7 @@ const OF_BROKERS: [&str; 13] = [
     "file.",
     "flush.",
     "index.",
-    "max.",
+    "max.message.",
     "message.",
     "min.compaction.",
     "min.insync.",

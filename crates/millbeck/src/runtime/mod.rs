@@ -23,6 +23,7 @@ mod partition_counts;
 mod pool;
 mod positions;
 mod preparation;
+mod purger;
 mod running;
 mod settings;
 mod sources;
@@ -49,12 +50,14 @@ pub(crate) use local_stores::{freshness_note, positions_note};
 use millbeck_log::{Clock, EmbeddedLog, EmbeddedOptions, Log, SystemClock};
 pub use options::RuntimeOptions;
 use pool::Pool;
+use purger::Purger;
 pub use settings::{Emission, Guarantee, Settings};
 pub(crate) use station::{Job, Needs};
 pub(crate) use survey::{Ends, Survey};
 use tempfile::TempDir;
 pub(crate) use worker::{Command, Worker};
 
+use crate::time::millis;
 use crate::{Error, Result};
 
 /// The workers, log and stores that all applications of a process share.
@@ -66,6 +69,7 @@ pub struct Runtime(Arc<Shared>);
 /// The fields are dropped in this order: workers, then files, then their directory.
 struct Shared {
     pool: Pool,
+    _purger: Option<Purger>,
     running: Mutex<Vec<Arc<Instance>>>,
     environment: Arc<Environment>,
     _tenancy: Option<Tenancy>,
@@ -142,6 +146,7 @@ impl Runtime {
         let environment = Arc::new(Environment::new(log, disk, clock, 256 << 20));
         Ok(Self(Arc::new(Shared {
             pool: Pool::start(&environment, std::num::NonZero::<usize>::MIN)?,
+            _purger: None,
             running: Mutex::default(),
             environment,
             _tenancy: None,
@@ -167,11 +172,14 @@ impl Runtime {
         let environment = Environment::new(log, disk, Arc::new(SystemClock), budget_bytes);
         let environment = Arc::new(Environment {
             keeps_state,
+            max_unsaved_ms: (environment.max_unsaved_ms)
+                .min(millis(options.purge_interval).unsigned_abs()),
             files: Files::at(options.state_root(directory).join("millbeck-files")),
             ..environment
         });
         Ok(Self(Arc::new(Shared {
             pool: Pool::start(&environment, options.threads)?,
+            _purger: Some(Purger::start(&environment, options.purge_interval)?),
             running: Mutex::default(),
             environment,
             _tenancy: Some(tenancy),

@@ -3,6 +3,7 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use millbeck_state::{BoxError, Compression, Disk, FjallDisk};
 #[cfg(feature = "rocksdb")]
@@ -27,6 +28,7 @@ type OpenDisk = dyn Fn(&Path, usize) -> Result<Arc<dyn Disk>, BoxError> + Send +
 pub struct RuntimeOptions {
     pub(super) threads: NonZero<usize>,
     pub(super) memory_bytes: usize,
+    pub(super) purge_interval: Duration,
     state_directory: Option<PathBuf>,
     compression: Compression,
     bloom_bits_per_key: u8,
@@ -51,6 +53,7 @@ impl Default for RuntimeOptions {
         Self {
             threads: std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
             memory_bytes: share.unwrap_or(usize::MAX).min(DEFAULT_MEMORY_BYTES),
+            purge_interval: Duration::from_hours(24),
             state_directory: None,
             compression: Compression::default(),
             bloom_bits_per_key: FjallDisk::DEFAULT_BLOOM_BITS_PER_KEY,
@@ -82,6 +85,15 @@ impl RuntimeOptions {
     pub fn state_directory(self, directory: impl Into<PathBuf>) -> Self {
         Self {
             state_directory: Some(directory.into()),
+            ..self
+        }
+    }
+
+    /// How often the stores' files are rid of rows that have been deleted or replaced: once a day by
+    /// default, and at most once in 10 ms. Each store that has changed is rewritten, in the background.
+    pub fn purge_interval(self, interval: Duration) -> Self {
+        Self {
+            purge_interval: interval.max(Duration::from_millis(10)),
             ..self
         }
     }

@@ -95,6 +95,10 @@ impl<V: Clone> Durable for Locked<V> {
         self.0.write().wipe()
     }
 
+    fn check(&self) -> millbeck_state::Result<()> {
+        self.0.read().check()
+    }
+
     fn memory_bytes(&self) -> usize {
         self.0.read().memory_bytes()
     }

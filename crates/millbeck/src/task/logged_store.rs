@@ -174,6 +174,9 @@ impl KeptStore for LoggedStore {
 
     fn save(&mut self, evict: bool) -> Result<()> {
         self.kept.save(evict)?;
+        if !self.is_restoring() {
+            self.settled = self.kept.store.borrow().committed_offset();
+        }
         let mut freshness = self.freshness.iter_mut().filter(|_| self.kept.is_saved());
         freshness.try_for_each(Freshness::checkpointed)
     }

@@ -20,6 +20,7 @@ mod replay;
 mod report;
 mod standby;
 mod unlogged_store;
+mod upkeep;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -94,6 +95,8 @@ pub(crate) struct Task {
     sealed_cells: Cells,
     has_changes: bool,
     checkpointed_ms: i64,
+    /// When a commit first landed that its stores' checkpoints may lack.
+    unsaved_since_ms: Option<i64>,
     lag_errand: Cell<Option<Errand<()>>>,
 }
 
@@ -329,6 +332,9 @@ impl Task {
     pub(crate) fn committed(&mut self, receipt: &Receipt, now_ms: i64) -> Result<()> {
         for input in &mut self.inputs.0 {
             input.committed_position = input.sealed_position;
+        }
+        if !self.stores.is_empty() {
+            self.unsaved_since_ms.get_or_insert(now_ms);
         }
         let checkpoint_is_due = now_ms.abs_diff(self.checkpointed_ms) >= CHECKPOINT_INTERVAL_MS;
         if checkpoint_is_due {

@@ -97,6 +97,7 @@ impl Task {
             has_changes: false,
             lag_errand: Default::default(),
             checkpointed_ms: environment.clock.now_ms(),
+            unsaved_since_ms: None,
             environment: environment.clone(),
             monitor: deployment.monitor.clone(),
         };

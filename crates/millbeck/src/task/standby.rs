@@ -35,6 +35,8 @@ pub(crate) struct Standby {
     share: Share,
     evictable_bytes: usize,
     checkpointed_ms: i64,
+    /// When all its stores were last checkpointed, however little they had changed.
+    saved_ms: i64,
 }
 
 impl Standby {
@@ -67,6 +69,7 @@ impl Standby {
             share: environment.budget.share(),
             evictable_bytes: 0,
             checkpointed_ms: environment.clock.now_ms(),
+            saved_ms: environment.clock.now_ms(),
         })
     }
 
@@ -107,6 +110,10 @@ impl Standby {
                 true => store.save(true)?,
                 false => store.save_if_due(checkpoint_is_due)?,
             }
+        }
+        if now_ms.abs_diff(self.saved_ms) >= self.environment.max_unsaved_ms {
+            self.saved_ms = now_ms;
+            self.checkpoint()?;
         }
         self.report_memory();
         Ok(())

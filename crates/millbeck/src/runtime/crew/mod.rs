@@ -107,6 +107,7 @@ impl Crew {
             .then_some(self.sealed_ms + DRAINED_COMMIT_MS);
         let lag = (self.is_paused() && !self.hands.is_empty())
             .then_some(self.lag_measured_ms.saturating_add(PAUSED_LAG_INTERVAL_MS));
+        let saves = self.tasks().filter_map(Task::save_due_ms);
         let may_run = !self.is_full() && lag.is_none();
         // A task that has to shrink is woken by the commit in flight. With none, nothing would wake
         // it: another worker may have tipped the budget after this one's last look.
@@ -125,6 +126,7 @@ impl Crew {
             })
             .chain(commit)
             .chain(lag)
+            .chain(saves.filter(|_| self.in_flight.is_none()))
             .min()
     }
 
@@ -143,6 +145,9 @@ impl Crew {
         if self.in_flight.is_none() {
             for hand in self.hands.iter_mut().filter(|it| it.task.must_shrink()) {
                 worked |= hand.task.try_shrink()?;
+            }
+            for hand in &mut self.hands {
+                worked |= hand.task.save_if_stale(now_ms)?;
             }
         }
         if self.is_paused()

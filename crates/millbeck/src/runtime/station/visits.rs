@@ -63,6 +63,10 @@ impl Station {
             }
             (job.run)(Replica::Active(task));
             task.take_stock();
+            // Otherwise only queries would fail, and nothing would have the store rebuilt.
+            if let Err(cause) = task.check_stores() {
+                self.instance.fail(cause);
+            }
             return None;
         }
         if let Some(standby) = self.standbys.get_mut(&id)

@@ -128,8 +128,8 @@ impl Cluster {
         self.nodes[&process].instance.metrics().clone()
     }
 
-    pub(super) fn trees(&self, process: u128) -> usize {
-        self.disks[&process].tree_names().unwrap().len()
+    pub(super) fn trees(&self, process: u128) -> Vec<String> {
+        self.disks[&process].tree_names().unwrap()
     }
 }
 

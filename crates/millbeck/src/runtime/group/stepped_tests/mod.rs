@@ -216,10 +216,14 @@ fn the_stores_of_a_task_that_has_gone_are_deleted_after_a_while() {
     let mut cluster = counted(1, 1, &settings());
     cluster.start(2, &counting().0, &settings());
     cluster.run();
-    assert_eq!(cluster.trees(1), 2);
+    let gone = cluster.trees(1);
+    assert_eq!(gone.len(), 2);
     cluster.clock.advance(600_000);
     cluster.run();
-    assert_eq!(cluster.trees(1), 0);
+    // By now the tasks that stayed have had their first checkpoints.
+    let kept = cluster.trees(1);
+    assert_eq!(kept.len(), cluster.active(1).len());
+    assert!(!kept.iter().any(|tree| gone.contains(tree)));
 }
 
 #[test]
