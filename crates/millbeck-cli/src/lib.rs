@@ -43,6 +43,7 @@ pub fn main_with(
     functions: functions::Registry,
     arguments: impl IntoIterator<Item = impl Into<std::ffi::OsString> + Clone>,
 ) -> ExitCode {
+    survive_file_size_limit();
     let Arguments { command, embedded } = Arguments::parse_from(arguments);
     let Some(command) = command else {
         return shell::on_embedded_log(&embedded, functions);
@@ -54,6 +55,17 @@ pub fn main_with(
         Command::User(arguments) => server::print_user(&arguments),
         Command::Run(arguments) => run::run(&arguments, functions),
         Command::Test(arguments) => test::run(&arguments, functions),
+    }
+}
+
+/// Makes a write past `ulimit -f` an error, like one to a full disk. By default it ends the process
+/// without a word. Threads inherit this, so it comes before any is started.
+fn survive_file_size_limit() {
+    #[cfg(unix)]
+    {
+        use nix::sys::signal::{SigSet, Signal};
+        let blocked = SigSet::from(Signal::SIGXFSZ).thread_block();
+        blocked.expect("this signal can be blocked");
     }
 }
 

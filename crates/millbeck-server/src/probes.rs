@@ -36,7 +36,9 @@ pub(crate) async fn health(State(app): State<Arc<App>>) -> Result<Json<Value>> {
             Err(error) if error.code == Code::Starting => "INITIALIZING",
             Err(_) => "TERMINATING",
         };
-        let has_log = service.as_ref().is_ok_and(|service| service.reaches_log());
+        let has_log = service
+            .as_ref()
+            .is_ok_and(|service| service.reaches_log() && !service.log().is_poisoned());
         let follows = service
             .as_ref()
             .is_ok_and(|service| service.catalog_faults().is_empty());

@@ -146,6 +146,8 @@ impl Page {
             "",
             service.catalog_faults().len(),
         );
+        let is_poisoned = u8::from(service.log().is_poisoned());
+        self.sample("gauge", "millbeck_log_failed", "", "", is_poisoned);
         self.sample(
             "gauge",
             "millbeck_push_queries",

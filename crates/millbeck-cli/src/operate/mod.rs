@@ -1,5 +1,6 @@
-//! The commands for the person on call. Each works on a data directory or on a Kafka cluster.
+//! The commands for the person on call. Most work on a data directory or on a Kafka cluster.
 
+mod directory;
 mod offsets;
 mod reset;
 mod topics;
@@ -29,6 +30,10 @@ pub(crate) enum OperateCommand {
     Offsets(WithLog<offsets::OffsetsArguments>),
     /// Delete an application's positions and internal topics, so that it starts afresh
     Reset(WithLog<reset::ResetArguments>),
+    /// Read all of a data directory's log, and report any damage. Changes nothing
+    Check(directory::CheckArguments),
+    /// Copy a data directory as it is at one moment, even while a server runs on it
+    Backup(directory::BackupArguments),
 }
 
 #[derive(Args)]
@@ -55,13 +60,7 @@ impl LogArguments {
     fn open(&self) -> Result<Arc<dyn Log>, BoxError> {
         match (self.cluster.choose(&self.set)?.cluster, &self.data_dir) {
             (Some(config), None) => cluster::connect(config),
-            // Opening would make one, and a slip would then look like an empty log.
-            (None, Some(directory)) if !directory.join("log").is_dir() => Err(format!(
-                "{} is not a data directory: it has no log",
-                directory.display()
-            )
-            .into()),
-            (None, Some(directory)) => Ok(Arc::new(EmbeddedLog::open(directory.join("log"))?)),
+            (None, Some(path)) => Ok(Arc::new(EmbeddedLog::open(directory::log_in(path)?)?)),
             _ => Err("name one log, with either --data-dir or --bootstrap".into()),
         }
     }
@@ -79,6 +78,8 @@ pub(crate) fn run(command: &OperateCommand) -> ExitCode {
         OperateCommand::Topics(arguments) => arguments.run(topics::run),
         OperateCommand::Offsets(arguments) => arguments.run(offsets::run),
         OperateCommand::Reset(arguments) => arguments.run(reset::run),
+        OperateCommand::Check(arguments) => directory::check(arguments),
+        OperateCommand::Backup(arguments) => directory::back_up(arguments),
     };
     match outcome {
         Err(error) if !console::is_output_closed() => {

@@ -4,6 +4,8 @@
 
 mod copy;
 #[cfg(unix)]
+mod disk;
+#[cfg(unix)]
 mod follow;
 mod full_data;
 mod kills;

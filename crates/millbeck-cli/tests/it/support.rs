@@ -58,7 +58,11 @@ impl Folder {
     }
 
     fn binary(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_millbeck"));
+        self.program(env!("CARGO_BIN_EXE_millbeck"), arguments)
+    }
+
+    fn program(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command
             .args(arguments)
             .current_dir(self.0.path())
@@ -123,7 +127,19 @@ impl Folder {
     }
 
     pub(crate) fn start_millbeck(&self, arguments: &[&str]) -> Live {
-        let mut child = self.binary(arguments).spawn().unwrap();
+        Self::watch(self.binary(arguments))
+    }
+
+    /// No file of its can grow past this many blocks of 512 bytes.
+    #[cfg(unix)]
+    pub(crate) fn start_with_file_limit(&self, blocks: u32, arguments: &[&str]) -> Live {
+        let script = format!("ulimit -f {blocks} && exec \"$0\" \"$@\"");
+        let shell = ["-c", &script, env!("CARGO_BIN_EXE_millbeck")];
+        Self::watch(self.program("sh", &[&shell, arguments].concat()))
+    }
+
+    fn watch(mut command: Command) -> Live {
+        let mut child = command.spawn().unwrap();
         Live {
             input: child.stdin.take(),
             out: lines(child.stdout.take().unwrap()),

@@ -18,7 +18,8 @@ use super::tail::{Copied, Next, Tail};
 use super::topics;
 use crate::SqlError;
 use crate::plan::SchemaLookup;
-use crate::syntax::ast::Statement;
+use crate::syntax::ast::{Statement, StatementKind};
+use crate::syntax::quote_name;
 
 const TOPIC: &str = "_millbeck-catalog";
 /// Goes up whenever an entry's form changes, or the same entry would give other topics or stores.
@@ -52,7 +53,7 @@ impl Entry {
             planner_version: PLANNER_VERSION,
             number,
             script: None,
-            text: statement.normalised.clone(),
+            text: text_of(statement),
             settings: session.settings.given.clone(),
             keeps_windows: session.settings.planner.keeps_windows,
             query_number: session.catalog.next_query_number(),
@@ -63,6 +64,17 @@ impl Entry {
             is_finished: true,
         }
     }
+}
+
+/// What an entry keeps of a statement. Entries last for ever and rows can be deleted, so of one that
+/// names rows it keeps only a hash, by which a script is resumed.
+pub(super) fn text_of(statement: &Statement) -> String {
+    let target = match &statement.kind {
+        StatementKind::InsertValues(insert) => quote_name(&insert.target.name),
+        _ => return statement.normalised.clone(),
+    };
+    let hash = twox_hash::XxHash64::oneshot(0, statement.normalised.as_bytes());
+    format!("INSERT INTO {target} VALUES ('rows whose hash is {hash:016x}')")
 }
 
 /// What the planner asked about, and was told.

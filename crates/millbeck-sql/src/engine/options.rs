@@ -89,7 +89,7 @@ impl EngineOptions {
         }
     }
 
-    /// The threads and memory that these options ask for, with which to open a
+    /// What these options ask of threads, memory and stores, with which to open a
     /// [runtime](Self::runtime).
     pub fn runtime_options(&self) -> RuntimeOptions {
         let mut options = RuntimeOptions::default();
@@ -98,6 +98,9 @@ impl EngineOptions {
         }
         if let Some(memory_bytes) = self.memory_bytes {
             options = options.memory_bytes(memory_bytes);
+        }
+        if let Some(interval) = self.settings.purge_interval {
+            options = options.purge_interval(interval);
         }
         options
     }

@@ -5,7 +5,7 @@
 
 use millbeck_formats::files::{Fingerprint, Inferred};
 
-use super::journal::{Entry, Journal, ScriptId};
+use super::journal::{Entry, Journal, ScriptId, text_of};
 use super::session::Session;
 use super::{Place, Script};
 use crate::SqlError;
@@ -72,7 +72,7 @@ pub(super) fn match_script<'a>(
     };
     let first = opening.and_then(|opening| {
         find(&|_, id| path.is_some() && id.path == path).or_else(|| {
-            find(&|entry, id| id.first == entry.number && entry.text == opening.normalised)
+            find(&|entry, id| id.first == entry.number && entry.text == text_of(opening))
         })
     });
     let first = first.unwrap_or_else(|| journal.next_number());
@@ -84,7 +84,7 @@ pub(super) fn match_script<'a>(
     for step in steps.iter_mut().filter(|step| has_effect(step.statement)) {
         let Some(entry) = applied.next() else { break };
         let may_differ = entry.load.as_ref().is_some_and(|load| load.has_failed);
-        if entry.text != step.statement.normalised && !may_differ {
+        if entry.text != text_of(step.statement) && !may_differ {
             return Err(changed(step.statement, entry));
         }
         let action = if entry.is_finished {

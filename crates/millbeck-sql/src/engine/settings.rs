@@ -17,6 +17,7 @@ const STREAMS_PREFIX: &str = "ksql.streams.";
 const TOPIC_PREFIX: &str = "topic.";
 const FUNCTION_PREFIX: &str = "ksql.functions.";
 const THREADS: &str = "num.stream.threads";
+const PURGE_INTERVAL: &str = "millbeck.purge.interval.ms";
 const SERVICE: &str = "ksql.service.id";
 
 /// Given, as they are, to each query's application.
@@ -65,6 +66,11 @@ const DECLARED: &[(&str, Taken, Take)] = &[
     }),
     (THREADS, Taken::EachRun, |settings, value| {
         settings.threads = Some(value.parse().or(Err("a whole number above 0"))?);
+        Ok(())
+    }),
+    (PURGE_INTERVAL, Taken::EachRun, |settings, value| {
+        let interval_ms = value.parse().or(Err("a whole number of milliseconds"))?;
+        settings.purge_interval = Some(Duration::from_millis(interval_ms));
         Ok(())
     }),
     ("millbeck.pipe.resume", Taken::EachRun, |settings, value| {
@@ -206,6 +212,7 @@ pub(super) struct Settings {
     pub planner: plan::Settings,
     pub topic_config: Given,
     pub threads: Option<NonZero<usize>>,
+    pub purge_interval: Option<Duration>,
     /// Whether the rows of a pipe are new even though its statement has run before.
     pub appends_pipes: bool,
     pub failures: Failures,
@@ -239,6 +246,10 @@ impl Settings {
         if plain == SERVICE {
             let message =
                 format!("{SERVICE} chooses the catalogue, which is open already; use --set");
+            return Err(SqlError::mistake(message, name.span));
+        }
+        if plain == PURGE_INTERVAL {
+            let message = format!("{plain} is for the stores, which are open already; use --set");
             return Err(SqlError::mistake(message, name.span));
         }
         let Some(value) = value else {
@@ -320,6 +331,12 @@ impl Settings {
         // On the embedded log every producer is ours, and commits all partitions together.
         if !self.is_on_cluster {
             settings = settings.idle_writer_delay(Duration::ZERO);
+        }
+        // A deleted row is in the internal topics too.
+        for key in ["max.compaction.lag.ms", "delete.retention.ms"] {
+            if let Some(value) = self.topic_config.get(key) {
+                settings = settings.topic_config(key, value);
+            }
         }
         for (name, value) in &self.given {
             if OF_APPLICATIONS.contains(&name.as_str()) {

@@ -11,7 +11,7 @@ use super::change::Change;
 use super::troubles::Trouble;
 use crate::SqlError;
 use crate::build::StoredTable;
-use crate::engine::journal::Entry;
+use crate::engine::journal::{Entry, text_of};
 use crate::engine::session::Session;
 use crate::engine::settings::Settings;
 use crate::engine::{Engine, EngineOptions, Listener, Notice};
@@ -241,10 +241,9 @@ impl Keeper {
     ) -> Result<Option<Change>, Vec<SqlError>> {
         self.take_over()?;
         // A write that seemed to fail may have landed, and must not be made twice.
-        if let Some(number) = in_doubt.filter(|number| {
-            self.applied
-                .contains(&(*number, statement.normalised.clone()))
-        }) {
+        if let Some(number) =
+            in_doubt.filter(|number| self.applied.contains(&(*number, text_of(statement))))
+        {
             return Ok(self
                 .changes
                 .values()
@@ -278,7 +277,7 @@ impl Keeper {
         if self.engine.journal.next_number() == number {
             applied?;
         }
-        self.applied.push((number, statement.normalised.clone()));
+        self.applied.push((number, text_of(statement)));
         let change = self.note_applied(statement, plan, number);
         if let Err(error) = self.finish_deleting(DELETION_TIMEOUT) {
             listener.notice(Notice::Warning(format!(

@@ -23,6 +23,7 @@ mod troubles;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 pub use change::Change;
@@ -75,6 +76,7 @@ struct Shared {
     built_in_registry: Option<Arc<LocalRegistry>>,
     id: String,
     is_stopped: AtomicBool,
+    supervisor: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Service {
@@ -112,6 +114,7 @@ impl Service {
             workspace: Workspace::new(options.sort_space()),
             id,
             is_stopped: AtomicBool::new(false),
+            supervisor: Mutex::default(),
         }));
         let shared = Arc::downgrade(&service.0);
         let supervise = move || {
@@ -119,13 +122,14 @@ impl Service {
                 .upgrade()
                 .is_some_and(|shared| Self(shared).make_round())
             {
-                std::thread::sleep(ROUND);
+                std::thread::park_timeout(ROUND);
             }
         };
         let spawned = std::thread::Builder::new()
             .name("millbeck-keeper".to_owned())
             .spawn(supervise);
-        spawned.map(|_| service).map_err(SqlError::runtime)
+        *lock(&service.0.supervisor) = Some(spawned.map_err(SqlError::runtime)?);
+        Ok(service)
     }
 
     /// Says whether there is to be another.
@@ -211,7 +215,7 @@ impl Service {
             .engine
             .journal
             .entries()
-            .any(|entry| entry.text == statement.normalised)
+            .any(|entry| entry.text == super::journal::text_of(statement))
     }
 
     /// The entries of the catalogue's log that have been passed over, each with its reason.
@@ -244,7 +248,17 @@ impl Service {
         self.0.pushes.end(|_| true);
         let mut keeper = lock(&self.0.keeper);
         self.0.is_stopped.store(true, Relaxed);
-        keeper.stop()
+        let stopped = keeper.stop();
+        drop(keeper);
+        // Or it could be the last to hold the log, and close that after the caller has gone on.
+        let supervisor = lock(&self.0.supervisor).take();
+        if let Some(supervisor) = supervisor {
+            supervisor.thread().unpark();
+            if supervisor.join().is_err() {
+                tracing::error!("the thread that tends the queries had panicked");
+            }
+        }
+        stopped
     }
 }
 
