@@ -1,5 +1,6 @@
 //! Runs SQL workloads on the embedded log, exactly once, and prints what a record costs.
 
+mod calls;
 mod contestant;
 mod digest;
 mod hand_over;
@@ -58,6 +59,8 @@ enum Command {
     Server(server::Figures),
     /// Keep a server busy, and check that its memory, disk, threads and open files level off
     Soak(server::Soak),
+    /// Compare the rate of an async map with that of blocking calls to the same service
+    Calls(calls::Comparison),
 }
 
 fn run(arguments: &Arguments) -> Result<(), BoxError> {
@@ -68,6 +71,7 @@ fn run(arguments: &Arguments) -> Result<(), BoxError> {
         Some(Command::HandOver(recovery)) => return hand_over::run(recovery),
         Some(Command::Server(figures)) => return figures.run(),
         Some(Command::Soak(soak)) => return soak.run(),
+        Some(Command::Calls(comparison)) => return comparison.run(),
         None => {}
     }
     println!(

@@ -75,10 +75,10 @@ pub use codec::{
 };
 pub use consumer::{Consumer, Received};
 pub use dsl::{
-    Branches, Builder, Cogroup, ForeignTable, Forward, GlobalTable, GroupedStream, GroupedTable,
-    JoinWindows, Outcome, Partitions, Printer, Rejection, Repartition, SessionWindows, Sink,
-    SlidingWindows, Source, Stream, Suppress, Table, TimePolicy, TimeWindows, Top,
-    UnlimitedWindows, WaitingStream, WindowedCogroup, WindowedStream, Windows,
+    Branches, Builder, CalendarWindows, CallError, Calls, Cogroup, ForeignTable, Forward,
+    GlobalTable, GroupedStream, GroupedTable, JoinWindows, Outcome, Partitions, Printer, Rejection,
+    Repartition, SessionWindows, Sink, SlidingWindows, Source, Stream, Suppress, Table, TimePolicy,
+    TimeWindows, Top, UnlimitedWindows, WaitingStream, WindowedCogroup, WindowedStream, Windows,
 };
 pub use error::{Error, Result};
 pub use failure::{Failure, OnError, Stage};
@@ -122,8 +122,14 @@ mod guide {
     #[doc = include_str!("../../../README.md")]
     struct Readme;
 
+    #[doc = include_str!("../../../docs/calls.md")]
+    struct Calls;
+
     #[doc = include_str!("../../../docs/errors.md")]
     struct Errors;
+
+    #[doc = include_str!("../../../docs/expiry.md")]
+    struct Expiry;
 
     #[doc = include_str!("../../../docs/joins.md")]
     struct Joins;

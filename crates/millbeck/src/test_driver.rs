@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -183,6 +184,15 @@ impl TestDriver {
         worker.obey(Command::Settle(Arc::default(), mpsc::channel().0));
         while worker.step() {}
         self.instance.check()
+    }
+
+    /// [Runs](Self::run), and then does as [`Runtime::close_windows`](crate::Runtime::close_windows).
+    pub fn close_windows(&mut self) -> Result<()> {
+        self.run()?;
+        self.environment.closings.fetch_add(1, SeqCst);
+        let ran = self.run();
+        self.environment.closings.fetch_sub(1, SeqCst);
+        ran
     }
 
     /// Does a little work, as a worker thread would between two looks at the clock. Returns whether

@@ -7,7 +7,7 @@
 use millbeck_log::Headers;
 use millbeck_state::BoxError;
 
-use super::Data;
+use super::{Codec, Data, DataCodec, encode_into};
 
 const VERSION: u8 = 0;
 const DAMAGED: &str = "a held record is damaged, or was written by a newer release";
@@ -91,6 +91,37 @@ impl<V: Data> Data for Waiting<V> {
 
     fn heap_bytes(&self) -> Option<usize> {
         self.value.heap_bytes().filter(|_| self.headers.is_empty())
+    }
+}
+
+/// An input of an async map, in a row that has its timestamp. It is written as a version, the headers,
+/// the key as a field, and then the value as another.
+#[derive(Clone)]
+pub(crate) struct Pending<V> {
+    pub(crate) key: Option<Vec<u8>>,
+    pub(crate) value: V,
+    pub(crate) headers: Headers,
+}
+
+impl<V: Data> Data for Pending<V> {
+    fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        out.push(VERSION);
+        write_headers(out, &self.headers)?;
+        write_field(out, self.key.as_deref())?;
+        let mut value = Vec::new();
+        write_field(
+            out,
+            encode_into(&DataCodec::default(), &self.value, &mut value)?,
+        )
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
+        let rest = &mut bytes.strip_prefix(&[VERSION]).ok_or(DAMAGED)?;
+        Ok(Self {
+            headers: read_headers(rest)?,
+            key: read_field(rest)?.map(<[u8]>::to_vec),
+            value: Codec::decode(&DataCodec::default(), read_field(rest)?)?,
+        })
     }
 }
 

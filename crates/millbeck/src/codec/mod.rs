@@ -20,7 +20,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub(crate) use foreign_key::{Numbered, Request, Subscription, renumber};
-pub(crate) use held::{Held, Waiting};
+pub(crate) use held::{Held, Pending, Waiting};
 pub use json::{AsJson, Json, JsonCodec};
 use millbeck_state::{BoxError, ValueCodec};
 #[cfg(feature = "prost")]

@@ -9,6 +9,7 @@ use millbeck_state::Layout;
 use super::sink::NullKeys;
 use super::table::TableKeys;
 use super::{Place, Stream, Table};
+use crate::failure::encode_value;
 use crate::operators::{Addition, Aggregator, Emits, Fold, KeyedUpdate, TableWriter};
 use crate::topology::{Node, NodeId, Role, TableKind, Wiring};
 use crate::{Codec, Data, Record, Result};
@@ -59,6 +60,7 @@ impl<K: Clone + 'static, A: Data> Input<K, A> {
                     headers: &record.headers,
                     is_null: record.value.is_null(),
                     add: &|aggregate| fold(&record.key, &record.value, aggregate),
+                    value: &|| encode_value(&record.value),
                 };
                 operator.borrow_mut().add(context, &addition)
             });
@@ -76,6 +78,7 @@ pub(super) struct Aggregation<K, A> {
     inputs: Vec<Input<K, A>>,
     pub(super) keys: Arc<dyn Codec<K>>,
     pub(super) emits: Emits,
+    pub(super) by_wall_clock: bool,
 }
 
 impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
@@ -86,6 +89,7 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
             keys: in_place.unwrap_or(&inputs[0]).stream.keys(),
             inputs,
             emits: Emits::Updates,
+            by_wall_clock: false,
         }
     }
 

@@ -29,12 +29,16 @@ impl Builder {
         mut options: StoreOptions<V>,
     ) -> Declared<KeyValueStore<K, V>> {
         let keys = TableKeys::plain(&self.key_codec(&mut options));
-        self.declare(name, options, keys, |_, _, writer| {
+        let time_to_live_ms = options.settings.time_to_live_ms.take();
+        let declared = self.declare(name, options, keys, |wiring, node, writer| {
             Ok(KeyValueStore {
                 writer,
                 recency: None,
+                deadlines: wiring.deadlines(node)?,
             })
-        })
+        });
+        declared.place.expire_store::<V>(time_to_live_ms, None);
+        declared
     }
 
     /// Declares a key-value store that keeps, in each task, only the `max_rows` keys that were last
@@ -48,14 +52,20 @@ impl Builder {
         mut options: StoreOptions<V>,
     ) -> Declared<KeyValueStore<K, V>> {
         let keys = TableKeys::plain(&self.key_codec(&mut options));
+        let time_to_live_ms = options.settings.time_to_live_ms.take();
         let declared = self.declare(name, options, keys, move |wiring, node, writer| {
             let recency = Some(Recency {
                 store: wiring.store(node, RECENCY_STORE)?,
                 max_rows: max_rows.get(),
             });
-            Ok(KeyValueStore { writer, recency })
+            Ok(KeyValueStore {
+                writer,
+                recency,
+                deadlines: wiring.deadlines(node)?,
+            })
         });
         declared.place.edit(|node| node.stores.push(Recency::SPEC));
+        (declared.place).expire_store::<V>(time_to_live_ms, Some(max_rows.get()));
         declared
     }
 

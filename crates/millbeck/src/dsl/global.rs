@@ -103,6 +103,7 @@ impl Builder {
             let store = KeyValueStore {
                 writer: Writer::new(rows, store_keys.clone(), &moment),
                 recency: None,
+                deadlines: None,
             };
             wiring.accept(0, move |context, record: Record<K, V>| {
                 moment.timestamp.set(record.timestamp);

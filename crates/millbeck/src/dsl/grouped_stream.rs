@@ -39,6 +39,7 @@ impl<K: Clone + 'static, V: Data> GroupedStream<K, V> {
             stream: self.stream.clone(),
             windows,
             emits: Emits::Updates,
+            by_wall_clock: false,
         }
     }
 

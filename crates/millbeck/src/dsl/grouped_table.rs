@@ -148,6 +148,8 @@ impl<K: Clone + 'static, V: Data> GroupedTable<K, V> {
                 .as_ref()
                 .map_or(Ok(()), |new| add(key, new, aggregate))
         };
-        Aggregation::of(&self.changes, Arc::new(replace)).by_key()
+        let table = Aggregation::of(&self.changes, Arc::new(replace)).by_key();
+        table.place.edit(|node| node.subtracts = true);
+        table
     }
 }

@@ -6,8 +6,11 @@
 mod aggregation;
 mod branches;
 mod builder;
+mod calendar;
 mod cogroup;
 mod declare;
+mod deduplicate;
+mod expire;
 mod fallible;
 mod fold;
 mod global;
@@ -17,6 +20,7 @@ mod join;
 mod join_foreign;
 mod join_streams;
 mod join_tables;
+mod map_async;
 mod nulls;
 mod print;
 mod process;
@@ -40,6 +44,7 @@ use std::rc::Rc;
 
 pub use branches::Branches;
 pub use builder::Builder;
+pub use calendar::CalendarWindows;
 pub use cogroup::{Cogroup, WindowedCogroup};
 pub use fold::Outcome;
 pub use global::GlobalTable;
@@ -48,6 +53,7 @@ pub use grouped_table::GroupedTable;
 pub use join::WaitingStream;
 pub use join_foreign::ForeignTable;
 pub use join_streams::JoinWindows;
+pub use map_async::{CallError, Calls};
 pub use print::Printer;
 pub use shuffle::Repartition;
 pub use sink::{Partitions, Sink};
@@ -150,6 +156,7 @@ impl Place {
                  other stores keep the encoding of their input's keys",
             );
         }
+        self.edit(Node::stop_expiring);
         if !self.edit(|node| node.bound_rows(settings.max_rows.is_some())) {
             self.refuse(
                 "`max_rows` is for a table with a changelog and no windows, versions or suppression; \
@@ -157,6 +164,7 @@ impl Place {
             );
         }
         self.edit(|node| node.adopt(settings));
+        self.expire_table();
     }
 
     fn refuse(&self, mistake: impl Into<String>) {

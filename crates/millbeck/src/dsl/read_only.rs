@@ -37,7 +37,7 @@ impl Builder {
         &self,
         source: impl Into<Source<K, Option<V>>>,
     ) -> Table<K, V> {
-        let mut source = source.into().start_at(StartAt::Earliest);
+        let mut source = for_rebuilding(source.into());
         source.spec.is_table = true;
         let (decoding, keys) = (source.decoding(), source.keys.clone());
         let table = self.table(source).stored();
@@ -93,7 +93,7 @@ impl Builder {
         + Sync
         + 'static,
     ) -> Declared<StoreReader<'static, L, W>> {
-        let source = source.into().start_at(StartAt::Earliest);
+        let source = for_rebuilding(source.into());
         let (decoding, keys) = (source.decoding(), plain_keys::<L>());
         let (update, store_keys, source) =
             (Arc::new(update), keys.clone(), self.stream(source).place);
@@ -107,6 +107,7 @@ impl Builder {
                 let store = KeyValueStore {
                     writer: Writer::new(rows, store_keys.clone(), &moment),
                     recency: None,
+                    deadlines: None,
                 };
                 let apply = Rc::new(move |record: Record<K, V>| {
                     moment.timestamp.set(record.timestamp);
@@ -138,6 +139,12 @@ impl Builder {
             Ok(Access::open(wiring, node)?.reader(keys.clone(), moment))
         })
     }
+}
+
+/// A store must come out the same whenever it is rebuilt, so the wall clock has no say in it.
+fn for_rebuilding<K: 'static, V: 'static>(source: Source<K, V>) -> Source<K, V> {
+    let source = source.start_at(StartAt::Earliest);
+    source.max_time_ahead(std::time::Duration::MAX)
 }
 
 impl<K: 'static, V> Declared<StoreReader<'static, K, V>> {

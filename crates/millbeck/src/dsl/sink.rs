@@ -221,7 +221,11 @@ impl Place {
         let is_result = matches!(role, Role::Sink { .. });
         self.add(Node::new("sink", role, vec![self.id], move |wiring| {
             let (delivery, writer) = (delivery.clone(), wiring.writer());
-            wiring.accept(0, move |context, record: Record<K, V>| {
+            let carries_original = !is_result && wiring.keeps_originals();
+            wiring.accept(0, move |context, mut record: Record<K, V>| {
+                if carries_original {
+                    context.attach_original(&mut record.headers);
+                }
                 let copies = delivery.write(context, writer, &record)?;
                 context.tally.records_out += copies * u64::from(is_result);
                 Ok(())

@@ -2,12 +2,14 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millbeck_log::RecordRef;
 
 use crate::failure::Policies;
 use crate::operators::{Decode, Decoding, ExtractTime, Inlet};
 use crate::subscription::Subscription;
+use crate::time::millis;
 use crate::topology::{Node, NodeId, Role, SourceSpec, Wiring};
 use crate::{Codec, Data, DropReason, Error, Record, StartAt, Topic};
 
@@ -18,6 +20,7 @@ pub struct Source<K, V> {
     pub(crate) decode: Arc<Decode<K, V>>,
     extract_time: Option<Arc<ExtractTime<K, V>>>,
     time_policy: Option<TimePolicy>,
+    max_time_ahead: Option<Duration>,
 }
 
 /// Which time a source gives a record. Its own is that in the topic, or that from
@@ -105,6 +108,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
             topic,
             policies: Policies::default(),
             is_table: false,
+            is_preloaded: false,
             start_at: None,
             writers: Vec::new(),
         };
@@ -114,6 +118,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
             decode,
             extract_time: None,
             time_policy: None,
+            max_time_ahead: None,
         }
     }
 
@@ -194,9 +199,43 @@ impl<K: 'static, V: 'static> Source<K, V> {
         self
     }
 
+    /// Overrides [`Settings::max_time_ahead`](crate::Settings::max_time_ahead) for this source.
+    /// [`Duration::MAX`] is no limit.
+    pub fn max_time_ahead(mut self, limit: Duration) -> Self {
+        self.max_time_ahead = Some(limit);
+        self
+    }
+
     /// Sets where reading begins the first time.
     pub fn start_at(mut self, start_at: StartAt) -> Self {
         self.spec.start_at = Some(start_at);
+        self
+    }
+
+    /// Has each task read all that there is of this source before a record of its other inputs, whatever
+    /// their timestamps. So a stream that is joined to such a table does not begin with misses, and
+    /// meets each row as it now is. Beside other inputs, its timestamps do not move the task's time.
+    ///
+    /// If the table is shuffled on its way to the join, the stream waits until all that the topic had at
+    /// the application's first start has come through. Later rows take their time in the shuffle.
+    ///
+    /// ```
+    /// # use millbeck::*;
+    /// let names = Topic::<i64, Option<String>>::new("names");
+    /// let [visits, named] = ["visits", "named"].map(Topic::<i64, String>::new);
+    /// let builder = Builder::new();
+    /// let table = builder.table(Source::from(&names).preload());
+    /// builder.stream(&visits).join_table(&table, |_, _, name| name.clone()).to(&named);
+    ///
+    /// let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.enqueue(&visits, &Record::new(7, "Leeds".into(), 1_000))?;
+    /// driver.enqueue(&names, &Record::new(7, Some("Ada".into()), 9_000))?;
+    /// driver.run()?;
+    /// assert_eq!(driver.read(&named)?[0].value, "Ada");
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn preload(mut self) -> Self {
+        self.spec.is_preloaded = true;
         self
     }
 
@@ -213,13 +252,18 @@ impl<K: 'static, V: 'static> Source<K, V> {
 impl<K: Clone + 'static, V: Clone + 'static> Source<K, V> {
     pub(super) fn into_node(mut self, role: Role, parents: Vec<NodeId>) -> Node {
         // A repartition topic carries the times that its records were given upstream.
-        if matches!(role, Role::ShuffleIn) {
+        let is_shuffle = matches!(role, Role::ShuffleIn);
+        if is_shuffle {
             self.time_policy.get_or_insert(TimePolicy::Fail);
+            self.max_time_ahead = Some(Duration::MAX);
         }
         let decoding = self.decoding();
         Node::new("source", role, parents, move |wiring| {
             let next = wiring.next();
-            wiring.add_source(decoding(wiring, next));
+            wiring.add_source(Decoding {
+                is_shuffle,
+                ..decoding(wiring, next)
+            });
             Ok(())
         })
     }
@@ -230,11 +274,16 @@ impl<K: Clone + 'static, V: Clone + 'static> Source<K, V> {
     ) -> impl Fn(&Wiring<'_>, Inlet<K, V>) -> Decoding<K, V> + Send + Sync + use<K, V> {
         let (decode, extract_time) = (self.decode.clone(), self.extract_time.clone());
         let (time_policy, needs_key) = (self.time_policy, self.spec.is_table);
+        let max_ahead = self.max_time_ahead;
         move |wiring, next| Decoding {
             decode: decode.clone(),
             extract_time: extract_time.clone(),
             time_policy: time_policy.unwrap_or(wiring.time_policy()),
+            max_ahead_ms: max_ahead
+                .or(wiring.max_time_ahead())
+                .map_or(i64::MAX, millis),
             needs_key,
+            is_shuffle: false,
             staged: None,
             next,
         }

@@ -8,7 +8,7 @@ use super::sink::NullKeys;
 use super::{Place, Stream};
 use crate::codec::encode_key;
 use crate::failure::recompute;
-use crate::operators::{Inlet, KeyedUpdate, Lookup, TableWriter};
+use crate::operators::{Inlet, KeyedUpdate, Lookup, TableWriter, end_of_life};
 use crate::query::StoreRef;
 use crate::record::Change;
 use crate::stores::StoreSettings;
@@ -251,9 +251,16 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
         let lookup = move |wiring: &mut Wiring<'_>| -> Result<Lookup<K, V>> {
             let (store, codec, mut buffer) =
                 (wiring.store::<V>(node, 0)?, codec.clone(), Vec::new());
-            Ok(Box::new(move |key, _, show| {
+            let time_to_live_ms = wiring.time_to_live_ms(node);
+            Ok(Box::new(move |key, time, show| {
+                // While time is held back, a record can be later than the end of a row that is still
+                // there. A table join asks at the greatest time of all, and must see each such row.
+                let is_alive = |row: &&Stamped<V>| {
+                    let end = time_to_live_ms.and_then(|length| end_of_life(row, length));
+                    end.is_none_or(|end| time < end || time == i64::MAX)
+                };
                 match encode_key(&*codec, key, &mut buffer)? {
-                    Some(key) => show(store.borrow_mut().get(key)?),
+                    Some(key) => show(store.borrow_mut().get(key)?.filter(is_alive)),
                     None => show(None),
                 }
                 Ok(())

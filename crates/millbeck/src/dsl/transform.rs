@@ -104,9 +104,12 @@ impl<K, V> Forward<'_, K, V> {
         }
     }
 
-    /// Counts a record that leads to nothing, in the application's [`Metrics`](crate::Metrics).
+    /// Counts a record that leads to nothing, in the application's [`Metrics`](crate::Metrics). A late
+    /// one also goes to the [late topic](crate::Settings::late_topic).
     pub fn count_drop(&mut self, reason: DropReason) {
-        self.context.tally.count_drop(reason);
+        if let Err(failure) = self.context.drop_record(reason) {
+            self.failure.get_or_insert(failure);
+        }
     }
 
     /// Where the input record is. There is none for a result that was held back, such as a coalesced

@@ -117,6 +117,7 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
             closes_after_ms,
             span_ms,
             emits: self.emits,
+            by_wall_clock: self.by_wall_clock,
         }
     }
 
@@ -153,6 +154,9 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
                 "updates"
             },
         );
+        if rules.by_wall_clock {
+            place.note("time", "processing time");
+        }
         place.edit(|node| {
             node.windows = Some(rules);
             node.stores

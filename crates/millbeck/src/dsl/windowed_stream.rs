@@ -35,6 +35,7 @@ pub struct WindowedStream<K, V, W> {
     pub(super) stream: Stream<K, V>,
     pub(super) windows: W,
     pub(super) emits: Emits,
+    pub(super) by_wall_clock: bool,
 }
 
 impl<K: Clone + 'static, V: Data, W> WindowedStream<K, V, W> {
@@ -49,8 +50,22 @@ impl<K: Clone + 'static, V: Data, W> WindowedStream<K, V, W> {
         }
     }
 
+    /// Puts each record in windows by the wall clock as it is aggregated, whatever its timestamp. So none
+    /// is late, and windows close by the wall clock, with records or without.
+    ///
+    /// Each record still counts once. But one that is processed again after a crash, or in a backlog,
+    /// falls into the windows of that moment.
+    pub fn by_processing_time(self) -> Self {
+        Self {
+            by_wall_clock: true,
+            ..self
+        }
+    }
+
     fn folding<A: Data>(&self, add: Fold<K, V, A>) -> Aggregation<K, A> {
-        Aggregation::of(&self.stream, add).emitting(self.emits)
+        let mut aggregation = Aggregation::of(&self.stream, add).emitting(self.emits);
+        aggregation.by_wall_clock = self.by_wall_clock;
+        aggregation
     }
 }
 

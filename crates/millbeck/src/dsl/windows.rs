@@ -10,7 +10,7 @@ const MAX_OVERLAP: i64 = 100_000;
 
 /// Windows whose bounds follow from a timestamp alone. They include their start and exclude their end.
 ///
-/// Implement it for shapes of your own, such as calendar months or trading hours.
+/// Implement it for shapes of your own, such as trading hours.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -84,7 +84,7 @@ pub trait Windows: Clone + Send + Sync + 'static {
 /// Windows of one size, aligned to 1970. They include their start and exclude their end.
 ///
 /// A window takes records until the greatest timestamp seen reaches its end plus the grace. Only
-/// records move that time: the wall clock closes nothing.
+/// records move that time, unless there is an [idle timeout](crate::Settings::idle_timeout).
 ///
 /// There is no default grace:
 ///
@@ -95,6 +95,7 @@ pub trait Windows: Clone + Send + Sync + 'static {
 pub struct TimeWindows {
     size_ms: i64,
     advance_ms: i64,
+    offset_ms: i64,
     grace: Duration,
     retention: Option<Duration>,
 }
@@ -110,8 +111,18 @@ impl TimeWindows {
         Self {
             size_ms: millis(size),
             advance_ms: millis(advance),
+            offset_ms: 0,
             grace,
             retention: None,
+        }
+    }
+
+    /// Begins each window this much later: hours at half past, say. For days that follow a time zone,
+    /// use [`CalendarWindows`](crate::CalendarWindows).
+    pub fn offset(self, offset: Duration) -> Self {
+        Self {
+            offset_ms: millis(offset).checked_rem(self.advance_ms).unwrap_or(0),
+            ..self
         }
     }
 
@@ -127,7 +138,10 @@ impl TimeWindows {
 
 impl Windows for TimeWindows {
     fn alignment(&self) -> Option<String> {
-        Some(format!("every {} ms", self.advance_ms))
+        Some(match self.offset_ms {
+            0 => format!("every {} ms", self.advance_ms),
+            offset_ms => format!("every {} ms from {offset_ms} ms", self.advance_ms),
+        })
     }
 
     #[inline]
@@ -135,12 +149,18 @@ impl Windows for TimeWindows {
         let Self {
             size_ms,
             advance_ms,
+            offset_ms,
             ..
         } = *self;
-        let first = (timestamp - size_ms + advance_ms).max(0) / advance_ms;
-        (first..=timestamp / advance_ms).map(move |index| Window {
-            start: index * advance_ms,
-            end: (index * advance_ms).saturating_add(size_ms),
+        let last = (timestamp - offset_ms).div_euclid(advance_ms);
+        let first = (timestamp - offset_ms)
+            .saturating_sub(size_ms - advance_ms)
+            .div_euclid(advance_ms);
+        // None starts before 1970, but the one that is needed to hold the times before the offset.
+        (first.max(-i64::from(offset_ms > 0))..=last).map(move |index| {
+            let start = index * advance_ms + offset_ms;
+            let end = start.saturating_add(size_ms);
+            Window { start, end }
         })
     }
 

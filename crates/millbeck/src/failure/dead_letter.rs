@@ -34,7 +34,10 @@ fn headers(failure: &Failure<'_>) -> Headers {
     push("message", Some(&failure.error.to_string()));
     push("stacktrace", Some(&failure.located().to_string()));
     push("topic", topic);
-    push("partition", Some(&failure.task.partition.to_string()));
+    let partition = failure
+        .input
+        .map_or(failure.task.partition, |(from, _)| from.partition);
+    push("partition", Some(&partition.to_string()));
     push("offset", Some(&offset.to_string()));
     headers
 }

@@ -32,6 +32,7 @@ fn error_of(panic: Box<dyn Any + Send>) -> Error {
 }
 
 pub(crate) struct Guard {
+    pub(crate) node: NodeId,
     pub(super) operator: String,
     pub(super) stage: Stage,
     has_stores: bool,
@@ -41,6 +42,7 @@ impl Guard {
     pub(crate) fn new(graph: &Analysis, id: NodeId) -> Rc<Self> {
         let node = &graph.nodes[id];
         Rc::new(Self {
+            node: id,
             operator: graph.operator_name(id),
             stage: match node.kind {
                 "sink" => Stage::Producing,
@@ -50,17 +52,17 @@ impl Guard {
         })
     }
 
-    /// Puts the guard around an inlet. Unless the task `may_skip`, that adds no hop.
+    /// Puts the guard around an inlet. Unless the task `tracks_records`, that adds no hop.
     pub(crate) fn around<K: 'static, V: 'static>(
         self: Rc<Self>,
-        may_skip: bool,
+        tracks_records: bool,
         mut inlet: impl FnMut(&mut Context, Record<K, V>) -> Result<()> + 'static,
     ) -> Inlet<K, V> {
         let guard = self.clone();
         let mut guarded: Inlet<K, V> = Box::new(move |context, record| {
             catching(|| inlet(context, record)).or_else(|error| guard.failed(context, error))
         });
-        if !may_skip {
+        if !tracks_records {
             return guarded;
         }
         Box::new(move |context, record| {

@@ -5,11 +5,15 @@
 
 mod dead_letter;
 mod guard;
+mod late;
+mod original;
 mod policy;
 mod rows;
 mod settle;
 
 pub(crate) use guard::{Guard, GuardedHooks, catching};
+pub(crate) use late::{EncodeValue, Late, encode_value};
+pub(crate) use original::detach_original;
 pub(crate) use policy::Policies;
 pub use policy::{Failure, OnError, Stage};
 pub(crate) use rows::recompute;

@@ -103,20 +103,33 @@ impl Failure<'_> {
     }
 }
 
-/// The policy of each stage, where one has been set.
+/// The policy of each stage, where one has been set, and what becomes of late records.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Policies([Option<OnError>; 3]);
+pub(crate) struct Policies {
+    stages: [Option<OnError>; 3],
+    pub(super) late_topic: Option<Arc<str>>,
+    pub(crate) keeps_originals: bool,
+}
 
 impl Policies {
     pub(super) fn of(&self, stage: Stage) -> &OnError {
-        self.0[stage as usize].as_ref().unwrap_or(&OnError::Fail)
+        self.stages[stage as usize]
+            .as_ref()
+            .unwrap_or(&OnError::Fail)
     }
 
     /// These, and those of `defaults` for the stages that have none.
     pub(crate) fn or(&self, defaults: &Self) -> Self {
-        Self(std::array::from_fn(|stage| {
-            self.0[stage].clone().or_else(|| defaults.0[stage].clone())
-        }))
+        let stage = |stage: usize| {
+            self.stages[stage]
+                .as_ref()
+                .or(defaults.stages[stage].as_ref())
+                .cloned()
+        };
+        Self {
+            stages: std::array::from_fn(stage),
+            ..defaults.clone()
+        }
     }
 
     /// Whether an operator may have to go on after a failure.
@@ -126,15 +139,17 @@ impl Policies {
             .any(|stage| !matches!(self.of(stage), OnError::Fail))
     }
 
+    /// With that for late records.
     pub(crate) fn dead_letter_topics(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.0.iter().filter_map(|policy| match policy {
+        let topics = self.stages.iter().filter_map(|policy| match policy {
             Some(OnError::DeadLetter(topic)) => Some(topic),
             _ => None,
-        })
+        });
+        topics.chain(&self.late_topic)
     }
 
     fn set(&mut self, stage: Stage, policy: OnError) {
-        self.0[stage as usize] = Some(policy);
+        self.stages[stage as usize] = Some(policy);
     }
 }
 
@@ -156,6 +171,21 @@ impl Settings {
     /// Sets what happens to a record that cannot be written to a sink or a repartition topic.
     pub fn on_producing_error(mut self, policy: OnError) -> Self {
         self.policies.set(Stage::Producing, policy);
+        self
+    }
+
+    /// Writes each record that is counted as [late](DropReason::Late) to this topic, in the same
+    /// transaction, with headers that say where it was read and which operator dropped it. The topic must
+    /// exist.
+    pub fn late_topic(mut self, topic: &str) -> Self {
+        self.policies.late_topic = Some(topic.into());
+        self
+    }
+
+    /// Sends each source's record along through shuffles, so that a dead letter or a late record after
+    /// one is that record, and not the repartition topic's. This adds its size to each shuffled record.
+    pub fn keep_originals(mut self, keeps_originals: bool) -> Self {
+        self.policies.keeps_originals = keeps_originals;
         self
     }
 }

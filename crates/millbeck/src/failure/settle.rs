@@ -13,13 +13,13 @@ use crate::{DropReason, Error, Result};
 pub(crate) struct Failures {
     subtopology: u32,
     /// The application's, for failures that have no input record.
-    policies: Policies,
-    /// Whether any policy lets an operator go on. If none does, nothing below is kept up to date.
+    pub(super) policies: Policies,
+    /// Whether any policy lets an operator go on.
     pub(crate) may_skip: bool,
     /// The record that is being processed.
     pub(crate) input: Option<InputRecord>,
     /// The operator that is running.
-    running: Option<Rc<Guard>>,
+    pub(super) running: Option<Rc<Guard>>,
     /// Whether it has skipped a failure in this turn.
     has_skipped: bool,
 }
@@ -33,11 +33,19 @@ impl Failures {
             ..Self::default()
         }
     }
+
+    /// Whether the record that is being processed, and the operator that is running, are kept up to date.
+    #[inline]
+    pub(crate) fn tracks_records(&self) -> bool {
+        self.may_skip || self.policies.late_topic.is_some()
+    }
 }
 
 /// A partition that a task reads, with the policies of its source.
 pub(crate) struct InputSource {
     pub(crate) partition: TopicPartition,
+    /// It is of a repartition topic.
+    pub(crate) is_internal: bool,
     pub(crate) policies: Policies,
     /// A global store reads records again to be rebuilt. Those before this get no second dead letter.
     pub(crate) lettered_before: Offset,
@@ -143,6 +151,7 @@ impl Context {
     ) -> Result<()> {
         let policies = input.map_or(&self.failures.policies, |input| &input.source.policies);
         let mut policy = policies.of(stage).clone();
+        let original = input.and_then(InputRecord::original);
         let failure = Failure {
             stage,
             operator,
@@ -152,8 +161,7 @@ impl Context {
                 subtopology: self.failures.subtopology,
                 partition: self.partition,
             },
-            input: input
-                .and_then(|input| Some((&input.source.partition, input.batch.last_record()?))),
+            input: original.as_ref().map(|it| (&it.partition, it.record())),
         };
         let is_lettered = input
             .zip(failure.input)

@@ -41,10 +41,12 @@ pub enum DropReason {
     NoPartition,
     /// It was [passed over on request](crate::Admin::skip).
     Skipped,
+    /// It [repeats](crate::Stream::deduplicate) a recent record.
+    Duplicate,
 }
 
 impl DropReason {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Late,
         Self::NullKey,
         Self::NullValue,
@@ -56,6 +58,7 @@ impl DropReason {
         Self::Undeliverable,
         Self::NoPartition,
         Self::Skipped,
+        Self::Duplicate,
     ];
 }
 
@@ -73,6 +76,7 @@ impl fmt::Display for DropReason {
             Self::Undeliverable => "undeliverable",
             Self::NoPartition => "no partition",
             Self::Skipped => "skipped on request",
+            Self::Duplicate => "duplicate",
         })
     }
 }

@@ -7,6 +7,7 @@ use millbeck_state::{BoxError, Stamped};
 
 use super::{Context, Hooks, TableWriter};
 use crate::codec::{Data, encode_key};
+use crate::failure::{EncodeValue, Late};
 use crate::record::Change;
 use crate::{DropReason, Error, Record, Result};
 
@@ -25,6 +26,19 @@ pub(crate) struct Addition<'a, K, A> {
     pub(crate) headers: &'a Headers,
     pub(crate) is_null: bool,
     pub(crate) add: &'a dyn Fn(&mut Option<A>) -> Result<(), BoxError>,
+    pub(crate) value: EncodeValue<'a>,
+}
+
+impl<K, A> Addition<'_, K, A> {
+    /// `key` is its key, encoded.
+    pub(super) fn drop_late(&self, context: &mut Context, key: &[u8]) -> Result<()> {
+        context.drop_late(Some(Late {
+            key,
+            value: self.value,
+            timestamp: self.timestamp,
+            headers: self.headers,
+        }))
+    }
 }
 
 /// An operator that keeps aggregates, with or without windows.
@@ -121,7 +135,28 @@ impl<K: Clone + 'static, A: Data> Aggregator<K, A> for KeyedUpdate<K, A> {
 }
 
 impl<K: Clone + 'static, A: Data> Hooks for KeyedUpdate<K, A> {
+    fn is_gate(&self) -> bool {
+        self.table.expiry.is_some()
+    }
+
+    fn admits(&mut self, context: &mut Context, timestamp: i64) -> Result<bool> {
+        self.table.expire(context, timestamp).map(|()| true)
+    }
+
+    fn on_time(&mut self, context: &mut Context) -> Result<()> {
+        if let Some(expiry) = &mut self.table.expiry {
+            expiry.renew_allowance();
+        }
+        self.table.expire(context, i64::MIN)
+    }
+
     fn before_commit(&mut self, context: &mut Context) -> Result<()> {
+        // The last record may have written a row that was already past its time.
+        self.table.expire(context, i64::MIN)?;
         self.table.flush(context)
+    }
+
+    fn next_expiry(&self) -> Option<i64> {
+        self.table.expiry.as_ref()?.next_ms()
     }
 }

@@ -1,11 +1,12 @@
 //! An operator's own stream time.
 
-use super::{CellId, Context};
+use super::{CellId, Cells, Context};
 use crate::topology::Wiring;
 
 /// The greatest timestamp that an operator has seen, held back to the task's limit.
 ///
-/// It never goes back, not even across a restart. It is `i64::MIN` before the first record.
+/// The task moves it too, while its input is quiet. It never goes back, not even across a restart.
+/// It is `i64::MIN` before the first record.
 #[derive(Clone, Copy)]
 pub(crate) struct OperatorClock {
     greatest_timestamp: CellId,
@@ -15,10 +16,24 @@ pub(crate) struct OperatorClock {
 impl OperatorClock {
     /// A clock for the node being built. `purpose` tells a node's clocks apart.
     pub(crate) fn new(wiring: &mut Wiring<'_>, purpose: &str) -> Self {
-        Self {
+        let clock = Self {
             greatest_timestamp: wiring.cell(&format!("{purpose}/greatest")),
             time: wiring.cell(purpose),
-        }
+        };
+        wiring.add_clock(clock);
+        clock
+    }
+
+    /// The time, as it would be if nothing held it back.
+    pub(crate) fn greatest(self, cells: &Cells) -> i64 {
+        cells[self.greatest_timestamp].max(cells[self.time])
+    }
+
+    /// Moves it on without a record, whatever the task's limit. Returns whether that was a move.
+    pub(crate) fn move_to(self, cells: &mut Cells, time: i64) -> bool {
+        let before = cells[self.time];
+        cells[self.time] = before.max(time);
+        before < time
     }
 
     /// Takes a record's timestamp into account, and returns the time.

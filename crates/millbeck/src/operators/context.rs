@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use millbeck_log::{Offset, TopicPartition};
 
-use crate::failure::Failures;
+use crate::failure::{Failures, GuardedHooks};
 use crate::metrics::Tally;
 use crate::output::TopicWriter;
 use crate::processor::Clock;
@@ -33,12 +33,16 @@ pub(crate) struct Context {
     pub(crate) inputs: Vec<TopicPartition>,
     /// The input and offset of the record that is being processed.
     origin: Option<(usize, Offset)>,
-    /// Among all records that the task has taken from its inputs.
+    /// Among all records that the task has taken from its inputs, but those that were preloaded for others.
     pub(crate) greatest_timestamp: i64,
     /// The wall clock when the task's turn began.
     pub(crate) now_ms: i64,
     pub(crate) alarms: Alarms,
+    /// When, by the wall clock, an operator has asked for `on_time`.
+    pub(crate) wake_ms: Option<i64>,
     pub(crate) commit_requested: bool,
+    /// The operators that are asked before each record, upper ones first.
+    pub(crate) gates: Vec<GuardedHooks>,
 }
 
 /// For each clock, no punctuation of the task is due before this.
@@ -91,8 +95,16 @@ impl Context {
     }
 
     pub(crate) fn drop_record(&mut self, reason: DropReason) -> Result<()> {
+        if reason == DropReason::Late {
+            return self.drop_late(None);
+        }
         self.tally.count_drop(reason);
         Ok(())
+    }
+
+    /// Has `on_time` called when the wall clock comes here, or sooner. Each call of it must ask again.
+    pub(crate) fn wake_at(&mut self, due_ms: i64) {
+        self.wake_ms = Some(self.wake_ms.map_or(due_ms, |other| other.min(due_ms)));
     }
 
     /// Breaks off a burst of results, so that the task can commit before it goes on.

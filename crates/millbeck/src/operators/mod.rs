@@ -5,8 +5,12 @@
 //! system's clock.
 
 mod aggregate;
+mod calls;
 mod clock;
 mod context;
+mod deduplicate;
+mod expiry;
+mod gate;
 mod join;
 mod outlets;
 mod session_window;
@@ -20,8 +24,13 @@ mod top;
 mod window_results;
 
 pub(crate) use aggregate::{Addition, Aggregator, Fold, KeyedUpdate, Merge, fold_row};
+pub(crate) use calls::{
+    AsyncMap, Attempt, CallRules, Caller, Recover, Service, Spawn, caught, hand_over,
+};
 pub(crate) use clock::OperatorClock;
 pub(crate) use context::{CellId, Cells, Context};
+pub(crate) use deduplicate::{Deduplication, Identify};
+pub(crate) use expiry::{Deadlines, Expiry, StoreSweeper, end_of_life};
 pub(crate) use join::{
     ForeignKey, GraceBuffer, Join, KeyPartitioner, Publisher, Resolver, StreamJoin,
     StreamJoinRules, Subscriber, TableJoin, TableProbe, joined_lookup,
@@ -63,6 +72,27 @@ pub(crate) trait Hooks {
     /// The least timestamp that a result still to come from earlier records can have.
     fn held_timestamp(&self) -> Option<i64> {
         None
+    }
+
+    /// The least time at which its clocks would have released all those results.
+    fn closing_time(&mut self) -> Result<Option<i64>> {
+        Ok(None)
+    }
+
+    /// The least timestamp of the tombstones that it will send if its rows expire. Unlike held results,
+    /// they need never come: the end of the input leaves rows alive.
+    fn next_expiry(&self) -> Option<i64> {
+        None
+    }
+
+    /// Whether it is to be [asked](Self::admits) before each of the task's records.
+    fn is_gate(&self) -> bool {
+        false
+    }
+
+    /// Makes ready for a record with this timestamp, and says whether the task may take it now.
+    fn admits(&mut self, _context: &mut Context, _timestamp: i64) -> Result<bool> {
+        Ok(true)
     }
 }
 

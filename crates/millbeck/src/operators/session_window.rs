@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use millbeck_state::{Stamped, Store, Version, Window, WindowOrder};
 
 use super::{Addition, Context, Merge, WindowResults, Windowing, fold_row};
-use crate::{Data, DropReason, Error, Result};
+use crate::{Data, Error, Result};
 
 pub(crate) struct SessionAggregate<K, A> {
     gap_ms: i64,
@@ -53,7 +53,7 @@ impl<K: Clone + 'static, A: Data> Windowing<K, A> for SessionAggregate<K, A> {
             end: session.end.max(other.end),
         });
         if session.end <= closed {
-            context.drop_record(DropReason::Late)?;
+            record.drop_late(context, key)?;
             return results.finish(context, session.end, record.headers);
         }
         self.replace_touched(results, context, (key, session), record)?;

@@ -58,7 +58,7 @@ impl<K: Clone + 'static, A: Data> Windowing<K, A> for SlidingAggregate<A> {
         let closed = results.observe(context, record.timestamp);
         let enters = record.timestamp.max(self.difference_ms);
         if enters <= closed {
-            context.drop_record(DropReason::Late)?;
+            record.drop_late(context, key)?;
         }
         if record.timestamp.saturating_add(self.difference_ms) > closed {
             self.add_from(

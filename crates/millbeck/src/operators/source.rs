@@ -10,7 +10,7 @@ use std::sync::Arc;
 use millbeck_log::RecordRef;
 
 use super::{Context, Inlet};
-use crate::failure::catching;
+use crate::failure::{catching, detach_original};
 use crate::{DropReason, Error, Record, Rejection, Result, TimePolicy};
 
 pub(crate) type Decode<K, V> =
@@ -41,7 +41,10 @@ pub(crate) struct Decoding<K, V> {
     pub(crate) decode: Arc<Decode<K, V>>,
     pub(crate) extract_time: Option<Arc<ExtractTime<K, V>>>,
     pub(crate) time_policy: TimePolicy,
+    /// How far ahead of the wall clock a record's time may be.
+    pub(crate) max_ahead_ms: i64,
     pub(crate) needs_key: bool,
+    pub(crate) is_shuffle: bool,
     pub(crate) staged: Option<Record<K, V>>,
     pub(crate) next: Inlet<K, V>,
 }
@@ -72,7 +75,26 @@ impl<K, V> Decoding<K, V> {
                 return Staged::Rejected(Rejection::bad_timestamp(cause));
             }
         };
+        // The turn's own time is at hand, and the wall clock is no earlier.
+        if record.timestamp > context.now_ms.saturating_add(self.max_ahead_ms)
+            && let Some(rejection) = self.too_far_ahead(record.timestamp, context.wall_clock_ms())
+        {
+            return Staged::Rejected(rejection);
+        }
+        if self.is_shuffle {
+            detach_original(&mut record.headers);
+        }
         Staged::At(self.staged.insert(record).timestamp)
+    }
+
+    #[cold]
+    fn too_far_ahead(&self, timestamp: i64, now_ms: i64) -> Option<Rejection> {
+        let (ahead_ms, limit_ms) = (timestamp.saturating_sub(now_ms), self.max_ahead_ms);
+        (ahead_ms > limit_ms).then(|| {
+            Rejection::bad_timestamp(format_args!(
+                "{timestamp} is {ahead_ms} ms ahead of the wall clock, and the limit is {limit_ms} ms"
+            ))
+        })
     }
 }
 
@@ -100,7 +122,9 @@ impl<K: 'static, V: 'static> SourceOperator for Decoding<K, V> {
                 decode: self.decode.clone(),
                 extract_time: self.extract_time.clone(),
                 time_policy: self.time_policy,
+                max_ahead_ms: self.max_ahead_ms,
                 needs_key: self.needs_key,
+                is_shuffle: self.is_shuffle,
                 staged: None,
                 next: Box::new(move |context, record| next.borrow_mut()(context, record)),
             })

@@ -8,6 +8,7 @@ use super::clock::OperatorClock;
 use super::time_queue::{BURST_ENTRIES, TimeQueue};
 use super::{CellId, Context, Hooks, Inlet, KeyedUpdate, TableWriter, WindowRules};
 use crate::codec::{Held, decode_key, encode_key};
+use crate::failure::{Late, encode_value};
 use crate::record::Change;
 use crate::topology::{SharedStore, Wiring};
 use crate::{Codec, Data, DropReason, Error, Record, Result};
@@ -116,7 +117,12 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
                 if end_of(&key) <= context.cells[self.horizon] =>
             {
                 // Its final result is out. This update was delayed above, by a join or a suppression.
-                return context.drop_record(DropReason::Late);
+                return context.drop_late(Some(Late {
+                    key: stored,
+                    value: &|| value.new.as_ref().map_or(Ok(None), encode_value),
+                    timestamp,
+                    headers: &headers,
+                }));
             }
             (None, Until::WindowCloses { end_of, .. }) => end_of(&key).max(0),
         };
@@ -176,12 +182,15 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
         }
     }
 
-    fn move_horizon(&self, context: &mut Context) {
-        let wait_ms = match &self.until {
+    fn wait_ms(&self) -> i64 {
+        match &self.until {
             Until::TimeLimit { limit_ms } => *limit_ms,
             Until::WindowCloses { rules, .. } => rules.closes_after_ms,
-        };
-        context.cells[self.horizon] = self.clock.now(context).saturating_sub(wait_ms);
+        }
+    }
+
+    fn move_horizon(&self, context: &mut Context) {
+        context.cells[self.horizon] = self.clock.now(context).saturating_sub(self.wait_ms());
     }
 
     /// Releases what is due, and then whatever the bounds have no room for.
@@ -285,5 +294,10 @@ impl<K: Clone + 'static, V: Data> Hooks for Suppression<K, V> {
             Until::TimeLimit { .. } => since,
             Until::WindowCloses { rules, .. } => since.saturating_sub(rules.span_ms),
         })
+    }
+
+    fn closing_time(&mut self) -> Result<Option<i64>> {
+        let last = self.due.greatest_time()?;
+        Ok(last.map(|since| since.saturating_add(self.wait_ms())))
     }
 }

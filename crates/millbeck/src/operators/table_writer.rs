@@ -9,7 +9,7 @@ use std::sync::Arc;
 use millbeck_log::Headers;
 use millbeck_state::{Layout, Stamped};
 
-use super::{Context, Inlet};
+use super::{Context, Expiry, Inlet};
 use crate::codec::{Codec, Data, decode_key};
 use crate::record::Change;
 use crate::stores::{RECENCY_STORE, Recency};
@@ -29,6 +29,8 @@ pub(crate) struct TableWriter<K, V> {
     notes: HashMap<Vec<u8>, (i64, Headers)>,
     /// Set if the number of rows is bounded.
     recency: Option<Recency>,
+    /// Set if the rows have a time to live.
+    pub(super) expiry: Option<Box<Expiry>>,
 }
 
 impl<K: Clone + 'static, V: Data> TableWriter<K, V> {
@@ -42,6 +44,7 @@ impl<K: Clone + 'static, V: Data> TableWriter<K, V> {
         };
         Ok(Self {
             recency,
+            expiry: Expiry::new(wiring)?.map(Box::new),
             store: wiring.store(wiring.id(), 0)?,
             store_keys,
             next: wiring.next(),
@@ -62,9 +65,37 @@ impl<K: Clone + 'static, V: Data> TableWriter<K, V> {
         cause: (i64, &Headers),
         change: impl FnOnce(&mut Option<Stamped<V>>) -> Result<()>,
     ) -> Result<()> {
+        let before = self.time_if_expiring(stored_key)?;
         self.write_row(context, stored_key, cause, change)?;
+        if let Some(expiry) = &self.expiry {
+            let after = self.time_if_expiring(stored_key)?;
+            expiry.deadlines.note(stored_key, before, after)?;
+        }
         if self.recency.is_some() {
             self.keep_within_bound(context, stored_key, cause.0)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn time_if_expiring(&self, stored_key: &[u8]) -> Result<Option<i64>> {
+        if self.expiry.is_none() {
+            return Ok(None);
+        }
+        let mut store = self.store.borrow_mut();
+        Ok(store.get(stored_key)?.map(|row| row.timestamp))
+    }
+
+    /// Deletes the rows that expire ahead of a record with this timestamp, or as many as a burst may.
+    pub(super) fn expire(&mut self, context: &mut Context, timestamp: i64) -> Result<()> {
+        let Some(expiry) = &mut self.expiry else {
+            return Ok(());
+        };
+        for (moment, key) in expiry.take_due(context, &self.store, timestamp)? {
+            self.write(context, &key, (moment, &Headers::default()), |row| {
+                *row = None;
+                Ok(())
+            })?;
         }
         Ok(())
     }

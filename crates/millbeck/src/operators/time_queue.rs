@@ -5,7 +5,7 @@
 
 use std::ops::{Bound, ControlFlow};
 
-use millbeck_state::{KeyRange, Stamped, Store, Version};
+use millbeck_state::{Direction, KeyRange, Stamped, Store, Version};
 
 use crate::Result;
 use crate::topology::SharedStore;
@@ -29,10 +29,11 @@ fn write_entry(entry: &mut Vec<u8>, time: i64, key: &[u8]) {
     entry.extend_from_slice(key);
 }
 
+/// The floor of a queue that has yet to be scanned is empty, and so is due at any time.
 fn time_of(entry: &[u8]) -> i64 {
     entry
         .first_chunk()
-        .map_or(0, |time| i64::from_be_bytes(*time))
+        .map_or(i64::MIN, |time| i64::from_be_bytes(*time))
 }
 
 /// Whether a queue's store had this entry at the last commit.
@@ -65,6 +66,22 @@ impl<V: Clone> TimeQueue<V> {
     /// No entry has a lesser time. `None` means that there is no entry.
     pub(super) fn least_time(&self) -> Option<i64> {
         self.floor.as_deref().map(time_of)
+    }
+
+    /// The time of the last entry.
+    pub(super) fn greatest_time(&mut self) -> Result<Option<i64>> {
+        let Some(floor) = self.floor.clone() else {
+            return Ok(None);
+        };
+        let waiting = KeyRange::new(Bound::Included(floor), Bound::Unbounded);
+        let (waiting, mut greatest) = (waiting.going(Direction::Backward), None);
+        let mut store = self.store.borrow_mut();
+        store.scan(&waiting, Version::Current, |entry, _| {
+            greatest = Some(time_of(entry));
+            ControlFlow::Break(())
+        })?;
+        self.floor.take_if(|_| greatest.is_none());
+        Ok(greatest)
     }
 
     pub(super) fn is_empty(&mut self) -> Result<bool> {

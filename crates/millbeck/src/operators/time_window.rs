@@ -66,7 +66,7 @@ impl<K: Clone + 'static, A: Data, W: Windows> Windowing<K, A> for TimeWindowAggr
             }
         }
         if is_late {
-            context.drop_record(DropReason::Late)?;
+            record.drop_late(context, key)?;
         } else if newest.is_none() {
             context.drop_record(DropReason::NoWindow)?;
         }

@@ -39,6 +39,8 @@ pub(crate) struct WindowRules {
     /// How far before its window's end a result's timestamp can lie.
     pub(crate) span_ms: i64,
     pub(crate) emits: Emits,
+    /// Each record's time is that at which it is aggregated.
+    pub(crate) by_wall_clock: bool,
 }
 
 pub(crate) struct WindowResults<K, A> {
@@ -114,6 +116,24 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
     /// The aggregation's time.
     pub(super) fn now(&self, context: &mut Context) -> i64 {
         self.clock.now(context)
+    }
+
+    /// Moves the clock to the wall clock's time, unless that has been set back. Returns the time.
+    fn follow_wall_clock(&self, context: &mut Context) -> i64 {
+        self.clock.move_to(&mut context.cells, context.now_ms);
+        self.now(context)
+    }
+
+    /// The time at which the first of the windows that wait may close.
+    fn next_closing(&self) -> Option<i64> {
+        let least_end = self.closing.as_ref()?.least_time()?;
+        Some(least_end.saturating_add(self.rules.closes_after_ms))
+    }
+
+    fn wake_at_next_closing(&self, context: &mut Context) {
+        if let Some(due_ms) = self.next_closing() {
+            context.wake_at(due_ms);
+        }
     }
 
     /// Emits the windows that have closed, and then lets those before `newest` age in the store.
@@ -221,18 +241,40 @@ impl<K: Clone + 'static, A: Data, W: Windowing<K, A>> Aggregator<K, A>
     for WindowAggregate<K, A, W>
 {
     fn add(&mut self, context: &mut Context, record: &Addition<'_, K, A>) -> Result<()> {
-        match encode_key(&*self.keys, record.key, &mut self.key)? {
-            Some(key) => self.windowing.add(&mut self.results, context, key, record),
-            None => context.drop_record(DropReason::NullKey),
+        let Some(key) = encode_key(&*self.keys, record.key, &mut self.key)? else {
+            return context.drop_record(DropReason::NullKey);
+        };
+        let results = &mut self.results;
+        if !results.rules.by_wall_clock {
+            return self.windowing.add(results, context, key, record);
         }
+        let record = Addition {
+            timestamp: results.follow_wall_clock(context),
+            ..*record
+        };
+        self.windowing.add(results, context, key, &record)?;
+        results.wake_at_next_closing(context);
+        Ok(())
     }
 }
 
 impl<K: Clone + 'static, A: Data, W> Hooks for WindowAggregate<K, A, W> {
     fn on_time(&mut self, context: &mut Context) -> Result<()> {
-        self.results
-            .emit_closed(context, &Headers::default())
-            .map(drop)
+        let results = &mut self.results;
+        let by_wall_clock = results.rules.by_wall_clock;
+        // Not otherwise, since a clock that moves is a change to commit.
+        if by_wall_clock
+            && results
+                .next_closing()
+                .is_some_and(|due| due <= context.now_ms)
+        {
+            results.follow_wall_clock(context);
+        }
+        results.emit_closed(context, &Headers::default())?;
+        if by_wall_clock {
+            results.wake_at_next_closing(context);
+        }
+        Ok(())
     }
 
     fn before_commit(&mut self, context: &mut Context) -> Result<()> {
@@ -242,5 +284,11 @@ impl<K: Clone + 'static, A: Data, W> Hooks for WindowAggregate<K, A, W> {
     fn held_timestamp(&self) -> Option<i64> {
         let least_end = self.results.closing.as_ref()?.least_time()?;
         Some(least_end.saturating_sub(self.results.rules.span_ms))
+    }
+
+    fn closing_time(&mut self) -> Result<Option<i64>> {
+        let closing = self.results.closing.as_mut();
+        let last_end = closing.map_or(Ok(None), TimeQueue::greatest_time)?;
+        Ok(last_end.map(|end| end.saturating_add(self.results.rules.closes_after_ms)))
     }
 }

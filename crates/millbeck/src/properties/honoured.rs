@@ -170,6 +170,20 @@ impl Draft {
         self.set(Settings::skip_lost_input, one_of(value, "", choices)?)
     }
 
+    pub(super) fn idle_timeout(&mut self, _: &str, value: &str) -> Outcome {
+        self.set(
+            Settings::idle_timeout,
+            Duration::from_millis(number(value, 0)?),
+        )
+    }
+
+    pub(super) fn max_time_ahead(&mut self, _: &str, value: &str) -> Outcome {
+        self.set(
+            Settings::max_time_ahead,
+            Duration::from_millis(number(value, 0)?),
+        )
+    }
+
     /// The log checks the value, when it makes the topic.
     pub(super) fn topic_config(&mut self, key: &str, value: &str) -> Outcome {
         let key = key.strip_prefix("topic.").unwrap_or(key);

@@ -93,6 +93,8 @@ pub(super) const KEYS: &[Key] = &[
         Draft::skip_lost_input,
         "`Settings::skip_lost_input`. Kafka Streams applies `auto.offset.reset` there.",
     ),
+    honoured("millbeck.idle.timeout.ms", Draft::idle_timeout, "`Settings::idle_timeout`."),
+    honoured("millbeck.max.time.ahead.ms", Draft::max_time_ahead, "`Settings::max_time_ahead`."),
     refused(
         "topic.cleanup.policy topic.retention.bytes",
         &[],

@@ -27,6 +27,8 @@ pub(crate) struct Environment {
     pub(crate) commits: AtomicU64,
     /// How many tasks its applications have had, by which each begins at another worker.
     pub(crate) tasks_dealt: AtomicUsize,
+    /// How many callers are waiting for all windows to close.
+    pub(crate) closings: AtomicUsize,
     pub(crate) workers: OnceLock<Vec<Thread>>,
 }
 
@@ -49,6 +51,7 @@ impl Environment {
             max_unsaved_ms: 10 * 60 * 1000,
             commits: AtomicU64::new(0),
             tasks_dealt: AtomicUsize::new(0),
+            closings: AtomicUsize::new(0),
             workers: OnceLock::new(),
         }
     }

@@ -94,6 +94,24 @@ impl Runtime {
             }
         }
     }
+
+    /// Ends finite input: [settles](Self::settle), and then has every application give out its final
+    /// results, unmatched records and suppressed updates, those upstream first.
+    ///
+    /// Each operator's clock moves just far enough for that, and for good: a later record for one of
+    /// those windows is late. Only the tasks of this process are closed. Give the applications an
+    /// [idle timeout](Settings::idle_timeout), if only `Duration::MAX`, where a window is below another.
+    ///
+    /// # Errors
+    ///
+    /// If an application has stopped.
+    pub fn close_windows(&self) -> Result<()> {
+        self.settle()?;
+        self.0.environment.closings.fetch_add(1, SeqCst);
+        let settled = self.settle();
+        self.0.environment.closings.fetch_sub(1, SeqCst);
+        settled
+    }
 }
 
 impl Instance {

@@ -9,7 +9,7 @@ use super::lifecycle::StateListener;
 use super::{Callback, State};
 use crate::failure::Policies;
 use crate::metrics::{Restore, RestoreListener};
-use crate::time::millis;
+use crate::time::{TimeSettings, millis};
 use crate::{StartAt, TimePolicy};
 
 /// The least that an application needs to be promised about a crash.
@@ -52,6 +52,7 @@ pub struct Settings {
     pub(super) group: GroupSettings,
     pub(crate) policies: Policies,
     pub(crate) time_policy: TimePolicy,
+    pub(crate) time: TimeSettings,
     /// The `bootstrap.servers` of a properties file, which a start on another log warns of.
     pub(crate) ignored_servers: Option<String>,
     properties: Undisclosed,
@@ -88,6 +89,7 @@ impl Settings {
             group: GroupSettings::default(),
             policies: Policies::default(),
             time_policy: TimePolicy::Fail,
+            time: TimeSettings::default(),
             ignored_servers: None,
             properties: Undisclosed::default(),
         }

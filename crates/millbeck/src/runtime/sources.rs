@@ -88,7 +88,7 @@ pub(super) fn find(
         let mut letters = policies.dead_letter_topics();
         if let Some(name) = letters.find(|&name| topics.iter().any(|topic| topic.name == *name)) {
             return Err(Error::Setup(format!(
-                "`{name}` would get its own dead letters, for ever; give its source another policy"
+                "`{name}` would get its own dead letters or late records, for ever; send them elsewhere"
             )));
         }
         check_counts(graph, id, &topics)?;

@@ -1,10 +1,12 @@
 //! The key-value store's handle.
 
 use std::ops::Deref;
+use std::rc::Rc;
 
 use millbeck_state::Stamped;
 
 use super::{Declared, Recency, Writer};
+use crate::operators::Deadlines;
 use crate::{Data, Error, Result, StoreReader, StoreRef};
 
 /// A task's partition of a [key-value store](crate::Builder::key_value_store).
@@ -15,6 +17,7 @@ use crate::{Data, Error, Result, StoreReader, StoreRef};
 pub struct KeyValueStore<K, V> {
     pub(crate) writer: Writer<K, V>,
     pub(crate) recency: Option<Recency>,
+    pub(crate) deadlines: Option<Rc<Deadlines>>,
 }
 
 impl<K: 'static, V: Data> KeyValueStore<K, V> {
@@ -93,9 +96,14 @@ impl<K: 'static, V: Data> KeyValueStore<K, V> {
         change: impl FnOnce(&mut Option<Stamped<V>>) -> R,
     ) -> Result<R> {
         self.writer.with_key(key, |stored, store| {
-            let (result, exists) = store.update(stored, |row| (change(row), row.is_some()))?;
+            let time = |row: &Option<Stamped<V>>| row.as_ref().map(|row| row.timestamp);
+            let (before, result, after) =
+                store.update(stored, |row| (time(row), change(row), time(row)))?;
+            if let Some(deadlines) = &self.deadlines {
+                deadlines.note(stored, before, after)?;
+            }
             match &self.recency {
-                Some(recency) if exists => {
+                Some(recency) if after.is_some() => {
                     recency.note_use(stored)?;
                     while let Some(oldest) = recency.take_surplus()? {
                         store.put(&oldest, None)?;

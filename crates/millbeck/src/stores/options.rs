@@ -4,11 +4,13 @@ use std::any::Any;
 use std::marker::PhantomData;
 use std::num::NonZero;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millbeck_state::{BoxError, Layout, PastVersion, ValueCodec};
 
 use super::Recency;
 use crate::codec::PastVersionCodec;
+use crate::time::millis;
 use crate::topology::Node;
 use crate::{Codec, Data, DataCodec, Emission, Encoded};
 
@@ -37,6 +39,7 @@ pub(crate) struct StoreSettings {
     pub(crate) backing: Backing,
     pub(crate) topic_configs: Vec<(String, String)>,
     pub(crate) max_rows: Option<NonZero<usize>>,
+    pub(crate) time_to_live_ms: Option<i64>,
     pub(crate) emission: Option<Emission>,
     /// An `Arc<dyn Codec<_>>` for keys, until the store takes it.
     pub(crate) keys: Option<Arc<dyn Any + Send + Sync>>,
@@ -176,6 +179,32 @@ impl<V: 'static> StoreOptions<V> {
     /// and tables that are rebuilt from their topic. A processor has [`lru_store`](crate::Builder::lru_store).
     pub fn max_rows(mut self, max_rows: NonZero<usize>) -> Self {
         self.settings.max_rows = Some(max_rows);
+        self
+    }
+
+    /// Deletes each row once its task has read a record that is `length` later than the row's timestamp.
+    /// Those below a table are told, with the moment of expiry as the timestamp, and an aggregate then
+    /// starts afresh. A row whose timestamp is 0 has no time, and stays.
+    ///
+    /// This takes a second store. The length can be changed between runs, and given to a store that
+    /// has rows. It is for key-value and LRU stores and for tables; `build` refuses it for windows, versions,
+    /// suppressions, aggregates of tables, and tables that are rebuilt from their topic.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use millbeck::*;
+    /// # let [input, output] = ["input", "output"].map(Topic::<i64, Option<i64>>::new);
+    /// # let builder = Builder::new();
+    /// let for_a_second = StoreOptions::default().time_to_live(Duration::from_secs(1));
+    /// builder.table(&input).materialized(for_a_second).to_stream().to(&output);
+    /// # let mut driver = TestDriver::new(&builder.build()?)?;
+    /// driver.send(&input, 1, Some(5), 100)?;
+    /// driver.send(&input, 2, Some(6), 5_000)?;
+    /// assert_eq!(driver.read(&output)?[1], Record::new(1, None, 1_100));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn time_to_live(mut self, length: Duration) -> Self {
+        self.settings.time_to_live_ms = Some(millis(length));
         self
     }
 

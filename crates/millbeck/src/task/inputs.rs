@@ -9,6 +9,7 @@ use super::key_check::KeyCheck;
 use super::lost_input::LostInput;
 use super::metadata::{self, Skips};
 use super::patience::Patience;
+use super::preload::Preload;
 use crate::cursor::Cursor;
 use crate::failure::{InputRecord, InputSource};
 use crate::operators::{Context, SourceOperator, Staged};
@@ -46,6 +47,9 @@ pub(super) struct Input {
     pub(super) sealed_position: Offset,
     pub(super) committed_position: Offset,
     pub(super) patience: Patience,
+    pub(super) preload: Preload,
+    /// Whether its timestamps count towards the task's time.
+    pub(super) moves_time: bool,
     /// It goes once it has warned.
     pub(super) key_check: Option<KeyCheck>,
 }
@@ -54,6 +58,16 @@ impl Input {
     pub(super) fn position(&self) -> Offset {
         self.staged
             .map_or(self.cursor.position(), |(_, offset)| offset)
+    }
+
+    /// Its partition, as it stands if all of it has been read.
+    pub(super) fn origin(&self) -> Origin {
+        let partition = &self.cursor.partition;
+        Origin {
+            topic: partition.topic.clone(),
+            partitions: partition.partition..partition.partition + 1,
+            sum_of_ends: self.position(),
+        }
     }
 
     fn fetch(&mut self, max_bytes: usize, waker: &Waker) -> Result<bool> {
@@ -116,7 +130,7 @@ impl Input {
     /// Runs the record that waits through the operators.
     #[inline]
     fn forward(&mut self, context: &mut Context) -> Result<()> {
-        if !context.failures.may_skip {
+        if !context.failures.tracks_records() {
             return self.source.forward(context);
         }
         context.failures.input = self.last_record();
@@ -189,10 +203,19 @@ impl Inputs {
             let Some(input) = self.next_in_turn().filter(|_| !context.unfinished) else {
                 return Ok(done > 0);
             };
-            let (timestamp, offset) = input.staged.take().expect("only a staged input has a turn");
+            let (timestamp, offset) = input.staged.expect("only a staged input has a turn");
+            let time = if input.moves_time {
+                timestamp
+            } else {
+                i64::MIN
+            };
+            if !context.admits(time)? {
+                return Ok(done > 0 || context.unfinished);
+            }
+            input.staged = None;
             input.time = input.time.max(timestamp);
             context.tally.records_in += u64::from(!input.is_internal);
-            context.begin_record(input.index, offset, timestamp);
+            context.begin_record(input.index, offset, time);
             input
                 .forward(context)
                 .map_err(|error| error.at(&input.cursor.partition, offset))?;
@@ -208,6 +231,7 @@ impl Inputs {
         let mut next: Option<(i64, &mut Input)> = None;
         for input in &mut self.0 {
             match input.staged {
+                staged if input.goes_first() => return staged.and(Some(input)),
                 Some((timestamp, _))
                     if next.as_ref().is_none_or(|(least, _)| timestamp < *least) =>
                 {
@@ -261,15 +285,8 @@ impl Inputs {
 
     /// The unmarked inputs as they stand.
     pub(super) fn origins(&self) -> impl Iterator<Item = Origin> {
-        self.0.iter().filter(|input| !input.is_marked).map(|input| {
-            let partition = &input.cursor.partition;
-            let partitions = partition.partition..partition.partition + 1;
-            Origin {
-                topic: partition.topic.clone(),
-                partitions,
-                sum_of_ends: input.position(),
-            }
-        })
+        let unmarked = self.0.iter().filter(|input| !input.is_marked);
+        unmarked.map(Input::origin)
     }
 
     pub(super) fn seal(&mut self, context: &Context, transaction: &mut Transaction) {
@@ -299,10 +316,7 @@ impl Reached for Inputs {
     }
 
     fn time(&self) -> i64 {
-        self.0
-            .iter()
-            .map(|input| input.time)
-            .max()
-            .unwrap_or(i64::MIN)
+        let timed = self.0.iter().filter(|input| input.moves_time);
+        timed.map(|input| input.time).max().unwrap_or(i64::MIN)
     }
 }

@@ -3,8 +3,10 @@
 //! A task lives on one thread and takes no locks. Tasks meet only through committed records, so each
 //! can seal its share of a commit whenever it is between two records, without waiting for the others.
 
+mod callers;
 mod freshness;
 mod global_store;
+mod idle;
 mod inputs;
 mod kept;
 mod key_check;
@@ -15,6 +17,7 @@ mod metadata;
 mod open;
 mod open_stores;
 mod patience;
+mod preload;
 mod processors;
 mod replay;
 mod report;
@@ -31,6 +34,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Wake, Waker};
 use std::thread::Thread;
 
+use callers::Callers;
+use idle::Idle;
 use inputs::Inputs;
 use kept::KeptStore;
 pub(crate) use metadata::{Aside, Skips};
@@ -45,7 +50,7 @@ use crate::metrics::{Monitor, Tally};
 use crate::operators::{Cells, Context};
 use crate::runtime::{Ends, Environment, Errand};
 use crate::stores::Globals;
-use crate::time::{Announcer, Holdback, Progress, Reached};
+use crate::time::{Announcer, Holdback, Holding, Progress, Reached};
 use crate::topology::NodeId;
 
 const CHECKPOINT_INTERVAL_MS: u64 = 30_000;
@@ -72,6 +77,11 @@ impl Wake for Signal {
     }
 }
 
+fn tell_of_time(hooks: &[GuardedHooks], context: &mut Context) -> Result<()> {
+    let tell = |hooks: &GuardedHooks| hooks.call(context, |hooks, context| hooks.on_time(context));
+    hooks.iter().try_for_each(tell)
+}
+
 pub(crate) struct Task {
     pub(crate) id: TaskId,
     environment: Arc<Environment>,
@@ -80,6 +90,7 @@ pub(crate) struct Task {
     inputs: Inputs,
     hooks: Vec<GuardedHooks>,
     processors: Processors,
+    callers: Callers,
     stores: Vec<Box<dyn KeptStore>>,
     /// It reads a global store's topic, and its positions are that store's.
     is_global: bool,
@@ -87,6 +98,7 @@ pub(crate) struct Task {
     awaited_globals: Option<Arc<Globals>>,
     typed_stores: BTreeMap<(NodeId, usize), Rc<dyn Any>>,
     holdback: Holdback,
+    idle: Idle,
     announcers: Vec<Announcer>,
     signal: Arc<Signal>,
     waker: Waker,
@@ -128,7 +140,13 @@ impl Task {
 
     pub(crate) fn deadline_ms(&self) -> Option<i64> {
         let punctuation = self.context.alarms.wall_clock_ms();
-        self.end_of_wait_ms().into_iter().chain(punctuation).min()
+        let others = [punctuation, self.context.wake_ms, self.idle.deadline_ms()];
+        others
+            .into_iter()
+            .flatten()
+            .chain(self.callers.deadline_ms())
+            .chain(self.end_of_wait_ms())
+            .min()
     }
 
     /// When it stops waiting for an input or a writer.
@@ -145,6 +163,7 @@ impl Task {
         !self.signal.raised.load(SeqCst)
             && self.end_of_wait_ms().is_none()
             && !self.holdback.is_probing()
+            && self.callers.held().is_none()
             && !self.has_changes
             && !self.is_restoring()
             && self.inputs.is_drained()
@@ -223,27 +242,30 @@ impl Task {
         worked |= self
             .holdback
             .advance(&self.environment, &self.inputs, now_ms, &self.waker)?;
+        self.note_loaded()?;
+        let context = &mut self.context;
         let limits = (
             self.holdback.time_limit(),
             self.holdback
                 .join_limit(&*self.environment.log, &self.inputs)?,
         );
+        let limits = (self.callers.hold(limits.0), self.callers.hold(limits.1));
         let time_moved = (context.time_limit, context.join_limit) != limits;
         (context.time_limit, context.join_limit) = limits;
         self.processors.start(context)?;
-        if std::mem::take(&mut context.unfinished) || time_moved {
-            self.hooks.iter().try_for_each(|hooks| {
-                hooks.call(context, |hooks, context| hooks.on_time(context))
-            })?;
+        let is_woken = context.wake_ms.take_if(|due| *due <= now_ms).is_some();
+        if std::mem::take(&mut context.unfinished) || time_moved || is_woken {
+            tell_of_time(&self.hooks, context)?;
             worked = true;
         }
+        worked |= self.callers.drive(context, &self.waker)?;
         worked |= self.processors.punctuate(context)?;
         let first_timestamp = context.tally.first_timestamp.or(self.inputs.least_staged());
         if self.inputs.process(context)? {
             context.tally.first_timestamp = first_timestamp;
             worked = true;
         }
-        Ok(worked)
+        Ok(self.move_idle_time(now_ms, worked)? || worked)
     }
 
     /// Reports its memory, and works out whether it has anything to commit.
@@ -263,16 +285,24 @@ impl Task {
     }
 
     fn progress(&self) -> Progress {
-        let held = self
-            .hooks
-            .iter()
-            .filter_map(|hooks| hooks.hooks.borrow().held_timestamp());
-        let is_idle = self.inputs.is_drained() && !self.context.unfinished;
+        let (mut held, mut expiry) = (i64::MAX, i64::MAX);
+        for hooks in &self.hooks {
+            let hooks = hooks.hooks.borrow();
+            held = hooks.held_timestamp().map_or(held, |it| it.min(held));
+            expiry = hooks.next_expiry().map_or(expiry, |it| it.min(expiry));
+        }
+        let is_idle =
+            self.inputs.is_drained() && !self.context.unfinished && self.callers.held().is_none();
         let upstream = self.holdback.idle_until().filter(|_| is_idle);
+        let own = self.holding(held, expiry);
         Progress {
-            frontier: held.fold(self.inputs.frontier(self.holdback.bound()), i64::min),
-            disordered: self.holdback.is_disordered(),
-            idle_until: upstream.map(|upstream| {
+            frontier: match self.inputs.is_loading() {
+                true => i64::MIN,
+                false => (self.inputs.frontier(self.holdback.bound())).min(held.min(expiry)),
+            },
+            disordered: self.holdback.is_disordered() || self.callers.reorder(),
+            holding: upstream.map_or(Holding::NOTHING, |(_, above)| own.and(above)),
+            idle_until: upstream.map(|(upstream, _)| {
                 upstream
                     .iter()
                     .cloned()
@@ -321,7 +351,7 @@ impl Task {
         self.sealed_cells.clone_from(&self.context.cells);
         let tally = std::mem::take(&mut self.context.tally);
         // Flushing may have begun a burst.
-        if self.context.unfinished {
+        if self.inputs.finish_loading() || self.context.unfinished || self.is_moving_time() {
             self.nudge();
         }
         self.take_stock();

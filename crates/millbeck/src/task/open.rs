@@ -7,18 +7,23 @@ use std::task::Waker;
 
 use millbeck_log::{Position, TaskId, TopicPartition};
 
+use super::callers::Callers;
+use super::idle::Idle;
 use super::inputs::{Input, Inputs};
 use super::key_check::KeyCheck;
 use super::lost_input::LostInput;
 use super::open_stores::OpeningStores;
 use super::patience::Patience;
+use super::preload::Preload;
 use super::processors::Processors;
 use super::standby::Followers;
 use super::{Signal, Skips, Standby, Task, metadata};
 use crate::failure::InputSource;
+use crate::operators::{Context, SourceOperator};
+use crate::output::TopicWriter;
 use crate::runtime::{Deployment, Environment, Survey};
 use crate::time::{Announcer, Holdback, Reached, millis};
-use crate::topology::{Parts, Role, Wiring};
+use crate::topology::{NodeId, Parts, Role, Wiring};
 use crate::{Error, Result};
 
 pub(super) type Positions = BTreeMap<TopicPartition, Position>;
@@ -57,14 +62,7 @@ impl Task {
         let typed_stores = parts.stores.into_iter();
         let typed_stores = typed_stores.map(|(place, store)| (place, store.typed));
 
-        let mut announcers = Vec::new();
-        for writer in &parts.context.writers {
-            if let Some(place) = deployment.place_among_writers(&writer.name, id) {
-                let topic = (writer.name.clone(), writer.partitions());
-                let application = &deployment.settings.application_id;
-                announcers.push(Announcer::open(survey, topic, application, place));
-            }
-        }
+        let announcers = open_announcers(deployment, id, &parts.context, survey);
 
         let mut context = parts.context;
         context.greatest_timestamp = inputs.time();
@@ -82,9 +80,16 @@ impl Task {
             is_global: global.is_some(),
             awaited_globals: global.is_none().then(|| deployment.globals.clone()),
             processors: Processors::new(parts.processors),
+            callers: Callers(parts.callers),
             sealed_cells: context.cells.clone(),
             context,
             inputs,
+            idle: Idle::new(
+                deployment.settings.time.idle_timeout,
+                &deployment.topology.0,
+                &parts.clocks,
+                &parts.hooks,
+            ),
             hooks: parts.hooks,
             stores,
             typed_stores: typed_stores.collect(),
@@ -118,6 +123,39 @@ fn check_cells(task: TaskId, parts: &Parts) -> Result<()> {
     )))
 }
 
+fn open_announcers(
+    deployment: &Deployment,
+    task: TaskId,
+    context: &Context,
+    survey: &Survey,
+) -> Vec<Announcer> {
+    let open = |writer: &TopicWriter| {
+        let place = deployment.place_among_writers(&writer.name, task)?;
+        let topic = (writer.name.clone(), writer.partitions());
+        let application = &deployment.settings.application_id;
+        Some(Announcer::open(survey, topic, application, place))
+    };
+    context.writers.iter().filter_map(open).collect()
+}
+
+/// Gives each partition that the task reads a source operator of its own.
+fn share_sources(
+    task: TaskId,
+    parts: &mut Parts,
+    survey: &Survey,
+) -> Vec<(NodeId, TopicPartition, Box<dyn SourceOperator>)> {
+    let mut sources = Vec::new();
+    for (node, source) in std::mem::take(&mut parts.sources) {
+        let own = survey.inputs[&task]
+            .iter()
+            .filter(|(reader, _)| *reader == node);
+        let partitions: Vec<_> = own.map(|(_, partition)| partition.clone()).collect();
+        let shared = source.share(partitions.len()).into_iter().zip(partitions);
+        sources.extend(shared.map(|(source, partition)| (node, partition, source)));
+    }
+    sources
+}
+
 fn open_inputs(
     environment: &Environment,
     deployment: &Deployment,
@@ -136,17 +174,12 @@ fn open_inputs(
         .is_some();
     // A global store is outside time, so none of its partitions waits for another.
     let max_task_idle = deployment.settings.max_task_idle.filter(|_| !is_global);
-    let mut sources = Vec::new();
-    for (node, source) in std::mem::take(&mut parts.sources) {
-        let own = survey.inputs[&task]
-            .iter()
-            .filter(|(reader, _)| *reader == node);
-        let partitions: Vec<_> = own.map(|(_, partition)| partition.clone()).collect();
-        let shared = source.share(partitions.len()).into_iter().zip(partitions);
-        sources.extend(shared.map(|(source, partition)| (node, partition, source)));
-    }
+    let mut sources = share_sources(task, parts, survey);
     sources.sort_by_key(|(node, partition, _)| (!is_table(*node), partition.clone()));
 
+    // Today's copy of a table must not take a replay's time to today.
+    let is_preloaded = |node| deployment.topology.0.is_preloaded(node);
+    let all_preloaded = sources.iter().all(|(node, ..)| is_preloaded(*node));
     let mut inputs = Vec::new();
     for (node, partition, source) in sources {
         parts.context.inputs.push(partition.clone());
@@ -174,6 +207,7 @@ fn open_inputs(
             operator: deployment.topology.0.operator_name(node),
             on_failure: Rc::new(InputSource {
                 partition: partition.clone(),
+                is_internal: matches!(nodes[node].role, Role::ShuffleIn),
                 policies: deployment.policies_of(node),
                 lettered_before: metadata::lettered_before(&position),
             }),
@@ -191,6 +225,8 @@ fn open_inputs(
             sealed_position: position.offset,
             committed_position: position.offset,
             patience: Patience::new(max_task_idle),
+            preload: Preload::new(is_preloaded(node)),
+            moves_time: all_preloaded || !is_preloaded(node),
             key_check: KeyCheck::new(deployment, node),
         });
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use millbeck_log::{Offset, Receipt, TopicPartition, Transaction};
 
 use super::mark::{self, Mark};
-use super::{Progress, marks_topic};
+use super::{Holding, Progress, marks_topic};
 use crate::Result;
 use crate::output::TopicWriter;
 use crate::runtime::Survey;
@@ -67,6 +67,7 @@ impl Announcer {
                 frontier,
                 disordered: progress.disordered,
                 idle_until: None,
+                holding: Holding::NOTHING,
             },
             false if self.has_news(progress) => progress.clone(),
             false => return Ok(()),

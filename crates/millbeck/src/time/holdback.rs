@@ -11,7 +11,7 @@ use std::task::Waker;
 use millbeck_log::{Log, Offset, RecordRef, TopicPartition};
 
 use super::mark::{self, Mark};
-use super::{Origin, Progress, marks_topic};
+use super::{Holding, Leeway, Origin, Progress, marks_topic};
 use crate::Result;
 use crate::cursor::Cursor;
 use crate::runtime::{Environment, Errand, Survey};
@@ -69,6 +69,8 @@ pub(crate) struct Holdback {
     probe: Option<Probe>,
     /// Set while every writer is confirmed idle.
     idle_until: Option<Vec<Origin>>,
+    /// What they held then.
+    holding: Holding,
 }
 
 impl Holdback {
@@ -82,6 +84,7 @@ impl Holdback {
             stale: true,
             probe: None,
             idle_until: None,
+            holding: Holding::NOTHING,
         }
     }
 
@@ -157,17 +160,47 @@ impl Holdback {
                 limit = limit.min(reached.max(self.bound));
             } else if !(feed.waiting.is_empty() && is_still_idle(writer, log)?) {
                 limit = limit.min(reached);
+            } else if let Some(writer) = writer {
+                limit = limit.min(reached.max(writer.holding.promised));
             }
         }
         Ok(limit)
     }
 
-    /// What all writers are waiting for, if all are idle.
-    pub(crate) fn idle_until(&self) -> Option<&[Origin]> {
+    /// Whether each writer of an input has passed on all that it had to preload.
+    pub(crate) fn has_loaded(&self, log: &dyn Log, input: usize) -> Result<bool> {
+        let feeds = self.feeds.iter().filter(|feed| feed.input == input);
+        for writers in feeds.flat_map(|feed| &feed.applications) {
+            for writer in (0..writers.count.unwrap_or(1)).map(|it| writers.heard.get(&it)) {
+                let is_done = match writer {
+                    Some(writer) if writer.frontier > i64::MIN => true,
+                    // It had nothing to load. A remote log cannot be asked here if that is still so.
+                    Some(writer) if log.is_remote() => writer.idle_until.is_some(),
+                    _ => is_still_idle(writer, log)?,
+                };
+                if !is_done {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// What all writers are waiting for and what they hold, if all are idle.
+    pub(crate) fn idle_until(&self) -> Option<(&[Origin], Holding)> {
         if self.feeds.is_empty() {
-            Some(&[])
+            Some((&[], Holding::NOTHING))
         } else {
-            self.idle_until.as_deref()
+            Some((self.idle_until.as_deref()?, self.holding))
+        }
+    }
+
+    pub(crate) fn leeway(&self) -> Leeway {
+        let (reached, idle) = (self.bound().unwrap_or(i64::MAX), self.idle_until());
+        Leeway {
+            reached,
+            while_idle: idle.map_or(reached, |(_, holding)| holding.any.max(reached)),
+            origins: idle.map_or(Vec::new(), |(origins, _)| origins.to_vec()),
         }
     }
 
@@ -283,13 +316,15 @@ impl Holdback {
 
     fn let_idle_writers_go(&mut self, probe: &Probe, unchanged: Vec<Origin>) {
         let (mut bound, mut all_idle) = (probe.reached, true);
+        self.holding = Holding::NOTHING;
         for writer in &probe.writers {
+            self.holding = self.holding.and(writer.holding);
             let origins = writer.idle_until.as_ref();
             if !origins.is_some_and(|all| all.iter().all(|origin| unchanged.contains(origin))) {
                 (bound, all_idle) = (bound.min(writer.frontier), false);
             }
         }
-        self.bound = self.bound.max(bound);
+        self.bound = self.bound.max(bound.min(self.holding.promised));
         self.idle_until = (all_idle && !self.stale).then(|| Origin::condense(unchanged));
     }
 }
@@ -311,12 +346,8 @@ fn unchanged_origins(log: &dyn Log, writers: &[Arc<Progress>]) -> Result<Vec<Ori
 }
 
 fn is_still_idle(writer: Option<&Arc<Progress>>, log: &dyn Log) -> Result<bool> {
-    let Some(origins) = writer.and_then(|writer| writer.idle_until.as_ref()) else {
-        return Ok(false);
-    };
-    origins.iter().try_fold(true, |is_idle, origin| {
-        Ok(is_idle && origin.is_unchanged(log)?)
-    })
+    let origins = writer.and_then(|writer| writer.idle_until.as_ref());
+    origins.map_or(Ok(false), |origins| Origin::are_unchanged(origins, log))
 }
 
 impl Feed {

@@ -12,7 +12,7 @@ use millbeck_log::{Log, Offset, TopicPartition};
 
 use crate::{Error, Result};
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const TOPIC_PREFIX: &str = "_millbeck-marks-";
 
 pub(crate) fn marks_topic(topic: &str) -> String {
@@ -40,6 +40,31 @@ pub(crate) struct Progress {
     pub(crate) disordered: bool,
     /// Set if it has nothing to do, and will have nothing until one of these grows.
     pub(crate) idle_until: Option<Vec<Origin>>,
+    /// It says nothing unless the writer is idle, since the frontier then allows for it.
+    pub(crate) holding: Holding,
+}
+
+/// The least timestamps of the results that an idle writer, or one above it, still holds back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Holding {
+    /// Of any. Quiet does not take a reader's time past it.
+    pub(crate) any: i64,
+    /// Of those that an idle timeout will release. Nothing takes a reader's time past it.
+    pub(crate) promised: i64,
+}
+
+impl Holding {
+    pub(crate) const NOTHING: Self = Self {
+        any: i64::MAX,
+        promised: i64::MAX,
+    };
+
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            any: self.any.min(other.any),
+            promised: self.promised.min(other.promised),
+        }
+    }
 }
 
 /// Some partitions of a topic at the top of the flow, as they stood when a writer fell idle.
@@ -66,6 +91,12 @@ impl Origin {
             }
         }
         Ok(sum == self.sum_of_ends)
+    }
+
+    pub(super) fn are_unchanged(origins: &[Self], log: &dyn Log) -> Result<bool> {
+        origins.iter().try_fold(true, |so_far, origin| {
+            Ok(so_far && origin.is_unchanged(log)?)
+        })
     }
 
     /// Joins neighbours and removes repeats, so that a mark stays small however wide the flow is.
@@ -113,6 +144,8 @@ impl Mark {
         out.put_i64(self.written);
         out.put_i64(self.progress.frontier);
         out.put_u8(self.progress.disordered.into());
+        out.put_i64(self.progress.holding.any);
+        out.put_i64(self.progress.holding.promised);
         out.put_u8(self.progress.idle_until.is_some().into());
         for origin in self.progress.idle_until.iter().flatten() {
             out.put_u32(origin.topic.len() as u32);
@@ -132,6 +165,7 @@ impl Mark {
         let mut bytes = bytes.strip_prefix(&[VERSION])?;
         let (writers, written) = (bytes.try_get_u32().ok()?, bytes.try_get_i64().ok()?);
         let (frontier, disordered) = (bytes.try_get_i64().ok()?, bytes.try_get_u8().ok()? != 0);
+        let (any, promised) = (bytes.try_get_i64().ok()?, bytes.try_get_i64().ok()?);
         let mut idle_until = (bytes.try_get_u8().ok()? != 0).then(Vec::new);
         while !bytes.is_empty() {
             let length = bytes.try_get_u32().ok()? as usize;
@@ -148,6 +182,7 @@ impl Mark {
                 frontier,
                 disordered,
                 idle_until,
+                holding: Holding { any, promised },
             },
         })
     }
@@ -185,6 +220,10 @@ mod tests {
             frontier: -3,
             disordered: true,
             idle_until: Some(vec![origin("a", 2..4, 9)]),
+            holding: Holding {
+                any: 5,
+                promised: 8,
+            },
         };
         let mark = Mark {
             writers: 4,

@@ -4,16 +4,22 @@
 //! reader's clocks, the others' records would be dropped as late, although every input was in order.
 //! So each writer records [marks](mark) of how far it has come, in the transactions that carry its
 //! records, and a reader [holds](holdback) its clocks to the least of them.
+//!
+//! With an idle timeout, time also goes on while the input is [quiet].
 
 mod announcer;
 mod holdback;
 mod mark;
+mod quiet;
+mod settings;
 
 use std::time::Duration;
 
 pub(crate) use announcer::Announcer;
 pub(crate) use holdback::{Holdback, Reached};
-pub(crate) use mark::{Origin, Progress, is_marks_topic, marks_topic};
+pub(crate) use mark::{Holding, Origin, Progress, is_marks_topic, marks_topic};
+pub(crate) use quiet::{Leeway, Lull, Spell};
+pub(crate) use settings::TimeSettings;
 
 /// Whole milliseconds, saturating.
 pub(crate) fn millis(duration: Duration) -> i64 {

@@ -54,6 +54,8 @@ pub(crate) struct Node {
     pub(crate) windows: Option<WindowRules>,
     /// Set if it is a versioned table or a view of one: how far back its rows can be looked up.
     pub(crate) history_ms: Option<i64>,
+    /// It aggregates a table, and so takes old values back out of its rows.
+    pub(crate) subtracts: bool,
     /// What decides how its stores or its repartition topic are read, and so may not change between runs.
     pub(crate) facts: BTreeMap<&'static str, String>,
     pub(crate) build: Box<Build>,
@@ -86,6 +88,7 @@ pub(crate) struct SourceSpec {
     pub(crate) subscription: Subscription,
     pub(crate) policies: Policies,
     pub(crate) is_table: bool,
+    pub(crate) is_preloaded: bool,
     pub(crate) start_at: Option<StartAt>,
     /// The applications whose time marks it follows.
     pub(crate) writers: Vec<Arc<str>>,
@@ -140,6 +143,7 @@ impl Node {
             spared_ports: Vec::new(),
             windows: None,
             history_ms: None,
+            subtracts: false,
             facts: BTreeMap::new(),
             build: Box::new(build),
         }

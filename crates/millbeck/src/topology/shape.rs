@@ -136,7 +136,7 @@ impl Analysis {
     }
 
     /// This node, and all whose records reach it.
-    pub(super) fn nodes_above(&self, node: NodeId, across_shuffles: bool) -> Vec<NodeId> {
+    pub(crate) fn nodes_above(&self, node: NodeId, across_shuffles: bool) -> Vec<NodeId> {
         let (mut above, mut met) = (BTreeSet::from([node]), Vec::new());
         if self.nodes[node].parents.is_empty() {
             // A declared store is written by the processors that it is connected to.

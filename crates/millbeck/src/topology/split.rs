@@ -69,6 +69,12 @@ impl Analysis {
         joins.map(|(_, readers)| readers).collect()
     }
 
+    /// Whether all that a node reads comes from sources that are preloaded.
+    pub(crate) fn is_preloaded(&self, reader: NodeId) -> bool {
+        let mut above = self.nodes_above(reader, true).into_iter();
+        above.all(|id| !matches!(&self.nodes[id].role, Role::Source(it) if !it.is_preloaded))
+    }
+
     /// Whether the tasks that read a shuffle also feed it. They could never wait for its writers.
     pub(crate) fn is_cyclic(&self, shuffle_in: NodeId) -> bool {
         let ends = |reader: NodeId| {

@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millbeck_log::TaskId;
 use millbeck_state::{Disk, Durable, MemoryDisk, Store, StoreConfig};
@@ -14,7 +15,9 @@ use millbeck_state::{Disk, Durable, MemoryDisk, Store, StoreConfig};
 use super::{Node, NodeId};
 use crate::codec::Data;
 use crate::failure::{Failures, Guard, GuardedHooks};
-use crate::operators::{CellId, Context, Hooks, Inlet, SourceOperator, fan_out};
+use crate::operators::{
+    Caller, CellId, Context, Deadlines, Hooks, Inlet, OperatorClock, SourceOperator, fan_out,
+};
 use crate::output::TopicWriter;
 use crate::processor::{Children, Lifecycle};
 use crate::runtime::Deployment;
@@ -39,6 +42,10 @@ pub(crate) struct Parts {
     pub(crate) hooks: Vec<GuardedHooks>,
     /// In the same order.
     pub(crate) processors: Vec<GuardedHooks<dyn Lifecycle>>,
+    /// Likewise.
+    pub(crate) callers: Vec<GuardedHooks<dyn Caller>>,
+    /// Lower operators' come first.
+    pub(crate) clocks: Vec<(NodeId, OperatorClock)>,
     /// For each table that is rebuilt from its source, what writes that topic's records to its store.
     pub(crate) replays: BTreeMap<NodeId, Box<dyn SourceOperator>>,
     /// By node, and by place among the node's stores.
@@ -54,6 +61,7 @@ pub(crate) struct Wiring<'a> {
     named_children: BTreeMap<NodeId, Children>,
     /// For each node, the inlets of its children, last child first.
     inlets: BTreeMap<NodeId, Vec<Box<dyn Any>>>,
+    deadlines: BTreeMap<NodeId, Rc<Deadlines>>,
     parts: Parts,
 }
 
@@ -70,6 +78,7 @@ impl<'a> Wiring<'a> {
             node: 0,
             named_children: BTreeMap::new(),
             inlets: BTreeMap::new(),
+            deadlines: BTreeMap::new(),
             parts: Parts::default(),
         };
         wiring.parts.context.partition = task.partition;
@@ -85,6 +94,8 @@ impl<'a> Wiring<'a> {
         }
         wiring.parts.hooks.reverse();
         wiring.parts.processors.reverse();
+        wiring.parts.callers.reverse();
+        wiring.parts.context.gates.reverse();
         Ok(wiring.parts)
     }
 
@@ -184,7 +195,9 @@ impl<'a> Wiring<'a> {
         port: usize,
         inlet: impl FnMut(&mut Context, Record<K, V>) -> Result<()> + 'static,
     ) {
-        let inlet = self.guard().around(self.may_skip(), inlet);
+        let inlet = self
+            .guard()
+            .around(self.parts.context.failures.tracks_records(), inlet);
         self.inlets
             .entry(self.node().parents[port])
             .or_default()
@@ -208,6 +221,18 @@ impl<'a> Wiring<'a> {
         let operator = Rc::new(RefCell::new(operator));
         let (guard, hooks) = (self.guard(), operator.clone());
         self.parts.hooks.push(GuardedHooks { guard, hooks });
+        if operator.borrow().is_gate() {
+            let (guard, hooks) = (self.guard(), operator.clone());
+            (self.parts.context.gates).push(GuardedHooks { guard, hooks });
+        }
+        operator
+    }
+
+    /// As [`add_hooks`](Self::add_hooks), and has the task drive its calls too.
+    pub(crate) fn add_caller<O: Caller + 'static>(&mut self, operator: O) -> Rc<RefCell<O>> {
+        let operator = self.add_hooks(operator);
+        let (guard, hooks) = (self.guard(), operator.clone());
+        self.parts.callers.push(GuardedHooks { guard, hooks });
         operator
     }
 
@@ -223,6 +248,21 @@ impl<'a> Wiring<'a> {
     /// That of the sources which have none of their own.
     pub(crate) fn time_policy(&self) -> TimePolicy {
         self.deployment.settings.time_policy
+    }
+
+    /// The limit of the sources which have none of their own. A global store is outside time.
+    pub(crate) fn max_time_ahead(&self) -> Option<Duration> {
+        let limit = self.deployment.settings.time.max_ahead;
+        limit.filter(|_| !self.deployment.is_global(self.task))
+    }
+
+    pub(crate) fn keeps_originals(&self) -> bool {
+        self.deployment.settings.policies.keeps_originals
+    }
+
+    /// Lets the task move a clock of this node while there are no records.
+    pub(crate) fn add_clock(&mut self, clock: OperatorClock) {
+        self.parts.clocks.push((self.node, clock));
     }
 
     pub(crate) fn add_source(&mut self, source: impl SourceOperator + 'static) {
@@ -250,6 +290,21 @@ impl<'a> Wiring<'a> {
 
     pub(crate) fn is_versioned(&self, node: NodeId) -> bool {
         self.deployment.topology.0.nodes[node].history_ms.is_some()
+    }
+
+    pub(crate) fn time_to_live_ms(&self, node: NodeId) -> Option<i64> {
+        let node = &self.deployment.topology.0.nodes[node];
+        node.store_settings.time_to_live_ms
+    }
+
+    /// The queue by which a node's rows expire, if they do.
+    pub(crate) fn deadlines(&mut self, node: NodeId) -> Result<Option<Rc<Deadlines>>> {
+        if self.time_to_live_ms(node).is_some() && !self.deadlines.contains_key(&node) {
+            let last = self.deployment.topology.0.nodes[node].stores.len() - 1;
+            let deadlines = Deadlines::new(self.store(node, last)?);
+            self.deadlines.insert(node, Rc::new(deadlines));
+        }
+        Ok(self.deadlines.get(&node).cloned())
     }
 
     /// One of a node's stores, which is opened by whoever asks first.

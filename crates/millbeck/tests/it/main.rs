@@ -3,20 +3,27 @@
 
 mod aggregates;
 mod bounded_tables;
+mod calls;
 mod cogroup;
 mod crossings;
 mod custom_disk;
 mod damage;
+mod deduplication;
 mod editing;
 mod erasure;
+mod expiry;
 mod failures;
 mod global;
+mod idle;
 mod instances;
 mod keys;
+mod late;
 mod lifecycle;
 mod local_state;
+mod local_time;
 mod metrics;
 mod porting;
+mod preload;
 mod pressure;
 mod processors;
 mod read_only;

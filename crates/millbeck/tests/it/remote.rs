@@ -19,7 +19,7 @@ const CHANGELOG: &str = "app-counts-changelog";
 
 /// A log in memory that passes for a cluster, and shows what it was asked.
 #[derive(Default)]
-struct Cluster {
+pub(crate) struct Cluster {
     log: MemoryLog,
     specs: Mutex<BTreeMap<String, TopicSpec>>,
     /// How often workers have waited for a partition's offsets.
@@ -28,7 +28,7 @@ struct Cluster {
     is_cleaned: Mutex<bool>,
     hides_settings: Mutex<bool>,
     /// How many of the next errands that ask for offsets meet an outage.
-    outages: Mutex<usize>,
+    pub(crate) outages: Mutex<usize>,
 }
 
 macro_rules! delegate {
@@ -131,7 +131,7 @@ impl Reader for Distant {
     }
 }
 
-fn cluster() -> Arc<Cluster> {
+pub(crate) fn cluster() -> Arc<Cluster> {
     let cluster = Arc::new(Cluster::default());
     for (topic, partitions) in [("in", 2), ("out", 2), ("rows", 1)] {
         cluster

@@ -168,4 +168,9 @@ impl<K: 'static, V: Data> Hooks for GraceBuffer<K, V> {
     fn held_timestamp(&self) -> Option<i64> {
         self.queue.least_time()
     }
+
+    fn closing_time(&mut self) -> Result<Option<i64>> {
+        let last = self.queue.greatest_time()?;
+        Ok(last.map(|last| last.saturating_add(self.grace_ms)))
+    }
 }

@@ -12,6 +12,7 @@ use millbeck_state::{Layout, Stamped, Version, Window, WindowOrder};
 
 use super::{Join, JoinKind};
 use crate::codec::{Waiting, decode_key, encode_key};
+use crate::failure::{Late, encode_value};
 use crate::operators::clock::OperatorClock;
 use crate::operators::time_queue::{BURST_ENTRIES, TimeQueue};
 use crate::operators::{CellId, Context, Hooks, Inlet};
@@ -272,7 +273,12 @@ impl<V: Data> Side<V> {
             let value = record.value;
             buffer.put(&common.key, Some(Stamped { value, timestamp }))?;
         } else if is_unmatched && !self.keeps_unmatched {
-            context.drop_record(DropReason::Late)?;
+            context.drop_late(Some(Late {
+                key: &ORDER.decode_key(&common.key)?.0,
+                value: &|| encode_value(&record.value),
+                timestamp,
+                headers: &record.headers,
+            }))?;
         }
         drop(buffer);
         for (value, timestamp) in common.matches.drain(..) {
@@ -326,6 +332,12 @@ impl<V: Data> Side<V> {
 
     fn least_waiting(&self) -> Option<i64> {
         self.unmatched.as_ref()?.least_time()
+    }
+
+    fn closing_time(&mut self) -> Result<Option<i64>> {
+        let queue = self.unmatched.as_mut();
+        let last = queue.map_or(Ok(None), TimeQueue::greatest_time)?;
+        Ok(last.map(|last| last.saturating_add(self.rules.open_ms()).saturating_add(1)))
     }
 
     fn first_due(&self, time: i64) -> Option<i64> {
@@ -391,5 +403,9 @@ impl<K: Clone + 'static, L: Data, R: Data, W: Clone + 'static> Hooks for StreamJ
     fn held_timestamp(&self) -> Option<i64> {
         let sides = [self.left.least_waiting(), self.right.least_waiting()];
         sides.into_iter().flatten().min()
+    }
+
+    fn closing_time(&mut self) -> Result<Option<i64>> {
+        Ok(self.left.closing_time()?.max(self.right.closing_time()?))
     }
 }
