@@ -78,6 +78,9 @@ pub(crate) struct RunArguments {
     /// Keep every query running until Ctrl-C
     #[arg(long)]
     pub follow: bool,
+    /// Close all windows after the script's last load or insert, so that their final results come out
+    #[arg(long, conflicts_with_all = ["follow", "server"])]
+    pub close_windows: bool,
     /// List the script's problems, and run nothing
     #[arg(long)]
     pub check: bool,

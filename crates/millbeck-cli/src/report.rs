@@ -66,7 +66,7 @@ fn explain(report: &QueryReport) {
     }
     if report.emits_final && report.metrics.records_in > 0 {
         say(format_args!(
-            "{name} has EMIT FINAL, so it has given nothing for its last windows, which are still open"
+            "{name} has EMIT FINAL, so it has given nothing for its last windows, which are still open; --close-windows closes them"
         ));
     }
     if let Some(first) = &report.metrics.first_skipped {

@@ -35,6 +35,12 @@ pub(crate) fn run(arguments: &RunArguments, functions: Registry) -> ExitCode {
         };
     let mut console = Console::new(arguments.format, arguments.follow);
     logging::start(arguments.follow);
+    if arguments.close_windows && (arguments.data_dir.is_some() || cluster.is_some()) {
+        console.notice(Notice::Warning(
+            "--close-windows is for good: rows that a later run adds to those windows will be late"
+                .to_owned(),
+        ));
+    }
     // The runtime in the options must go before its directory does.
     let mut scratch = None;
     let mut options = options;
@@ -144,6 +150,7 @@ fn options(
     options.threads = arguments.threads;
     options.memory_bytes = arguments.memory;
     options.follows = arguments.follow;
+    options.closes_windows = arguments.close_windows;
     Ok((options, chosen.cluster))
 }
 

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod closing;
 mod copy;
 #[cfg(unix)]
 mod disk;

@@ -63,6 +63,7 @@ fn check_source(expected: &Json, source: &Source) -> Result<()> {
         )?;
         let (kind, size_ms) = match source.window {
             None => (None, None),
+            Some(KeyWindow::Calendar) => (Some("CALENDAR"), None),
             Some(KeyWindow::Session) => (Some("SESSION"), None),
             Some(KeyWindow::Time { size_ms, hops }) => (
                 Some(if hops { "HOPPING" } else { "TUMBLING" }),

@@ -192,7 +192,7 @@ fn split_key(
     let (key, start) = last_time(key)?;
     let (key, end) = match kind {
         KeyWindow::Time { size_ms, .. } => (key, start + size_ms),
-        KeyWindow::Session => last_time(key)?,
+        KeyWindow::Session | KeyWindow::Calendar => last_time(key)?,
     };
     let is_session = kind == KeyWindow::Session;
     Ok((

@@ -257,6 +257,7 @@ fn offset_summary(status: &QueryStatus, topic: &TopicDescription) -> Option<Valu
 
 pub(crate) fn window_type(window: KeyWindow) -> &'static str {
     match window {
+        KeyWindow::Calendar => "CALENDAR",
         KeyWindow::Session => "SESSION",
         KeyWindow::Time { hops: true, .. } => "HOPPING",
         KeyWindow::Time { .. } => "TUMBLING",

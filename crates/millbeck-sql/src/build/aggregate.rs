@@ -1,23 +1,17 @@
 //! Runs aggregate calls on a group's state, in place.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use millbeck::{
-    Change, GroupedStream, GroupedTable, SessionWindows, Table, TimeWindows, Windowed,
-    WindowedStream,
-};
+use millbeck::{Change, GroupedStream, GroupedTable, Table};
 use millbeck_formats::Row;
 
 use super::data::{Key, RecordKey, Values};
-use super::keys::duration;
 use crate::expr::EvalError;
-use crate::plan::steps::{Aggregation, Window};
-use crate::syntax::ast::WindowShape;
+use crate::plan::steps::Aggregation;
 
 type Outcome = Result<(), EvalError>;
 
-fn initial(step: &Arc<Aggregation>) -> impl Fn() -> Values + use<> {
+pub(super) fn initial(step: &Arc<Aggregation>) -> impl Fn() -> Values + use<> {
     let mut state = Row::new();
     step.calls
         .iter()
@@ -25,7 +19,9 @@ fn initial(step: &Arc<Aggregation>) -> impl Fn() -> Values + use<> {
     move || Values(state.clone())
 }
 
-fn add<K>(step: &Arc<Aggregation>) -> impl Fn(&K, &Values, &mut Values) -> Outcome + use<K> {
+pub(super) fn add<K>(
+    step: &Arc<Aggregation>,
+) -> impl Fn(&K, &Values, &mut Values) -> Outcome + use<K> {
     let step = Arc::clone(step);
     move |_, Values(arguments), Values(state)| {
         step.calls.iter().try_for_each(|call| {
@@ -49,7 +45,9 @@ fn retract<K>(step: &Arc<Aggregation>) -> impl Fn(&K, &Values, &mut Values) -> O
     }
 }
 
-fn merge(step: &Arc<Aggregation>) -> impl Fn(&Key, &mut Values, Values) -> Outcome + use<> {
+pub(super) fn merge(
+    step: &Arc<Aggregation>,
+) -> impl Fn(&Key, &mut Values, Values) -> Outcome + use<> {
     let step = Arc::clone(step);
     move |_, Values(state), Values(other)| {
         step.calls.iter().try_for_each(|call| {
@@ -83,48 +81,4 @@ pub(super) fn of_table<K: RecordKey>(
     step: &Arc<Aggregation>,
 ) -> Table<K, Values> {
     groups.aggregate(initial(step), add(step), retract(step))
-}
-
-pub(super) fn of_windows(
-    groups: &GroupedStream<Key, Values>,
-    step: &Arc<Aggregation>,
-    window: Window,
-) -> Table<Windowed<Key>, Values> {
-    let (grace, retention) = (
-        duration(window.grace_ms),
-        window.retention_ms.map_or(Duration::MAX, duration),
-    );
-    let (size_ms, advance_ms) = match window.shape {
-        WindowShape::Tumbling { size_ms } => (size_ms, size_ms),
-        WindowShape::Hopping {
-            size_ms,
-            advance_ms,
-        } => (size_ms, advance_ms),
-        WindowShape::Session { gap_ms } => {
-            let sessions = SessionWindows::new(duration(gap_ms), grace).retention(retention);
-            return emitting(groups.windowed_by(sessions), window).aggregate(
-                initial(step),
-                add(step),
-                merge(step),
-            );
-        }
-    };
-    let windows =
-        TimeWindows::hopping(duration(size_ms), duration(advance_ms), grace).retention(retention);
-    let windows = match window.loses_expired {
-        true => groups.windowed_by(windows).emit_final_if_retained(),
-        false => emitting(groups.windowed_by(windows), window),
-    };
-    windows.aggregate(initial(step), add(step))
-}
-
-fn emitting<W>(
-    windows: WindowedStream<Key, Values, W>,
-    window: Window,
-) -> WindowedStream<Key, Values, W> {
-    if window.emit_final {
-        windows.emit_final()
-    } else {
-        windows
-    }
 }

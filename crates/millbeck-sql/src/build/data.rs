@@ -175,6 +175,6 @@ impl RecordKey for Windowed<Key> {
         groups: &GroupedStream<Key, Values>,
         step: &Arc<Aggregation>,
     ) -> Table<Self, Values> {
-        aggregate::of_windows(groups, step, step.window.expect(HAS_WINDOW))
+        super::window::aggregate(groups, step, step.window.expect(HAS_WINDOW))
     }
 }

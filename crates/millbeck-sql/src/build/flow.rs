@@ -11,6 +11,7 @@ use super::Result;
 use super::data::{Key, RecordKey, Values};
 use super::evaluate::ExpressionErrors;
 use super::keys::SinkKeys;
+use super::lifetime::expiring;
 use super::output::Output;
 use super::row_steps::RowSteps;
 use super::scan::Scanner;
@@ -46,7 +47,7 @@ impl Flow<'_> {
     fn draw_with<K: RecordKey>(&self) -> Result<Option<StoredTable>> {
         let root = &self.plan.root;
         let (rows, stored) = match root.kind {
-            SourceKind::Stream => (self.stream::<K>(root)?, None),
+            SourceKind::Stream => (self.deduplicated(self.stream::<K>(root)?), None),
             SourceKind::Table => self.result_table(root)?,
         };
         let written = match self.output {
@@ -86,10 +87,13 @@ impl Flow<'_> {
 
     pub(super) fn table<K: RecordKey>(&self, node: &Node) -> Result<Table<K, Values>> {
         match &node.step {
-            Step::Scan(scan) => self.scan_table(scan),
+            Step::Scan(scan) => Ok(expiring(self.scan_table(scan)?, node)),
             Step::Shuffle(shuffle) => {
                 let updates = self.table::<K>(node.input())?.to_stream();
-                Ok(self.shuffle(&updates, shuffle, node)?.to_table())
+                Ok(expiring(
+                    self.shuffle(&updates, shuffle, node)?.to_table(),
+                    node,
+                ))
             }
             Step::Join(join) => self.join_tables(join, node),
             Step::Union => self.union_of_tables(node),
@@ -137,7 +141,7 @@ impl Flow<'_> {
             None
         };
         if is_pulled || filters {
-            table = table.stored();
+            table = self.expiring_result(table.stored());
         }
         let stored = is_pulled.then(|| StoredTable::new(&table, after_store.clone(), root));
         if let Some(steps) = after_store {
@@ -195,7 +199,9 @@ impl Flow<'_> {
             })
         });
         // A table is always read whole, and its times close no window.
-        if !is_stream {
+        if scan.source.lifetime.is_preloaded {
+            return Ok(source.preload());
+        } else if !is_stream {
             return Ok(source);
         }
         let writers = self.catalog.writers(topic);

@@ -158,7 +158,7 @@ pub(super) fn every_column(part: &RecordPart) -> Vec<usize> {
 pub(super) fn windowed(inner: impl Codec<Key>, window: KeyWindow) -> WindowedCodec<Key> {
     match window {
         KeyWindow::Time { size_ms, .. } => WindowedCodec::time(inner, duration(size_ms)),
-        KeyWindow::Session => WindowedCodec::session(inner),
+        KeyWindow::Session | KeyWindow::Calendar => WindowedCodec::session(inner),
     }
 }
 

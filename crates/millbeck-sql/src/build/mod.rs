@@ -13,6 +13,7 @@ mod flow;
 mod group;
 mod join;
 mod keys;
+mod lifetime;
 mod members;
 mod output;
 mod pull;
@@ -26,6 +27,7 @@ mod stored;
 mod subquery;
 mod tail;
 mod top;
+mod window;
 
 use std::sync::Arc;
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use millbeck_formats::{Field, Format, Nulls};
 
+use super::lifetime::as_property;
 use super::{KeyWindow, RecordPart, Source};
 use crate::syntax::ast::{ColumnRole, SourceKind};
 use crate::syntax::quote_name;
@@ -45,7 +46,7 @@ impl Source {
 
     /// The `WITH` properties that say where its records are and how to read them, each with its
     /// value if it has one.
-    pub fn properties(&self) -> [(&'static str, Option<String>); 13] {
+    pub fn properties(&self) -> [(&'static str, Option<String>); 16] {
         let delimiter = |part: &RecordPart| match part.format {
             Format::Delimited { delimiter } => Some(delimiter.to_string()),
             _ => None,
@@ -60,6 +61,7 @@ impl Source {
         };
         let (window_type, window_size) = match self.window {
             None => (None, None),
+            Some(KeyWindow::Calendar) => (Some("CALENDAR"), None),
             Some(KeyWindow::Session) => (Some("SESSION"), None),
             Some(KeyWindow::Time { size_ms, hops }) => (
                 Some(if hops { "HOPPING" } else { "TUMBLING" }),
@@ -90,9 +92,12 @@ impl Source {
             ),
             ("GLOBAL", self.is_global.then(|| true.to_string())),
             ("WINDOW_TYPE", window_type.map(str::to_owned)),
+            ("WINDOW_SIZE", window_size.map(as_property)),
+            ("TTL", self.lifetime.ttl_ms.map(as_property)),
+            ("DEDUPLICATE", self.lifetime.deduplicate_ms.map(as_property)),
             (
-                "WINDOW_SIZE",
-                window_size.map(|ms| format!("{ms} MILLISECONDS")),
+                "PRELOAD",
+                self.lifetime.is_preloaded.then(|| true.to_string()),
             ),
         ]
     }

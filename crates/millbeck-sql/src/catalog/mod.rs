@@ -2,6 +2,7 @@
 
 mod definition;
 mod header;
+mod lifetime;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 pub use definition::DeclaredColumn;
 pub use header::HeaderColumn;
+pub use lifetime::Lifetime;
 pub use millbeck_formats::RecordPart;
 use millbeck_formats::Schemas;
 pub use source::{Column, KeyWindow, Source, TimeColumn};
@@ -125,7 +127,11 @@ impl Catalog {
         let mut waiting: Vec<&Arc<Source>> = plan.sources().collect();
         while let Some(source) = waiting.pop() {
             if seen.insert(source.topic.as_str()) {
-                let writers = self.writers(&source.topic);
+                let sends_aside = |query: &&Arc<PersistentQuery>| {
+                    query.side_topics.names().any(|name| name == source.topic)
+                };
+                let writers =
+                    (self.writers(&source.topic)).chain(self.queries.iter().filter(sends_aside));
                 waiting.extend(writers.flat_map(|writer| writer.plan.sources()));
             }
         }

@@ -2,7 +2,7 @@
 
 use millbeck_formats::{DatePattern, Field, RecordPart, SqlType};
 
-use super::HeaderColumn;
+use super::{HeaderColumn, Lifetime};
 use crate::syntax::ast::SourceKind;
 
 /// A stream or a table.
@@ -23,6 +23,8 @@ pub struct Source {
     pub window: Option<KeyWindow>,
     /// The column that gives `ROWTIME`, in place of the record's own timestamp.
     pub time_column: Option<TimeColumn>,
+    /// When its rows come and go.
+    pub lifetime: Lifetime,
     /// The topic's name.
     pub topic: String,
     /// How many partitions the topic has, or is to have.
@@ -43,15 +45,17 @@ pub struct Source {
 /// The kind of window in a source's keys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum KeyWindow {
-    /// Tumbling or hopping: the key ends with the window's start.
+    /// Tumbling, hopping or sliding: the key ends with the window's start.
     Time {
         /// Each window's length.
         size_ms: i64,
-        /// Whether they are `HOPPING`, and not `TUMBLING`.
+        /// Whether they overlap, and so are declared `HOPPING`, and not `TUMBLING`.
         hops: bool,
     },
     /// The key ends with the session's end, and then its start.
     Session,
+    /// Days, weeks or months, whose lengths vary: the key ends as a session's does.
+    Calendar,
 }
 
 /// The column that gives a row its time.

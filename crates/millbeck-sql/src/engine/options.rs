@@ -37,6 +37,9 @@ pub struct EngineOptions {
     /// Whether a script goes on until it is interrupted. Its push queries and pipes then hold up
     /// no later statement, and new windows have their usual retention.
     pub follows: bool,
+    /// Whether a script's input ends with its last load or insert. From then on, queries
+    /// [close their windows](Runtime::close_windows), for good. Not if it `follows`.
+    pub closes_windows: bool,
     /// The variables that are defined from the start.
     pub variables: Variables,
     /// Set this, from any thread, to make a script commit what it has done and return.
@@ -55,6 +58,7 @@ impl Default for EngineOptions {
             threads: None,
             memory_bytes: None,
             follows: false,
+            closes_windows: false,
             variables: Variables::default(),
             interrupt: Arc::default(),
             settings: Settings::default(),

@@ -10,7 +10,7 @@ use super::settings::Settings;
 use crate::SqlError;
 use crate::build::{self, Built};
 use crate::catalog::{Catalog, Source};
-use crate::plan::{PersistentQuery, PushQuery, QueryPlan, UntimedWindow};
+use crate::plan::{PersistentQuery, PushQuery, QueryPlan, SideTopics, UntimedWindow};
 use crate::syntax::quote_name;
 
 type Result<T> = std::result::Result<T, SqlError>;
@@ -137,18 +137,36 @@ impl Preparer<'_> {
             Role::Persistent(_) => self.catalog.application_id(id),
             _ => id.to_owned(),
         };
-        let settings = self.settings.application(&application_id, emission);
+        let mut settings = self.settings.application(&application_id, emission);
+        let mut dead_letters = None;
+        if let Role::Persistent(Basis { query, .. }) = &role {
+            dead_letters = query
+                .side_topics
+                .dead_letters
+                .as_deref()
+                .map(OnError::dead_letter);
+            settings = with_side_topics(settings, &query.side_topics);
+        }
         Prepared {
             id: id.to_owned(),
             role,
             built,
-            settings: settings.on_decoding_error(self.decoding_policy(id, log.cloned())),
+            settings: settings.on_decoding_error(self.decoding_policy(
+                id,
+                log.cloned(),
+                dead_letters,
+            )),
             report: QueryReport::new(name, plan, self.catalog),
             untimed: plan.untimed_window.clone(),
         }
     }
 
-    fn decoding_policy(self, id: &str, log: Option<Arc<ProcessingLog>>) -> OnError {
+    fn decoding_policy(
+        self,
+        id: &str,
+        log: Option<Arc<ProcessingLog>>,
+        dead_letters: Option<OnError>,
+    ) -> OnError {
         let (id, choices) = (id.to_owned(), self.settings.failures);
         OnError::ask(move |failure| {
             if let Some(log) = &log {
@@ -158,9 +176,23 @@ impl Preparer<'_> {
                 DropReason::BadTimestamp => choices.stops_at_bad_time,
                 _ => choices.stops_at_undecodable,
             };
-            if stops { OnError::Fail } else { OnError::Skip }
+            let otherwise = if stops { OnError::Fail } else { OnError::Skip };
+            dead_letters.clone().unwrap_or(otherwise)
         })
     }
+}
+
+fn with_side_topics(mut settings: millbeck::Settings, topics: &SideTopics) -> millbeck::Settings {
+    if let Some(topic) = &topics.late {
+        settings = settings.late_topic(topic);
+    }
+    if let Some(topic) = &topics.dead_letters {
+        settings = settings
+            .on_processing_error(OnError::dead_letter(topic))
+            .on_producing_error(OnError::dead_letter(topic));
+    }
+    // A query's shuffled rows are in a layout that nobody else can read.
+    settings.keep_originals(topics.names().next().is_some())
 }
 
 impl Prepared {

@@ -75,6 +75,7 @@ impl Queries {
         if !is_wanted || self.find(&query.id).is_some() {
             return Ok(());
         }
+        topics::ensure_side_topics(&**self.runtime.log(), query, session)?;
         let preparer = self.preparer(session, session.settings_of(&query.id));
         self.start(preparer.persistent(query)?)
     }
@@ -250,6 +251,13 @@ impl Queries {
             Some(report::untimed_warning(&query.report.name, &window))
         };
         self.running.iter_mut().filter_map(warning).collect()
+    }
+
+    /// Notes that the queries now running hold no window back.
+    pub(super) fn note_windows_closed(&mut self) {
+        for running in &mut self.running {
+            running.query.report.emits_final = false;
+        }
     }
 
     /// Keeps the figures of a pull query.

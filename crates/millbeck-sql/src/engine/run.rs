@@ -40,6 +40,8 @@ pub(super) struct Run<'a> {
     pub script: &'a Script,
     pub listener: &'a mut dyn Listener,
     pub is_output_closed: bool,
+    /// The input has ended, so settling closes all windows.
+    pub closes_windows: bool,
     /// The streams whose rows have been given the time of their load.
     pub untimed_streams: Vec<String>,
     /// Each with the sources that it reads.
@@ -59,6 +61,7 @@ impl<'a> Run<'a> {
             script,
             listener,
             is_output_closed: false,
+            closes_windows: false,
             untimed_streams: Vec::new(),
             pushes: Vec::new(),
             loads: Vec::new(),
@@ -178,11 +181,15 @@ impl<'a> Run<'a> {
         }
         let runtime = self.engine.runtime.clone();
         let processing_log = Arc::clone(&self.engine.queries.processing_log);
+        let settle = match self.closes_windows {
+            true => millbeck::Runtime::close_windows,
+            false => millbeck::Runtime::settle,
+        };
         let (settler, answer) = spawn(move || {
-            runtime.settle()?;
+            settle(&runtime)?;
             // What reads the processing log adds nothing to it, so twice is enough.
             if processing_log.flush() {
-                runtime.settle()
+                settle(&runtime)
             } else {
                 Ok(())
             }
@@ -194,11 +201,15 @@ impl<'a> Run<'a> {
                 settled = receive(&answer)?;
             }
             match (self.tend()?, settled.take()) {
-                (true, Some(settled)) => return Ok(settled?),
+                (true, Some(settled)) => break settled?,
                 (true, None) => thread::park_timeout(TICK),
                 (false, so_far) => settled = so_far,
             }
         }
+        if self.closes_windows {
+            self.engine.queries.note_windows_closed();
+        }
+        Ok(())
     }
 
     pub(super) fn add_load(&mut self, load: Load) -> Result<()> {

@@ -37,6 +37,7 @@ impl Session {
         let mut settings = options.settings.clone();
         settings.planner.keeps_windows = !options.follows && !settings.planner.is_strict;
         settings.is_on_cluster = options.runtime.iter().any(|it| it.log().is_remote());
+        settings.closes_windows = options.closes_windows && !options.follows;
         let mut session = Self {
             catalog: Catalog::default().with_schemas(schemas),
             settings,

@@ -28,6 +28,8 @@ const OF_APPLICATIONS: &[&str] = &[
     "heartbeat.interval.ms",
     "max.task.idle.ms",
     "max.warmup.replicas",
+    "millbeck.idle.timeout.ms",
+    "millbeck.max.time.ahead.ms",
     "millbeck.skip.lost.input",
     "num.standby.replicas",
     "processing.guarantee",
@@ -219,6 +221,8 @@ pub(super) struct Settings {
     pub serving: Serving,
     pub service: Option<Arc<str>>,
     pub is_on_cluster: bool,
+    /// Whether a script's input ends with its last load.
+    pub closes_windows: bool,
     starts_at_end: bool,
     emission: Option<Emission>,
     commit_interval: Option<Duration>,
@@ -280,6 +284,7 @@ impl Settings {
         let mut settings = Self::default().with(&given)?;
         settings.planner.keeps_windows = keeps_windows;
         settings.is_on_cluster = self.is_on_cluster;
+        settings.closes_windows = self.closes_windows;
         Ok(settings)
     }
 
@@ -338,6 +343,10 @@ impl Settings {
                 settings = settings.topic_config(key, value);
             }
         }
+        // Its readers are to wait for its last windows.
+        if self.closes_windows {
+            settings = settings.idle_timeout(Duration::MAX);
+        }
         for (name, value) in &self.given {
             if OF_APPLICATIONS.contains(&name.as_str()) {
                 settings = give(settings, name, value).expect("it was tried when it was set");
@@ -354,6 +363,7 @@ impl Settings {
         let mut settings = Self {
             initial: self.initial.clone(),
             is_on_cluster: self.is_on_cluster,
+            closes_windows: self.closes_windows,
             ..Self::default()
         };
         settings.planner.keeps_windows = self.planner.keeps_windows;

@@ -81,7 +81,10 @@ impl Run<'_> {
 
     fn steps(&mut self, steps: Vec<Step<'_>>, id: Option<&ScriptId>) -> Result<()> {
         let mut is_settled = false;
-        for Step { statement, action } in steps {
+        let closes_windows = self.engine.session.settings.closes_windows;
+        let last_input = steps.iter().rposition(|step| adds_rows(step.statement));
+        self.closes_windows = closes_windows && last_input.is_none();
+        for (index, Step { statement, action }) in steps.into_iter().enumerate() {
             self.check_interrupt()?;
             let runs = match &action {
                 Action::Applied(entry) => self.appends_again(statement, entry),
@@ -105,6 +108,9 @@ impl Run<'_> {
                 }
             };
             done.map_err(|stop| stop.or_at(statement.span))?;
+            if closes_windows && last_input == Some(index) {
+                (self.closes_windows, is_settled) = (true, false);
+            }
             if runs {
                 self.settle()?;
                 is_settled = true;
@@ -331,6 +337,12 @@ fn may_end_query(statement: &Statement) -> bool {
         StatementKind::Create(create) => create.or_replace,
         other => matches!(other, StatementKind::Drop(_) | StatementKind::Control(_)),
     }
+}
+
+/// Whether it can give more to read to a query that is running already.
+fn adds_rows(statement: &Statement) -> bool {
+    use StatementKind::{InsertSelect, InsertValues};
+    matches!(statement.kind, InsertValues(_) | InsertSelect(_)) || loaded_path(statement).is_some()
 }
 
 fn loaded_path(statement: &Statement) -> Option<&Clause<String>> {

@@ -8,7 +8,7 @@ use millbeck::log::{Log, TopicInfo, TopicPartition, TopicSpec};
 use super::session::Session;
 use crate::SqlError;
 use crate::catalog::Source;
-use crate::plan::Plan;
+use crate::plan::{PersistentQuery, Plan};
 
 const RESERVED_PREFIX: &str = "_millbeck-";
 const TRANSIENT_PREFIX: &str = "_millbeck-transient-";
@@ -53,6 +53,22 @@ pub(super) fn ensure(log: &dyn Log, plan: &Plan, session: &Session) -> Result<bo
         (asked, _) => asked,
     };
     create_if_missing(log, &source.topic, &spec)
+}
+
+/// Makes those of a query's topics for late records and dead letters that do not exist.
+pub(super) fn ensure_side_topics(
+    log: &dyn Log,
+    query: &PersistentQuery,
+    session: &Session,
+) -> Result<(), SqlError> {
+    let mut spec = TopicSpec::new(1).set("retention.ms", -1);
+    spec.config
+        .extend(session.settings_of(&query.id).topic_config.clone());
+    // Compaction would keep only the last of each key's records.
+    let mut spec = spec.set("cleanup.policy", "delete");
+    spec.replication_factor = query.sink.replicas;
+    let mut names = query.side_topics.names();
+    names.try_for_each(|name| create_if_missing(log, name, &spec).map(drop))
 }
 
 fn check_retention(topic: &str, asked_ms: Option<i64>, info: &TopicInfo) -> Result<(), SqlError> {

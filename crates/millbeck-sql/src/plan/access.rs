@@ -124,10 +124,15 @@ fn times(tests: &Alternative, window: Option<KeyWindow>) -> (i64, i64) {
             test.operator,
             CompareOp::Greater | CompareOp::GreaterOrEqual
         );
-        let is_lower = !matches!(test.operator, CompareOp::Less | CompareOp::LessOrEqual);
+        let mut is_lower = !matches!(test.operator, CompareOp::Less | CompareOp::LessOrEqual);
         let time = match (test.column, &test.value, window) {
             (Column::WindowEnd, Value::BigInt(end), Some(KeyWindow::Time { size_ms, .. })) => {
                 end.saturating_sub(size_ms)
+            }
+            // A calendar window starts before its end, but not by a fixed length.
+            (Column::WindowEnd, Value::BigInt(end), Some(KeyWindow::Calendar)) => {
+                is_lower = false;
+                *end
             }
             // A session that starts early can end at any time.
             (Column::WindowStart, Value::BigInt(start), Some(KeyWindow::Session)) => {

@@ -39,6 +39,7 @@ impl Planner<'_> {
             plan: QueryPlan::whole(&source),
             sink: source,
             creates_sink: true,
+            side_topics: Default::default(),
         })))
     }
 

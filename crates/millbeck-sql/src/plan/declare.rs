@@ -8,9 +8,7 @@ use super::properties::{self, Properties};
 use super::{Checked, Planner, both, gather};
 use crate::SqlError;
 use crate::catalog::{Column, HeaderColumn, KeyWindow, RecordPart, Source};
-use crate::syntax::ast::{
-    Clause, ColumnDefinition, ColumnRole, Create, Ident, SourceKind, TimeUnit,
-};
+use crate::syntax::ast::{Clause, ColumnDefinition, ColumnRole, Create, Ident, SourceKind};
 
 impl Planner<'_> {
     pub(super) fn declare(&self, create: &Create, columns: &[ColumnDefinition]) -> Checked<Source> {
@@ -191,26 +189,19 @@ fn declared_window(
     properties: Properties<'_>,
     key: &RecordPart,
 ) -> Result<Option<KeyWindow>, SqlError> {
-    let is_session =
-        properties.parsed(
-            "WINDOW_TYPE",
-            "TUMBLING, HOPPING or SESSION",
-            |text| match text.to_uppercase().as_str() {
-                "TUMBLING" | "HOPPING" => Some(false),
-                "SESSION" => Some(true),
-                _ => None,
-            },
-        )?;
-    let size = properties.parsed("WINDOW_SIZE", "a duration such as '5 MINUTES'", |text| {
-        let (count, unit) = text.trim().split_once(' ')?;
-        let unit = TimeUnit::from_word(&unit.trim().to_uppercase())?;
-        count
-            .parse::<i64>()
-            .ok()?
-            .checked_mul(unit.length_ms())
-            .filter(|ms| *ms > 0)
-    })?;
-    match (is_session, size) {
+    // `None` stands for windows of a fixed size.
+    let kind = properties.parsed(
+        "WINDOW_TYPE",
+        "TUMBLING, HOPPING, SESSION or CALENDAR",
+        |text| match text.to_uppercase().as_str() {
+            "TUMBLING" | "HOPPING" => Some(None),
+            "SESSION" => Some(Some(KeyWindow::Session)),
+            "CALENDAR" => Some(Some(KeyWindow::Calendar)),
+            _ => None,
+        },
+    )?;
+    let size = properties.duration("WINDOW_SIZE")?;
+    match (kind, size) {
         (None, None) => Ok(None),
         (Some(Clause { span, .. }), _) if key.columns.is_empty() && !key.format.uses_registry() => {
             Err(SqlError::mistake(
@@ -218,8 +209,13 @@ fn declared_window(
                 span,
             ))
         }
-        (Some(Clause { value: true, .. }), None) => Ok(Some(KeyWindow::Session)),
-        (Some(Clause { value: false, .. }), Some(size)) => Ok(Some(KeyWindow::Time {
+        (
+            Some(Clause {
+                value: Some(kind), ..
+            }),
+            None,
+        ) => Ok(Some(kind)),
+        (Some(Clause { value: None, .. }), Some(size)) => Ok(Some(KeyWindow::Time {
             size_ms: size.value,
             hops: properties
                 .text("WINDOW_TYPE")

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use millbeck_formats::Field;
 
 use super::declare::check_not_pseudo;
+use super::lifetime::may_change;
 use super::{Checked, PersistentQuery, Plan, Planner};
 use crate::SqlError;
 use crate::catalog::{DeclaredColumn, Source};
@@ -140,6 +141,9 @@ fn check_growth(old: &Source, new: &Source) -> Result<(), String> {
     }
     let shown = |value: Option<String>| value.map_or("none".to_owned(), |text| format!("'{text}'"));
     for ((name, before), (_, after)) in old.properties().into_iter().zip(new.properties()) {
+        if may_change(name, before.as_deref(), after.as_deref()) {
+            continue;
+        }
         if before != after && !(grows && name == "WRAP_SINGLE_VALUE") {
             return Err(format!(
                 "its {name} would change from {} to {}",

@@ -2,7 +2,7 @@
 
 use super::QueryPlan;
 use super::steps::{Aggregation, Join, JoinMethod, KeyOrigin, Node, Scan, Step, Window};
-use crate::syntax::ast::{JoinKind, SourceKind, TimeUnit, WindowShape};
+use crate::syntax::ast::{CalendarUnit, JoinKind, SourceKind, TimeUnit, WindowShape};
 use crate::syntax::quote_name;
 
 const UNTIL_DELETED: &str = "until it is deleted";
@@ -13,7 +13,18 @@ impl QueryPlan {
         let mut text = String::new();
         let keeps_result = self.kind == SourceKind::Table && !self.root.shows_aggregate();
         let note = keeps_result.then(|| format!("stores each row of the result, {UNTIL_DELETED}"));
-        write_tree(&mut text, &self.root, note, "", "");
+        let expires = self.lifetime.ttl_ms.map(expiry_text);
+        let deduplicates = self.lifetime.deduplicate_ms.map(|ms| {
+            format!(
+                "drops a row if one with its key has passed within {}",
+                length(ms)
+            )
+        });
+        let notes = [note, expires, deduplicates]
+            .into_iter()
+            .flatten()
+            .collect();
+        write_tree(&mut text, &self.root, notes, "", "");
         text
     }
 
@@ -27,7 +38,7 @@ impl Node {
     /// The steps up to this one, as a tree.
     pub(crate) fn explain(&self) -> String {
         let mut text = String::new();
-        write_tree(&mut text, self, None, "", "");
+        write_tree(&mut text, self, Vec::new(), "", "");
         text
     }
 
@@ -44,7 +55,7 @@ impl Node {
 }
 
 /// `first` goes before the node's own line, and `rest` before all that follow.
-fn write_tree(text: &mut String, node: &Node, extra: Option<String>, first: &str, rest: &str) {
+fn write_tree(text: &mut String, node: &Node, extra: Vec<String>, first: &str, rest: &str) {
     let (title, notes) = describe(node);
     *text += &format!("{first}{title}\n");
     let stem = if node.inputs.is_empty() { ' ' } else { '│' };
@@ -60,7 +71,7 @@ fn write_tree(text: &mut String, node: &Node, extra: Option<String>, first: &str
         write_tree(
             text,
             input,
-            None,
+            Vec::new(),
             &format!("{rest}{branch}─ "),
             &format!("{rest}{stem}  "),
         );
@@ -120,7 +131,15 @@ fn describe_scan(Scan { source, columns }: &Scan) -> (String, Vec<String>) {
     if let Some(time) = &source.time_column {
         note += &format!(", timed by {}", quote_name(source.name_of(time.column)));
     }
-    (title, vec![note])
+    let mut notes = vec![note];
+    notes
+        .extend((source.lifetime.is_preloaded).then(|| "read before the other sources".to_owned()));
+    notes.extend(source.lifetime.ttl_ms.map(expiry_text));
+    (title, notes)
+}
+
+fn expiry_text(ttl_ms: i64) -> String {
+    format!("deletes each row when it is {} old", length(ttl_ms))
 }
 
 fn describe_join(join: &Join, condition: &str) -> (String, Vec<String>) {
@@ -219,7 +238,7 @@ fn describe_window(window: Window) -> [String; 2] {
 }
 
 fn window_text(window: Window) -> String {
-    let shape = match window.shape {
+    let mut shape = match window.shape {
         WindowShape::Tumbling { size_ms } => format!("windows of {}", length(size_ms)),
         WindowShape::Hopping {
             size_ms,
@@ -232,16 +251,30 @@ fn window_text(window: Window) -> String {
             )
         }
         WindowShape::Session { gap_ms } => format!("sessions with a gap of {}", length(gap_ms)),
+        WindowShape::Sliding { size_ms } => format!("sliding windows of {}", length(size_ms)),
+        WindowShape::Calendar { count, unit } => {
+            let unit = match unit {
+                CalendarUnit::Day => "day",
+                CalendarUnit::Week => "week",
+                CalendarUnit::Month => "month",
+            };
+            let size = crate::counted(count.into(), unit);
+            format!("windows of {size} in {}", window.zone_name())
+        }
     };
+    if window.offset_ms > 0 {
+        shape += &format!(", offset by {}", length(window.offset_ms));
+    }
+    match window.by_processing_time {
+        true => shape += ", by processing time",
+        false => shape += &format!(", with a grace of {}", length(window.grace_ms)),
+    }
     let emission = if window.emit_final {
         ", emitted when they close"
     } else {
         ""
     };
-    format!(
-        "{shape}, with a grace of {}{emission}",
-        length(window.grace_ms)
-    )
+    shape + emission
 }
 
 /// Such as "23 hours 50 minutes".

@@ -46,9 +46,7 @@ impl Formats<'_> {
                 format.can_unwrap()
             }
         };
-        let asked = self.properties.parsed(WRAP, "true or false", |text| {
-            text.to_lowercase().parse().ok()
-        })?;
+        let asked = self.properties.flag(WRAP)?;
         // A schema may yet supply the column.
         let may_be_single = columns.len() == 1 || columns.is_empty() && format.uses_registry();
         let wraps = match asked {

@@ -97,6 +97,7 @@ pub(super) fn check_windows(left: &Source, right: &Source, join: &Join) -> Resul
         None => "no windows",
         Some(KeyWindow::Time { .. }) => "windows of a fixed size",
         Some(KeyWindow::Session) => "sessions",
+        Some(KeyWindow::Calendar) => "calendar windows",
     };
     // A windowed table keeps its keys, and finds the other's rows by a foreign key.
     if shape(left) == shape(right) || left.kind == SourceKind::Table && right.window.is_none() {
@@ -156,6 +157,8 @@ fn check_as_of(as_of: &Clause<AsOf>, index: usize, inputs: &Inputs) -> Result<()
         return refuse("FOR SYSTEM_TIME AS OF is for a table that a stream is joined to");
     } else if table.subquery.is_some() || table.source.window.is_some() {
         return refuse("a subquery or a windowed table keeps no earlier versions of its rows");
+    } else if table.source.lifetime.ttl_ms.is_some() {
+        return refuse("a table with a TTL keeps no earlier versions of its rows");
     }
     let time = &as_of.value.time;
     let is_own_time = |column| {

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use millbeck::Windows;
 use millbeck_formats::SqlType;
 
 use super::layout::Layout;
@@ -25,8 +26,18 @@ impl Window {
     /// does not say which windows it is in.
     pub(crate) fn lengths_ms(&self) -> Option<(i64, i64)> {
         match self.shape {
+            _ if self.by_processing_time => None,
             WindowShape::Tumbling { size_ms } | WindowShape::Hopping { size_ms, .. } => {
                 Some((size_ms, size_ms))
+            }
+            // Both its bounds are included.
+            WindowShape::Sliding { size_ms } => {
+                Some((size_ms.saturating_add(1), size_ms.saturating_add(1)))
+            }
+            // The longest has half a day to spare, and no change of the clocks has halved a window.
+            WindowShape::Calendar { count, unit } => {
+                let longest_ms = self.calendar(count, unit).size().as_millis() as i64;
+                Some((longest_ms / 3, longest_ms))
             }
             WindowShape::Session { .. } => None,
         }

@@ -7,7 +7,7 @@ use super::declare::check_not_pseudo;
 use super::properties::Properties;
 use super::resolve::unknown_column;
 use crate::SqlError;
-use crate::catalog::{Column, KeyWindow, RecordPart, Source, TimeColumn};
+use crate::catalog::{Column, KeyWindow, Lifetime, RecordPart, Source, TimeColumn};
 use crate::syntax::ast::{Clause, Create, CreateBody, Ident, SourceKind};
 use crate::syntax::fold_name;
 
@@ -65,6 +65,7 @@ impl Planner<'_> {
             headers: Vec::new(),
             window: outline.window,
             time_column: None,
+            lifetime: Lifetime::default(),
             partitions: self.partitions(properties, &topic, outline.partitions)?,
             replicas: self.replicas(properties, &topic.value)?,
             topic: topic.value,
@@ -76,6 +77,7 @@ impl Planner<'_> {
             folds_names: self.folds_names(&create.body),
         };
         source.time_column = time_column(properties, &source, self.settings.is_strict)?;
+        source.lifetime = self.lifetime(create, properties, &source)?;
         Ok(source)
     }
 
@@ -150,8 +152,7 @@ impl Planner<'_> {
 }
 
 fn is_global(properties: Properties<'_>, is_plain_table: bool) -> Result<bool, SqlError> {
-    let flag = |text: &str| text.to_lowercase().parse().ok();
-    match properties.parsed("GLOBAL", "true or false", flag)? {
+    match properties.flag("GLOBAL")? {
         Some(Clause { value: true, span }) if !is_plain_table => Err(SqlError::mistake(
             "only a table without windows can be GLOBAL",
             span,
@@ -160,7 +161,9 @@ fn is_global(properties: Properties<'_>, is_plain_table: bool) -> Result<bool, S
     }
 }
 
-fn check_topic_name(Clause { value: name, span }: &Clause<String>) -> Result<(), SqlError> {
+pub(super) fn check_topic_name(
+    Clause { value: name, span }: &Clause<String>,
+) -> Result<(), SqlError> {
     let is_plain = name
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));

@@ -2,7 +2,7 @@
 
 use super::{Checked, gather};
 use crate::SqlError;
-use crate::syntax::ast::{Clause, Property};
+use crate::syntax::ast::{Clause, Property, TimeUnit};
 
 /// The properties of any stream or table.
 pub(super) const SOURCE: &[&str] = &[
@@ -26,6 +26,9 @@ pub(super) const SOURCE: &[&str] = &[
     "VALUE_PROTOBUF_NULLABLE_REPRESENTATION",
     "TIMESTAMP",
     "TIMESTAMP_FORMAT",
+    "TTL",
+    "DEDUPLICATE",
+    "PRELOAD",
 ];
 
 /// Those that only a declaration has.
@@ -79,6 +82,22 @@ impl<'a> Properties<'a> {
             .value;
         let value = value.text();
         Some(Clause { value, span: *span })
+    }
+
+    /// A property that is a length of time above zero, in milliseconds.
+    pub(super) fn duration(self, name: &str) -> Result<Option<Clause<i64>>, SqlError> {
+        self.parsed(name, "a duration such as '5 MINUTES'", |text| {
+            let (count, unit) = text.trim().split_once(' ')?;
+            let unit = TimeUnit::from_word(&unit.trim().to_uppercase())?;
+            let length_ms = count.parse::<i64>().ok()?.checked_mul(unit.length_ms());
+            length_ms.filter(|ms| *ms > 0)
+        })
+    }
+
+    pub(super) fn flag(self, name: &str) -> Result<Option<Clause<bool>>, SqlError> {
+        self.parsed(name, "true or false", |text| {
+            text.to_lowercase().parse().ok()
+        })
     }
 
     /// A property's value as `parse` reads it. `wanted` describes those that it takes.

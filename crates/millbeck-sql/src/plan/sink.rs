@@ -6,12 +6,14 @@ use millbeck_formats::{Field, Format, SqlType};
 
 use super::divide::Divided;
 use super::formats::Formats;
+use super::lifetime::check_ttl;
 use super::outline::{Outline, column_name};
 use super::properties::{self, Properties};
 use super::query::Steps;
 use super::select::StarBounds;
-use super::{Checked, PersistentQuery, Plan, Planner, both, insert};
+use super::{Checked, PersistentQuery, Plan, Planner, both, insert, side_topics};
 use crate::SqlError;
+use crate::catalog::Source;
 use crate::syntax::ast::{Create, Expr, ExprKind, InsertSelect, Query, SourceKind};
 use crate::syntax::{Span, quote_name};
 
@@ -20,7 +22,10 @@ const ID_PREFIXES: [&str; 4] = ["CSAS_", "CTAS_", "INSERTQUERY_", "CST_"];
 
 impl Planner<'_> {
     pub(super) fn create_as(&self, create: &Create, query: &Query) -> Checked<Plan> {
-        let properties = Properties::check(&create.properties, &[properties::SOURCE]);
+        let properties = Properties::check(
+            &create.properties,
+            &[properties::SOURCE, side_topics::PROPERTIES],
+        );
         let divided = self.divide(query).map_err(|mut errors| {
             let properties = properties.as_ref().ok();
             errors.extend(properties.and_then(|it| self.unselected_time_column(*it, query)));
@@ -65,27 +70,33 @@ impl Planner<'_> {
             retention_ms: input.retention_ms,
         };
         let mut sink = self.source(create, properties, outline)?;
+        check_ttl(properties, &plan)?;
         if let Some(window) = plan.window_clause().filter(|_| sink.window.is_some()) {
             sink.retention_ms = longer_retention(sink.retention_ms, window.retention_ms);
         }
-        let prefix = if sink.kind == SourceKind::Stream {
-            "CSAS"
-        } else {
-            "CTAS"
-        };
-        let id = format!(
-            "{prefix}_{}_{}",
-            sink.name.to_uppercase(),
-            self.catalog.next_query_number()
-        );
+        let id = self.create_id(&sink);
         self.start(
             PersistentQuery {
                 id,
+                side_topics: self.side_topics(properties, &plan, &sink)?,
                 sink: Arc::new(sink),
                 creates_sink: true,
                 plan,
             },
             create.name.span,
+        )
+    }
+
+    fn create_id(&self, sink: &Source) -> String {
+        let prefix = if sink.kind == SourceKind::Stream {
+            "CSAS"
+        } else {
+            "CTAS"
+        };
+        format!(
+            "{prefix}_{}_{}",
+            sink.name.to_uppercase(),
+            self.catalog.next_query_number()
         )
     }
 
@@ -147,10 +158,15 @@ impl Planner<'_> {
                 .into());
         }
         let plan = self.steps(&analysis, &values)?.plan;
-        let id = self.insert_id(Properties::check(&insert.properties, &[&["QUERY_ID"]])?)?;
+        let properties = Properties::check(
+            &insert.properties,
+            &[&["QUERY_ID"], side_topics::PROPERTIES],
+        )?;
+        let id = self.insert_id(properties)?;
         self.start(
             PersistentQuery {
                 id,
+                side_topics: self.side_topics(properties, &plan, sink)?,
                 sink: Arc::clone(sink),
                 creates_sink: false,
                 plan,
@@ -168,6 +184,7 @@ impl Planner<'_> {
             .into());
         }
         query.plan.write_keys_as(&query.sink.key);
+        query.plan.lifetime = query.sink.lifetime;
         Ok(Plan::Start(Arc::new(query)))
     }
 

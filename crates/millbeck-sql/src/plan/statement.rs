@@ -166,6 +166,8 @@ pub struct PersistentQuery {
     pub creates_sink: bool,
     /// Its steps. The projection gives the sink's value columns.
     pub plan: QueryPlan,
+    /// Where it keeps the records that it cannot use.
+    pub side_topics: super::SideTopics,
 }
 
 impl PersistentQuery {

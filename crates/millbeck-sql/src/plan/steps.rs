@@ -12,9 +12,9 @@ use millbeck_formats::{Field, Format};
 pub(crate) use super::members::Members;
 pub(crate) use super::ranking::TopN;
 pub(crate) use super::running::{Running, RunningCall};
-use crate::catalog::{Column, KeyWindow, RecordPart, Source};
+use crate::catalog::{Column, KeyWindow, Lifetime, RecordPart, Source};
 use crate::expr::{Aggregate, Compiled};
-use crate::syntax::ast::{JoinKind, SourceKind, WindowShape};
+use crate::syntax::ast::{JoinKind, SourceKind, WindowShape, ZoneName};
 
 /// A continuous query.
 #[derive(Debug)]
@@ -24,6 +24,8 @@ pub struct QueryPlan {
     pub(crate) root: Node,
     /// The window in the result's keys.
     pub(crate) window: Option<KeyWindow>,
+    /// That of the stream or table that it writes.
+    pub(crate) lifetime: Lifetime,
     /// Whether the result is a stream or a table.
     pub kind: SourceKind,
     /// Set if the query has a window, and its rows' times come from no column.
@@ -35,6 +37,7 @@ impl QueryPlan {
         root.untangle();
         Self {
             window: root.key.window,
+            lifetime: Lifetime::default(),
             kind: root.kind,
             untimed_window: None,
             root,
@@ -74,8 +77,10 @@ impl QueryPlan {
 
     /// The stream that its first `WINDOW` is over.
     pub(super) fn windowed_stream(&self) -> Option<&Arc<Source>> {
-        let has_window =
-            |node: &&Node| matches!(&node.step, Step::Aggregate(it) if it.window.is_some());
+        let has_window = |node: &&Node| match &node.step {
+            Step::Aggregate(step) => step.window.is_some_and(|it| !it.by_processing_time),
+            _ => false,
+        };
         Some(
             &self
                 .root
@@ -433,6 +438,11 @@ impl fmt::Debug for AggregateCall {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Window {
     pub shape: WindowShape,
+    /// Less than the time from one window's start to the next, and not negative.
+    pub offset_ms: i64,
+    /// A calendar window's. With `None` it is UTC.
+    pub zone: Option<ZoneName>,
+    pub by_processing_time: bool,
     pub grace_ms: i64,
     /// `None` keeps every window.
     pub retention_ms: Option<i64>,

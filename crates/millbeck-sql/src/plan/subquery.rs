@@ -14,7 +14,7 @@ use super::steps::{KeyLayout, KeyOrigin, Node, PartitionBy, Step};
 use super::ties::conjuncts;
 use super::{Checked, Planner, union};
 use crate::SqlError;
-use crate::catalog::{Column, RecordPart, Source, TimeColumn};
+use crate::catalog::{Column, Lifetime, RecordPart, Source, TimeColumn};
 use crate::expr::Compiled;
 use crate::syntax::ast::{self, Expr, ExprKind, Ident, Query, SourceKind};
 
@@ -83,6 +83,7 @@ impl Planner<'_> {
             time_column: time_column(&selects, &columns)
                 .filter(|_| shape.kind == SourceKind::Stream),
             is_global: false,
+            lifetime: Lifetime::default(),
             ..Source::clone(&first)
         };
         let subquery = Subquery {

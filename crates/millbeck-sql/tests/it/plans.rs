@@ -10,6 +10,7 @@ use millbeck_sql::{EngineOptions, Script, build};
 use crate::session::Session;
 
 const MANUAL: &str = include_str!("../../../../docs/sql-queries.md");
+const EXPIRY: &str = include_str!("../../../../docs/expiry.md");
 const JOINS: &str = include_str!("../../../../docs/sql-joins.md");
 const ANALYTICS: &str = include_str!("../../../../docs/sql-analytics.md");
 const SUBQUERIES: &str = include_str!("../../../../docs/sql-subqueries.md");
@@ -46,7 +47,7 @@ fn plans_are_explained() {
 
 #[test]
 fn the_manuals_examples_pass() {
-    let examples = [MANUAL, JOINS, SUBQUERIES, ANALYTICS]
+    let examples = [MANUAL, JOINS, SUBQUERIES, ANALYTICS, EXPIRY]
         .into_iter()
         .flat_map(|page| page.split("```sql").skip(1))
         .map(|rest| rest.split("```").next().unwrap());

@@ -226,7 +226,9 @@ fn key_text(source: &Source, bytes: Bytes) -> String {
     let window = match source.window {
         None => String::new(),
         Some(KeyWindow::Time { .. }) => format!("@{}", last_time()),
-        Some(KeyWindow::Session) => format!("@{}..{}", last_time(), last_time()),
+        Some(KeyWindow::Session | KeyWindow::Calendar) => {
+            format!("@{}..{}", last_time(), last_time())
+        }
     };
     if source.key.format != Format::Kafka {
         return String::from_utf8(bytes).expect("a text key") + &window;

@@ -178,7 +178,7 @@ fn open_inputs(
     sources.sort_by_key(|(node, partition, _)| (!is_table(*node), partition.clone()));
 
     // Today's copy of a table must not take a replay's time to today.
-    let is_preloaded = |node| deployment.topology.0.is_preloaded(node);
+    let is_preloaded = |node| !is_global && deployment.topology.0.is_preloaded(node);
     let all_preloaded = sources.iter().all(|(node, ..)| is_preloaded(*node));
     let mut inputs = Vec::new();
     for (node, partition, source) in sources {

@@ -8,6 +8,7 @@ mod over;
 mod print;
 mod query;
 mod statement;
+mod window;
 
 pub use admin::{
     Await, Connector, ConnectorKind, Control, ControlAction, Inspection, Print, Resource, Subject,
@@ -17,10 +18,10 @@ pub use expr::{ArithmeticOp, CompareOp, Expr, ExprKind, Ident, Literal, TimeUnit
 pub use order::SortKey;
 pub use over::{Frame, Over};
 pub use query::{
-    AsOf, Clause, Emit, Join, JoinKind, Query, Relation, SelectItem, Subquery, WindowClause,
-    WindowShape, Within,
+    AsOf, Clause, Emit, Join, JoinKind, Query, Relation, SelectItem, Subquery, Within,
 };
 pub use statement::{
     Alter, ColumnDefinition, ColumnRole, CopyDirection, CopyFile, Create, CreateBody, CreateType,
     DropSource, InsertSelect, InsertValues, Property, SourceKind, Statement, StatementKind,
 };
+pub use window::{CalendarUnit, WindowClause, WindowShape, ZoneName};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Expr, Ident, SortKey};
+use super::{Expr, Ident, SortKey, WindowClause};
 use crate::syntax::Span;
 
 /// A part of a statement, and where it was written.
@@ -174,39 +174,6 @@ pub enum JoinKind {
     Right,
     /// Both sides'.
     Full,
-}
-
-/// What follows `WINDOW`.
-#[derive(Debug, Clone, Copy)]
-pub struct WindowClause {
-    /// How time is cut.
-    pub shape: WindowShape,
-    /// `RETENTION`.
-    pub retention_ms: Option<i64>,
-    /// `GRACE PERIOD`.
-    pub grace_ms: Option<i64>,
-}
-
-/// How time is cut into windows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum WindowShape {
-    /// End to end.
-    Tumbling {
-        /// Each window's length.
-        size_ms: i64,
-    },
-    /// Overlapping.
-    Hopping {
-        /// Each window's length.
-        size_ms: i64,
-        /// The time from one start to the next.
-        advance_ms: i64,
-    },
-    /// Bursts of activity.
-    Session {
-        /// The longest silence within one session.
-        gap_ms: i64,
-    },
 }
 
 /// When results are emitted.

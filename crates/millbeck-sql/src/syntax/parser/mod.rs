@@ -15,6 +15,7 @@ mod query;
 mod statement;
 mod subquery;
 mod types;
+mod window;
 
 use std::sync::Arc;
 

@@ -4,8 +4,7 @@ use super::{Parser, Result};
 use crate::SqlError;
 use crate::syntax::Span;
 use crate::syntax::ast::{
-    Clause, Emit, Expr, Ident, Join, JoinKind, Query, Relation, SelectItem, WindowClause,
-    WindowShape, Within,
+    Clause, Emit, Expr, Ident, Join, JoinKind, Query, Relation, SelectItem, Within,
 };
 use crate::syntax::lexer::TokenKind;
 
@@ -239,50 +238,6 @@ impl Parser<'_> {
         self.eat_phrase("GRACE", &["PERIOD"])?
             .then(|| self.duration_ms())
             .transpose()
-    }
-
-    fn window(&mut self) -> Result<WindowClause> {
-        if !self.ahead(1, "(") && self.at_name() {
-            self.advance();
-        }
-        let shape = if self.eat_phrase("TUMBLING", &["(", "SIZE"])? {
-            WindowShape::Tumbling {
-                size_ms: self.duration_ms()?,
-            }
-        } else if self.eat_phrase("HOPPING", &["(", "SIZE"])? {
-            let size_ms = self.duration_ms()?;
-            [",", "ADVANCE", "BY"]
-                .into_iter()
-                .try_for_each(|text| self.expect(text))?;
-            WindowShape::Hopping {
-                size_ms,
-                advance_ms: self.duration_ms()?,
-            }
-        } else if self.eat_phrase("SESSION", &["("])? {
-            WindowShape::Session {
-                gap_ms: self.duration_ms()?,
-            }
-        } else {
-            return Err(self.none_fits());
-        };
-        let mut window = WindowClause {
-            shape,
-            retention_ms: None,
-            grace_ms: None,
-        };
-        while (window.retention_ms.is_none() || window.grace_ms.is_none()) && self.eat(",") {
-            if window.retention_ms.is_none() && self.eat("RETENTION") {
-                window.retention_ms = Some(self.duration_ms()?);
-            } else if window.grace_ms.is_none()
-                && let Some(grace_ms) = self.grace_ms()?
-            {
-                window.grace_ms = Some(grace_ms);
-            } else {
-                return Err(self.none_fits());
-            }
-        }
-        self.expect(")")?;
-        Ok(window)
     }
 
     /// `BY a, b` or `BY (a, b)`.
