@@ -130,13 +130,20 @@ impl RowEncoder {
         Ok(records)
     }
 
+    /// A table without a time of its own changes at 0, so that a stream of any age sees each change.
+    fn default_time_ms(&self) -> Option<i64> {
+        let is_timeless =
+            self.source.kind == SourceKind::Table && self.source.time_column.is_none();
+        is_timeless.then_some(0)
+    }
+
     fn encode_deletion(&self, row: &InsertedRow, records: &mut Records) -> Result<(), String> {
         let key = &row.values[..self.source.key.columns.len()];
         let key = write(&self.keys, key, &mut records.bytes)?;
         records.entries.push(Entry {
             key,
             value: None,
-            time_ms: row.time_ms,
+            time_ms: row.time_ms.or(self.default_time_ms()),
         });
         Ok(())
     }
@@ -175,9 +182,7 @@ impl RowEncoder {
                 }
                 Some(time_ms)
             }
-            // So that a stream of any age can join it.
-            (None, None) if is_table => Some(0),
-            (given, _) => given,
+            (given, _) => given.or(self.default_time_ms()),
         };
         let key = write(&self.keys, key, &mut records.bytes)?;
         let value = write(&self.values, value, &mut records.bytes)?;

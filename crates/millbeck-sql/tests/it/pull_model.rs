@@ -264,6 +264,20 @@ fn a_delete_names_every_key_of_several_columns() {
     );
 }
 
+#[test]
+fn a_delete_comes_before_an_old_stream_and_expires_no_other_row() {
+    let mut engine = Engine::open(&options(Arc::new(MemoryLog::new()), None)).unwrap();
+    let script = "
+        CREATE TABLE t (k INT PRIMARY KEY, n INT) WITH (TTL='1 MINUTE', PARTITIONS=1);
+        CREATE STREAM s (k INT KEY, n INT) WITH (PARTITIONS=1);
+        INSERT INTO t (ROWTIME, k, n) VALUES (1000, 1, 5), (1000, 2, 6);
+        DELETE FROM t WHERE k = 1;
+        INSERT INTO s (ROWTIME, k) VALUES (2000, 1), (2000, 2);
+        SELECT t.n FROM s JOIN t ON s.k = t.k EMIT CHANGES;
+        SELECT n FROM t;";
+    assert_eq!(run(&mut engine, script).unwrap(), ["6", "6"]);
+}
+
 /// The comments in its examples are their rows.
 #[test]
 fn the_manuals_examples_give_what_they_say() {
