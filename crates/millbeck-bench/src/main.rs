@@ -5,6 +5,7 @@ mod contestant;
 mod digest;
 mod hand_over;
 mod measure;
+mod nexmark;
 mod orders;
 mod race;
 mod recovery;
@@ -49,6 +50,8 @@ struct Arguments {
 enum Command {
     /// Race Kafka Streams on a local broker, and print the ratios. Needs a JDK and Maven
     Race(race::Race),
+    /// Run the Nexmark queries on the embedded log, and print events per CPU second
+    Nexmark(nexmark::Nexmark),
     /// Run one workload on a Kafka cluster until killed, for a harness that measures from outside
     Contestant(contestant::Contestant),
     /// Time a contestant's return after kill -9, and its restore from nothing
@@ -67,6 +70,7 @@ fn run(arguments: &Arguments) -> Result<(), BoxError> {
     match &arguments.command {
         Some(Command::Contestant(contestant)) => return contestant.run(),
         Some(Command::Race(race)) => return race.run(),
+        Some(Command::Nexmark(nexmark)) => return nexmark.run(),
         Some(Command::Recovery(recovery)) => return recovery.run(),
         Some(Command::HandOver(recovery)) => return hand_over::run(recovery),
         Some(Command::Server(figures)) => return figures.run(),

@@ -26,7 +26,7 @@ pub(crate) struct Measurement {
     pub(crate) digest: Digest,
 }
 
-fn process_cpu() -> Result<Duration, BoxError> {
+pub(crate) fn process_cpu() -> Result<Duration, BoxError> {
     Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
 }
 

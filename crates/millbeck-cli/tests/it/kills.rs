@@ -27,6 +27,9 @@ const SCRIPT: &str = "
       FROM by_shop e JOIN shops s ON e.shop = s.shop GROUP BY s.region;
     CREATE STREAM notes (note STRING, t BIGINT) WITH (PARTITIONS=2);
     INSERT INTO notes VALUES ('a', 1); INSERT INTO notes VALUES ('a', 1); INSERT INTO notes VALUES ('b', 2);
+    CREATE TABLE tills (id INT PRIMARY KEY, cash INT) WITH (PARTITIONS=3);
+    CREATE TABLE takings AS SELECT SUM(cash) AS cash FROM tills;
+    INSERT INTO tills VALUES (1, 1), (2, 2), (3, 4); DELETE FROM tills WHERE id IN (1, 2); INSERT INTO tills VALUES (2, 8);
     CREATE STREAM emitted (shop STRING KEY, total BIGINT)
       WITH (KAFKA_TOPIC='CLOSED', WINDOW_TYPE='TUMBLING', WINDOW_SIZE='5 MINUTES');
     SELECT 'minute' AS what, * FROM per_minute;
@@ -35,6 +38,8 @@ const SCRIPT: &str = "
     SELECT 'visit' AS what, * FROM visits;
     SELECT 'region' AS what, * FROM regions;
     SELECT 'place' AS what, ROWPARTITION AS p, ROWOFFSET AS o, t FROM events WHERE n = 0;
+    SELECT 'cash' AS what, cash FROM takings;
+    SELECT 'cash' AS what, SUM(cash) FROM tills;
     SELECT 'note' AS what, ROWPARTITION AS p, note FROM notes EMIT CHANGES;";
 
 fn folder() -> Folder {
@@ -129,6 +134,7 @@ fn killed_runs_give_the_answers_of_an_undisturbed_one() {
     for what in ["minute", "visit", "region"] {
         assert_eq!(total(&lines, what), EVENTS, "{what}");
     }
+    assert_eq!(total(&lines, "cash"), 2 * (4 + 8));
     let (closed, all) = (total(&lines, "closed"), total(&lines, "user"));
     assert!(closed > all * 9 / 10 && closed < all, "{closed} of {all}");
     assert_eq!(

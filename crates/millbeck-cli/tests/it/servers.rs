@@ -81,13 +81,14 @@ fn killing_one_under_load_loses_no_acknowledged_insert() {
     ));
     eventually(|| both.iter().all(sees_work_shared));
     let counts = |http| pairs(http, "SELECT * FROM counts;");
+    let accounts = "SELECT COUNT(*), MAX(account) + 1 FROM counts;";
 
     let load = Load::default();
     let acknowledged = std::thread::scope(|scope| {
         let writers = both.each_ref().map(|http| scope.spawn(|| load.write(http)));
         let ending = Ending(&load);
         for http in &both {
-            eventually(|| counts(http).is_some_and(|rows| rows.len() == ACCOUNTS as usize));
+            eventually(|| pairs(http, accounts) == Some(vec![(ACCOUNTS, ACCOUNTS)]));
         }
         load.wait_for_more();
         drop(victim);
@@ -112,4 +113,23 @@ fn killing_one_under_load_loses_no_acknowledged_insert() {
     eventually(|| counts(&both[1]).is_some_and(|rows| BTreeMap::from_iter(rows) == expected));
     #[cfg(unix)]
     survivor.process.signal("TERM").exits(0);
+}
+
+/// Kafka ends each transaction with a marker, which a copy must pass before it has caught up.
+#[test]
+#[ignore = "needs Kafka"]
+fn a_copy_of_a_declared_table_has_every_earlier_change() {
+    let service = millbeck_brokers::unique("copy");
+    let id = format!("ksql.service.id={service}");
+    let server = Server::start(&["--bootstrap", millbeck_brokers::shared(), "--set", &id]);
+    server.http.run(&format!(
+        "CREATE TABLE t (k BIGINT PRIMARY KEY, n BIGINT) WITH (KAFKA_TOPIC='{service}-t', PARTITIONS=3);
+         INSERT INTO t VALUES (1, 5), (2, 6), (3, 7);"
+    ));
+    let all = || pairs(&server.http, "SELECT * FROM t ORDER BY n DESC;");
+    assert_eq!(all(), Some(vec![(3, 7), (2, 6), (1, 5)]));
+    server
+        .http
+        .run("DELETE FROM t WHERE k IN (2, 3); INSERT INTO t VALUES (3, 1);");
+    assert_eq!(all(), Some(vec![(1, 5), (3, 1)]));
 }
