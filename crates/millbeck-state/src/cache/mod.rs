@@ -191,10 +191,17 @@ impl<V> Cache<V> {
         by_key.range::<[u8], _>(bounds).map(|(_, &slot)| slot)
     }
 
+    /// It is worked out, and not measured: after removals the table grows at moments that depend on
+    /// the hasher's random seed, and evictions must not.
+    fn hash_table_bytes(&self) -> usize {
+        let buckets = (self.entries.len() * 8 / 7).next_power_of_two();
+        usize::from(!self.entries.is_empty()) * buckets * (size_of::<(u32, Slot)>() + 1)
+    }
+
     pub(crate) fn memory_bytes(&self) -> usize {
         // The vector's spare capacity is never touched, so it takes no pages.
         self.entries.len() * size_of::<Entry<V>>()
-            + self.by_hash.allocation_size()
+            + self.hash_table_bytes()
             + self
                 .by_key
                 .as_ref()

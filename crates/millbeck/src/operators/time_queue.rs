@@ -13,7 +13,8 @@ use crate::topology::SharedStore;
 const TIME_BYTES: usize = 8;
 
 /// How many entries come out between two chances for the task to commit.
-pub(super) const BURST_ENTRIES: usize = 512;
+/// It is small in the simulation, so that crashes fall in the middle of bursts.
+pub(super) const BURST_ENTRIES: usize = if cfg!(test) { 3 } else { 512 };
 
 /// Entries in the order of their times, and then of their keys.
 pub(super) struct TimeQueue<V> {

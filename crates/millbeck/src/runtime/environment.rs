@@ -8,6 +8,7 @@ use millbeck_log::{Clock, Log};
 use millbeck_state::{Budget, Disk};
 
 use super::Files;
+use super::errand::{Chore, on_own_thread};
 
 pub(crate) struct Environment {
     pub(crate) log: Arc<dyn Log>,
@@ -30,6 +31,8 @@ pub(crate) struct Environment {
     /// How many callers are waiting for all windows to close.
     pub(crate) closings: AtomicUsize,
     pub(crate) workers: OnceLock<Vec<Thread>>,
+    /// Starts an [errand](Self::errand) that has to wait for the network.
+    pub(crate) spawn: Box<dyn Fn(Chore) -> std::io::Result<()> + Send + Sync>,
 }
 
 impl Environment {
@@ -53,6 +56,7 @@ impl Environment {
             tasks_dealt: AtomicUsize::new(0),
             closings: AtomicUsize::new(0),
             workers: OnceLock::new(),
+            spawn: Box::new(on_own_thread),
         }
     }
 

@@ -7,6 +7,13 @@ use super::Environment;
 use crate::failure::catching;
 use crate::{Error, Result};
 
+pub(super) type Chore = Box<dyn FnOnce() + Send>;
+
+pub(super) fn on_own_thread(chore: Chore) -> std::io::Result<()> {
+    let thread = std::thread::Builder::new().name("millbeck-errand".to_owned());
+    thread.spawn(chore).map(drop)
+}
+
 /// Work that is under way. Dropping it discards the outcome.
 pub(crate) struct Errand<T>(Receiver<Result<T>>);
 
@@ -35,10 +42,9 @@ impl Environment {
             drop(reply.send(catching(work)));
             waker.wake();
         };
-        let thread = std::thread::Builder::new().name("millbeck-errand".to_owned());
         if !self.log.is_remote() {
             run();
-        } else if let Err(error) = thread.spawn(run) {
+        } else if let Err(error) = (self.spawn)(Box::new(run)) {
             drop(refusal.send(Err(Error::Setup(format!("cannot start a thread: {error}")))));
         }
         Errand(outcome)

@@ -26,6 +26,8 @@ mod preparation;
 mod purger;
 mod running;
 mod settings;
+#[cfg(test)]
+mod simulation;
 mod sources;
 mod station;
 mod survey;

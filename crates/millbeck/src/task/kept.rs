@@ -16,7 +16,8 @@ use crate::runtime::Deployment;
 use crate::topology::{ErasedStore, NodeId};
 
 /// A shorter tail is replayed faster than a checkpoint is written.
-const CHECKPOINT_TAIL_RECORDS: i64 = 1000;
+/// The simulation's tails are all short.
+const CHECKPOINT_TAIL_RECORDS: i64 = if cfg!(test) { 5 } else { 1000 };
 /// A longer one would hold up a start after a crash, so it does not wait for the interval.
 const MAX_TAIL_RECORDS: i64 = 500_000;
 

@@ -1,6 +1,5 @@
 //! What happens between instances, at moments that threads would leave to chance.
 
-mod chaos;
 mod cluster;
 mod queues;
 
