@@ -32,12 +32,19 @@ pub(crate) struct Partition<Stored> {
     pub(crate) stored: Stored,
     /// By reader, so that each has at most one.
     waiting: BTreeMap<u64, Waker>,
+    /// By reader, where its last fetch began.
+    readers: BTreeMap<u64, Offset>,
 }
 
 impl<Stored> Partition<Stored> {
     /// The readers to wake, once the ledger's lock is released.
     pub(crate) fn take_wakers(&mut self) -> impl Iterator<Item = Waker> + use<Stored> {
         std::mem::take(&mut self.waiting).into_values()
+    }
+
+    /// The offset from which an open reader may lack a tombstone whose row it has read.
+    pub(crate) fn least_reader(&self) -> Offset {
+        self.readers.values().copied().min().unwrap_or(Offset::MAX)
     }
 }
 
@@ -239,14 +246,15 @@ impl<Stored: Default> Ledger<Stored> {
     }
 
     pub(crate) fn open_reader(&mut self, name: &TopicPartition, from: Offset) -> Result<Bookmark> {
-        check_offset(name, from, &self.partition(name)?.offsets)?;
         self.readers_opened += 1;
-        Ok(Bookmark {
+        let bookmark = Bookmark {
             reader: self.readers_opened,
             topic_id: self.topic(&name.topic)?.info.id,
             partition: name.clone(),
             next: from,
-        })
+        };
+        self.resume(&bookmark)?;
+        Ok(bookmark)
     }
 
     /// The partition that a reader is in, unless its topic or its offset has gone.
@@ -257,11 +265,13 @@ impl<Stored: Default> Ledger<Stored> {
         }
         let partition = self.partition_mut(name)?;
         check_offset(name, bookmark.next, &partition.offsets)?;
+        partition.readers.insert(bookmark.reader, bookmark.next);
         Ok(partition)
     }
 
     pub(crate) fn close_reader(&mut self, bookmark: &Bookmark) -> Option<Waker> {
         let partition = self.partition_mut(&bookmark.partition).ok()?;
+        partition.readers.remove(&bookmark.reader);
         partition.waiting.remove(&bookmark.reader)
     }
 }

@@ -73,8 +73,10 @@ impl<'a> Pass<'a> {
             .iter()
             .take_while(|segment| segment.offsets.start < limit);
         let compacted = partition.stored.compacted.clone();
+        // A reader that opens later cannot see these tombstones' rows, which an earlier pass removed.
+        let read = limit.min(partition.least_reader());
         let expired = compacted.tombstones.iter().take_while(|&&(end, at_ms)| {
-            end <= limit && now_ms.saturating_sub(at_ms) >= topic.settings.delete_retention_ms
+            end <= read && now_ms.saturating_sub(at_ms) >= topic.settings.delete_retention_ms
         });
         Some(Self {
             subject: Subject {

@@ -146,6 +146,23 @@ fn a_tombstone_stays_for_its_retention_however_often_it_is_compacted() {
 }
 
 #[test]
+fn a_tombstone_stays_until_each_open_reader_has_passed_it() {
+    let fixture = Fixture::new(&[COMPACT, EAGER, ("delete.retention.ms", "0")]);
+    for records in ["a=1", "a", "b=1"] {
+        append(&fixture.log, records);
+    }
+    let [mut slow, closed] = [0, 0].map(|from| fixture.log.reader(&partition(0), from).unwrap());
+    let mut read_on = || fetch(&mut *slow, 1, Waker::noop()).unwrap().next;
+    assert_eq!(read_on(), 1);
+    drop(closed);
+    for _ in 0..2 {
+        assert_eq!(fixture.clean_after(10), "1:a 2:b=1");
+    }
+    assert_eq!([read_on(), read_on(), read_on()], [2, 3, 3]);
+    assert_eq!(fixture.clean_after(10), "2:b=1");
+}
+
+#[test]
 fn compaction_spares_what_any_group_has_yet_to_read() {
     let fixture = Fixture::new(&[COMPACT, EAGER, ("delete.retention.ms", "0")]);
     append(&fixture.log, "a=1 a=2 b=1 b=2 a");
