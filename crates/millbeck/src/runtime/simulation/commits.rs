@@ -180,8 +180,10 @@ impl World {
         if lands {
             let life = queue.tenure.as_ref().map(|(life, _)| life);
             self.note("commit landed", format_args!("{number} of {life:?}"));
-            // A punctuation by the wall clock moves its schedule on for ever.
-            let is_fruit = |name: &TopicPartition| !name.topic.ends_with("-schedules-changelog");
+            // Punctuations go on for as long as time passes.
+            let endless = ["-schedules-changelog", "-beats-changelog"];
+            let is_fruit =
+                |name: &TopicPartition| !endless.iter().any(|it| name.topic.ends_with(it));
             self.fruitful_commits += u64::from(open.receipt.ends.keys().any(is_fruit));
             self.positions.extend(open.transaction.positions);
             for (name, offset) in open.transaction.trims {

@@ -1,5 +1,6 @@
 //! A machine with a disk and a clock, and the process that runs on it, if one does.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, mpsc};
 
 use millbeck_log::{Clock, ManualClock};
@@ -25,10 +26,13 @@ pub(super) struct Machine {
     pub(super) is_stalled: bool,
     /// It hears nothing from its group.
     pub(super) is_silent: bool,
+    /// Its process closes all windows, and so does each that follows.
+    closes_windows: bool,
 }
 
 struct Process {
     life: usize,
+    environment: Arc<Environment>,
     instance: Arc<Instance>,
     workers: Vec<Worker>,
     /// Each with the tick at which it is made.
@@ -54,6 +58,7 @@ impl Machine {
             process: None,
             is_stalled: false,
             is_silent: false,
+            closes_windows: false,
         };
         machine.replace_disk();
         machine
@@ -121,13 +126,25 @@ impl Machine {
         let workers = (0..count).map(|index| Worker::new(environment.clone(), index));
         let process = self.process.insert(Process {
             life: link.life,
+            environment: environment.clone(),
             instance,
             workers: workers.collect(),
             errands,
             is_closing: false,
         });
         process.tell_workers(Command::Start);
+        if self.closes_windows {
+            self.close_windows();
+        }
         self.check()
+    }
+
+    pub(super) fn close_windows(&mut self) {
+        self.closes_windows = true;
+        if let Some(process) = &mut self.process {
+            process.environment.closings.store(1, SeqCst);
+            process.tell_workers(|_, reply| Command::Settle(Arc::default(), reply));
+        }
     }
 
     /// Its session lasts until it times out. That of the embedded log goes with the process.

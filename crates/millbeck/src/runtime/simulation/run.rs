@@ -11,16 +11,13 @@ use millbeck_log::{TopicSpec, Transaction};
 use super::commits::Queue;
 use super::faults::{self, Fault};
 use super::machine::Machine;
-use super::plan::{Amount, Input, Plan};
+use super::plan::{Amount, Closing, Input, Plan};
 use super::trace::Trace;
 use super::world::{GROUP, Sabotage, World};
 use crate::committer::lock;
 use crate::failure::catching;
 use crate::output::TopicWriter;
 use crate::{Emission, Record, Settings, State, Topic};
-
-/// It is longer than any wait that the settings or a plan ask for.
-const LONGEST_WAIT_MS: i64 = 3000;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Failure {
@@ -88,7 +85,7 @@ fn draw_settings(random: &mut Rng) -> Settings {
 impl Run {
     fn new(mut random: Rng, world: &Arc<Mutex<World>>) -> Self {
         let (plan, is_remote) = (Plan::draw(random.u64(..)), lock(world).is_remote);
-        let settings = draw_settings(&mut random);
+        let settings = plan.configure(draw_settings(&mut random));
         lock(world).note("seed", format_args!("remote: {is_remote}, {settings:?}"));
         let count = if is_remote { random.usize(2..=4) } else { 1 };
         let mut machines = Vec::new();
@@ -131,7 +128,28 @@ impl Run {
             self.let_pass(60)?;
             self.settle()?;
         }
+        self.close_windows()?;
         (self.plan.check(&lock(&self.world))).map_err(Failure::WrongOutput)
+    }
+
+    /// For a plan that has no closers.
+    fn close_windows(&mut self) -> Result<(), Failure> {
+        match self.plan.closing {
+            Closing::Closers => return Ok(()),
+            Closing::IdleTime(_) => {
+                lock(&self.world).note("ended by idle time", format_args!(""));
+                for _ in 0..8 {
+                    self.let_pass(70)?;
+                    lock(&self.world).clock.advance(self.random.i64(0..60_000));
+                }
+            }
+            Closing::Command => {
+                lock(&self.world).note("ended by a command", format_args!(""));
+                self.machines.iter_mut().for_each(Machine::close_windows);
+                self.let_pass(150)?;
+            }
+        }
+        self.settle()
     }
 
     fn prepare(&mut self) {
@@ -196,7 +214,7 @@ impl Run {
         (world.lives.iter_mut()).for_each(|life| (life.doom, life.doubt) = (None, None));
         drop(world);
         let mut quiet_rounds = 0;
-        for _ in 0..500 {
+        for _ in 0..1000 {
             let before = lock(&self.world).fruitful_commits;
             self.run_until_idle()?;
             let world = lock(&self.world);
@@ -206,9 +224,10 @@ impl Run {
                 0
             };
             match quiet_rounds {
-                0 => world.clock.advance(5),
-                1..4 => world.clock.advance(LONGEST_WAIT_MS),
-                _ => return self.check_running(),
+                10.. => return self.check_running(),
+                // One wait can follow another, and what comes of each waits a little for its commit.
+                odd if odd % 2 == 1 => world.clock.advance(self.plan.longest_wait_ms()),
+                _ => world.clock.advance(5),
             }
         }
         Err(Failure::Unsettled(

@@ -5,13 +5,15 @@ use std::fmt::Arguments;
 
 pub(super) type Counts = BTreeMap<&'static str, u64>;
 
-/// What the faults are there to bring about.
-pub(super) const CONSEQUENCES: [&str; 11] = [
+/// What some seeds must bring about, besides each step and each fault.
+pub(super) const CONSEQUENCES: [&str; 13] = [
     "commit fenced",
     "commit in doubt landed",
     "commit in doubt aborted",
     "died in a call",
     "died in a disk write",
+    "ended by a command",
+    "ended by idle time",
     "errand unanswered",
     "fetch repeated",
     "records compacted",

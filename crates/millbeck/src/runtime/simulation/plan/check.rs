@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
+use millbeck_log::RecordRef;
+
 use super::super::world::World;
 use super::flow::{Amount, Flow, LAST_ROUND, Order, Row};
 use super::{Draft, Plan};
 use crate::{Record, Topic};
 
-/// What one step's topic must have in the end.
+/// What a topic must have in the end.
 pub(super) struct Expected {
+    /// What writes it.
+    writer: &'static str,
     topic: String,
     /// How many rounds of closers that takes.
     pub(super) rounds: u32,
@@ -23,14 +27,29 @@ enum Contents {
     RecordsInOrder(Vec<Row>),
     /// Updates that leave this table.
     Updates(BTreeMap<i64, i64>),
+    /// Records that were set aside, each once. These are their keys and timestamps.
+    Copies(Vec<(i64, i64)>),
+}
+
+impl Expected {
+    pub(super) fn copies(topic: &str, mut records: Vec<(i64, i64)>) -> Self {
+        records.sort_unstable();
+        Self {
+            writer: "the runtime",
+            topic: topic.to_owned(),
+            rounds: 0,
+            contents: Contents::Copies(records),
+        }
+    }
 }
 
 impl Draft {
     /// Writes a flow to a topic.
-    pub(super) fn expect(&mut self, flow: &Flow) -> Expected {
+    pub(super) fn expect(&mut self, step: &'static str, flow: &Flow) -> Expected {
         let topic = format!("{}-out", self.name);
         self.topics.insert(topic.clone(), 1);
         let (holds, contents) = match flow {
+            Flow::Last(flow) => return self.expect(step, flow),
             Flow::Stream(events) => {
                 events.stream.to(&*topic);
                 let contents = match events.order {
@@ -45,6 +64,7 @@ impl Draft {
             }
         };
         Expected {
+            writer: step,
             topic,
             rounds: LAST_ROUND[holds],
             contents,
@@ -55,28 +75,51 @@ impl Draft {
 impl Plan {
     /// Says how the first step that is wrong differs from its model.
     pub(in crate::runtime::simulation) fn check(&self, world: &World) -> Result<(), String> {
-        for (expected, (kind, place)) in self.expected.iter().zip(&self.steps) {
-            let topic = Topic::<i64, Option<Amount>>::new(&expected.topic);
-            let batches = world.topics[&topic.name].partitions[0].from(0);
+        for Expected {
+            writer,
+            topic,
+            contents,
+            ..
+        } in &self.expected
+        {
+            let batches = world.topics[&**topic].partitions[0].from(0);
             let records = batches.flat_map(|batch| batch.records());
-            let records = records.map(|raw| topic.decode(raw.unwrap()).unwrap());
-            (expected.contents)
-                .check(records.filter(|record| record.key >= 0))
-                .map_err(|how| format!("{kind} ({place}) {how}; all are {:?}", self.steps))?;
+            // Whatever has a closer's key begins with it.
+            let records = records
+                .map(Result::unwrap)
+                .filter(|it| !matches!(it.key, Some([0x80..=0xff, ..])));
+            contents.check(records).map_err(|how| {
+                let Self { closing, steps, .. } = self;
+                format!("{topic} ({writer}) {how}; it ends by {closing:?}, and has {steps:?}")
+            })?;
         }
         Ok(())
     }
 }
 
+fn decode(raw: RecordRef<'_>) -> Record<i64, Option<Amount>> {
+    Topic::new("").decode(raw).unwrap()
+}
+
 impl Contents {
-    fn check(
-        &self,
-        records: impl Iterator<Item = Record<i64, Option<Amount>>>,
-    ) -> Result<(), String> {
+    fn check<'a>(&self, records: impl Iterator<Item = RecordRef<'a>>) -> Result<(), String> {
         let mut expected = match self {
             Self::Records(rows) | Self::RecordsInOrder(rows) => rows.clone(),
+            Self::Copies(copies) => {
+                let key = |raw: &RecordRef<'_>| Some(i64::from_be_bytes(raw.key?.try_into().ok()?));
+                let mut found: Vec<_> = records.map(|raw| (key(&raw), raw.timestamp)).collect();
+                found.sort_unstable();
+                return compare(
+                    found,
+                    copies
+                        .iter()
+                        .map(|&(key, time)| (Some(key), time))
+                        .collect(),
+                );
+            }
             Self::Updates(rows) => {
-                let last: BTreeMap<_, _> = records.map(|it| (it.key, it.value)).collect();
+                let last: BTreeMap<_, _> =
+                    records.map(decode).map(|it| (it.key, it.value)).collect();
                 let found = last.into_iter().filter_map(|(key, it)| Some((key, it?.0)));
                 return compare(found.collect(), rows.clone().into_iter().collect());
             }
@@ -86,7 +129,7 @@ impl Contents {
             timestamp: record.timestamp,
             amount: record.value.expect("a stream has no nulls").0,
         };
-        let mut found: Vec<_> = records.map(row).collect();
+        let mut found: Vec<_> = records.map(decode).map(row).collect();
         for rows in [&mut found, &mut expected] {
             match self {
                 Self::RecordsInOrder(_) => rows.sort_by_key(|row| row.key),

@@ -80,6 +80,14 @@ pub(super) struct Rows {
 pub(super) enum Flow {
     Stream(Events),
     Table(Rows),
+    /// It is checked, and gets no further step.
+    Last(Box<Flow>),
+}
+
+impl Flow {
+    pub(super) fn last(self) -> Self {
+        Self::Last(Box::new(self))
+    }
 }
 
 /// The round of closers by which all records have passed, for each count of steps that hold them. The
@@ -92,6 +100,18 @@ pub(super) fn one_more_hold(holds: usize) -> Option<usize> {
 }
 
 impl Events {
+    pub(super) fn of_source(stream: Stream<i64, Amount>, rows: Vec<Row>, partitions: u32) -> Self {
+        Self {
+            stream,
+            rows,
+            order: Order::OfSource,
+            has_new_key: false,
+            is_punctual: true,
+            holds: 0,
+            partitions,
+        }
+    }
+
     /// The least grace with which no record may be dropped.
     pub(super) fn grace_ms(&self, draft: &Draft) -> i64 {
         match self.is_punctual {

@@ -2,7 +2,7 @@
 
 use super::flow::{Amount, Events, Flow, Order, Row, duration, mix, one_more_hold};
 use super::{Draft, KEYS, latest, round_ms};
-use crate::{JoinWindows, Stream};
+use crate::{JoinWindows, Source, Stream};
 
 /// What stands for a partner that is missing.
 const NOBODY: i64 = -1;
@@ -20,13 +20,17 @@ fn sides(above: &Events) -> [Stream<i64, Amount>; 2] {
     [0, 1].map(|side| (above.stream).filter(move |key, amount| *key < 0 || amount.0 % 2 == side))
 }
 
-fn pairs(rows: &[Row], difference: i64, keeps_unmatched: bool) -> Vec<Row> {
+/// What two amounts must meet besides, whichever is on the left.
+type Condition = fn(i64, i64) -> bool;
+
+fn pairs(rows: &[Row], difference: i64, matches: Condition, keeps_unmatched: bool) -> Vec<Row> {
     let mut results = Vec::new();
     for row in rows {
         let is_partner = |other: &&Row| {
             other.key == row.key
                 && other.amount % 2 != row.amount % 2
                 && (other.timestamp - row.timestamp).abs() <= difference
+                && matches(row.amount, other.amount)
         };
         let partners: Vec<_> = rows.iter().filter(is_partner).collect();
         let is_left = row.amount % 2 == 0;
@@ -52,7 +56,7 @@ pub(super) fn inner(draft: &mut Draft, above: Events) -> Option<Flow> {
     let stream = left.join(&right, windows, |_, left, right| {
         Amount(mix(left.0, right.0))
     });
-    let rows = pairs(&above.rows, difference, false);
+    let rows = pairs(&above.rows, difference, |_, _| true, false);
     Some(Flow::Stream(Events {
         has_new_key: false,
         ..above.scrambled(stream, rows)
@@ -65,10 +69,17 @@ pub(super) fn outer(draft: &mut Draft, above: Events) -> Option<Flow> {
     let difference = draft.disorder_ms + draft.random.i64(1..=15) * 1000;
     let windows = JoinWindows::new(duration(difference), duration(draft.disorder_ms));
     let [left, right] = sides(&above);
-    let (stream, rows) = (
-        left.outer_join(&right, windows, join),
-        pairs(&above.rows, difference, true),
-    );
+    let (stream, matches): (_, Condition) = match draft.random.bool() {
+        true => (left.outer_join(&right, windows, join), |_, _| true),
+        false => {
+            let matches: Condition = |one, other| (one + other) % 3 > 0;
+            let when = move |key: &i64, left: &Amount, right: &Amount| {
+                *key < 0 || matches(left.0, right.0)
+            };
+            (left.outer_join_if(&right, windows, when, join), matches)
+        }
+    };
+    let rows = pairs(&above.rows, difference, matches, true);
     Some(Flow::Stream(Events {
         has_new_key: false,
         holds,
@@ -99,6 +110,26 @@ pub(super) fn table(draft: &mut Draft, above: Events) -> Option<Flow> {
         true => draft.builder.table::<i64, Amount>(&*topic),
         false => draft.builder.read_only_table::<i64, Amount>(&*topic),
     };
+    let (stream, last) = (
+        above.stream.left_join_table(&table, look_up),
+        latest(&updates),
+    );
+    let rows = looked_up(&above.rows, |row| last.get(&row.key).copied());
+    draft.preloaded.extend(updates);
+    Some(Flow::Stream(Events {
+        has_new_key: false,
+        ..above.then(stream, rows)
+    }))
+}
+
+/// The table's records are as new as the stream's, and may have a shuffle to go through.
+pub(super) fn preloaded(draft: &mut Draft, above: Events) -> Option<Flow> {
+    let is_shuffled = draft.may_hold_source && draft.random.bool();
+    let (topic, updates) = draft.table_topic(above.partitions, &all_keys(), draft.end_ms);
+    let mut table = (draft.builder).table(Source::<i64, Option<Amount>>::from(&*topic).preload());
+    if is_shuffled {
+        table = table.to_stream().repartition(above.partitions).to_table();
+    }
     let (stream, last) = (
         above.stream.left_join_table(&table, look_up),
         latest(&updates),

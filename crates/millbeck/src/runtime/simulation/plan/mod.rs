@@ -8,17 +8,23 @@
 //! stream looks up are loaded first, and a grace is as long as the flow says it has to be.
 //!
 //! Negative keys are *closers*. They come in rounds after all other input, to move every clock on. Each
-//! step lets them through under their own keys, and the model knows nothing of them.
+//! step lets them through under their own keys, and the model knows nothing of them. Some plans have
+//! [another way](Closing) to move the clocks on.
 
+mod calendar;
+mod calls;
 mod check;
+mod expiry;
 mod flow;
 mod joins;
 mod processors;
+mod rankings;
 mod streams;
 mod tables;
 mod windows;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use fastrand::Rng;
 use millbeck_log::partition_for_key;
@@ -26,7 +32,7 @@ use millbeck_log::partition_for_key;
 use self::check::Expected;
 pub(super) use self::flow::Amount;
 use self::flow::{Events, Flow, Order, Row, Rows};
-use crate::{Builder, StoreOptions, Topology};
+use crate::{Builder, OnError, Settings, StoreOptions, Topology};
 
 /// It returns nothing if it does not suit the flow, and has then added no operator.
 type Step<Above> = (&'static str, fn(&mut Draft, Above) -> Option<Flow>);
@@ -43,13 +49,23 @@ const STREAM_STEPS: &[Step<Events>] = &[
     ("step: time windows", windows::by_time),
     ("step: sliding windows", windows::sliding),
     ("step: sessions", windows::sessions),
+    ("step: calendar windows", calendar::days),
+    ("step: processing time", calendar::processing_time),
     ("step: stream join", joins::inner),
     ("step: outer stream join", joins::outer),
     ("step: table lookup", joins::table),
+    ("step: preloaded lookup", joins::preloaded),
     ("step: global lookup", joins::global),
     ("step: versioned lookup", joins::versioned),
     ("step: numbering processor", processors::numbering),
     ("step: batching processor", processors::batching),
+    ("step: top of a stream", rankings::of_stream),
+    ("step: time order", rankings::in_time_order),
+    ("step: sums that restart", expiry::restarting_sums),
+    ("step: sums that expire", expiry::expiring_sums),
+    ("step: first in a period", expiry::first_in_period),
+    ("step: repeats", expiry::repeats),
+    ("step: async map", calls::map_async),
 ];
 
 const TABLE_STEPS: &[Step<Rows>] = &[
@@ -58,6 +74,7 @@ const TABLE_STEPS: &[Step<Rows>] = &[
     ("step: table join", tables::join),
     ("step: foreign-key join", tables::join_foreign),
     ("step: suppress", tables::suppress),
+    ("step: top of a table", rankings::of_table),
 ];
 
 pub(super) fn step_names() -> impl Iterator<Item = &'static str> {
@@ -71,6 +88,21 @@ const MAX_PARTITIONS: u32 = 3;
 const MAX_RECORDS: usize = 200;
 /// The input's times begin here, and span enough for stores to drop segments.
 const START_MS: i64 = 100_000;
+
+const LATE_TOPIC: &str = "late";
+const DEAD_LETTER_TOPIC: &str = "dead";
+/// A time that is centuries ahead of the wall clock.
+const FUTURE_MS: i64 = 9_000_000_000_000;
+
+/// What releases the results that are still held back when the input has ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Closing {
+    Closers,
+    /// A timeout of so many milliseconds. All input is in the log beforehand, so none may be late.
+    IdleTime(u64),
+    /// `Runtime::close_windows`, on every instance.
+    Command,
+}
 
 /// The time of a round of closers. That of round 0 is after all other input.
 fn round_ms(round: u32) -> i64 {
@@ -120,6 +152,7 @@ pub(super) struct Plan {
     pub(super) preloaded: Vec<Input>,
     /// The input, and then each round of closers. Each waits until all before it has been processed.
     pub(super) rounds: Vec<Vec<Input>>,
+    pub(super) closing: Closing,
     expected: Vec<Expected>,
 }
 
@@ -132,6 +165,12 @@ struct Draft {
     /// How far a record of the source may be behind an earlier one.
     disorder_ms: i64,
     end_ms: i64,
+    /// Whether steps may hold back the clocks of the source's tasks. The model then cannot tell them.
+    may_hold_source: bool,
+    closing: Closing,
+    /// The key and timestamp of each record that must reach the late topic, and the dead letters.
+    late: Vec<(i64, i64)>,
+    refused: Vec<(i64, i64)>,
     steps: Vec<(&'static str, String)>,
     topics: BTreeMap<String, u32>,
     preloaded: Vec<Input>,
@@ -141,11 +180,22 @@ struct Draft {
 
 impl Plan {
     pub(super) fn draw(seed: u64) -> Self {
-        let ((earlier, _), (mut draft, expected)) =
+        let ((earlier, _), (mut draft, mut expected)) =
             (Draft::grow(seed, false), Draft::grow(seed, true));
         draft.live.sort_by_key(|(sent_ms, _)| *sent_ms);
-        let mut rounds = vec![draft.live.into_iter().map(|(_, input)| input).collect()];
-        for round in 1..=expected.iter().map(|it| it.rounds).max().unwrap_or(0) {
+        let mut rounds: Vec<Vec<_>> =
+            vec![draft.live.into_iter().map(|(_, input)| input).collect()];
+        let mut last_round = 0;
+        match draft.closing {
+            Closing::Closers => {
+                last_round = expected.iter().fold(0, |last, it| it.rounds.max(last))
+            }
+            Closing::IdleTime(_) => draft.preloaded.extend(rounds.remove(0)),
+            Closing::Command => {}
+        }
+        expected.push(Expected::copies(LATE_TOPIC, draft.late));
+        expected.push(Expected::copies(DEAD_LETTER_TOPIC, draft.refused));
+        for round in 1..=last_round {
             let closer = |key| Input::new("in", key, Some(round.into()), round_ms(round));
             rounds.push(closers().into_iter().map(closer).collect());
         }
@@ -155,7 +205,27 @@ impl Plan {
             topics: draft.topics,
             preloaded: draft.preloaded,
             rounds,
+            closing: draft.closing,
             expected,
+        }
+    }
+
+    pub(super) fn configure(&self, settings: Settings) -> Settings {
+        let settings = (settings.late_topic(LATE_TOPIC))
+            .max_time_ahead(Duration::from_mins(1))
+            .on_decoding_error(OnError::dead_letter(DEAD_LETTER_TOPIC));
+        match self.closing {
+            Closing::Closers => settings,
+            Closing::IdleTime(ms) => settings.idle_timeout(Duration::from_millis(ms)),
+            Closing::Command => settings.idle_timeout(Duration::MAX),
+        }
+    }
+
+    /// It is longer than any wait for the wall clock that the plan or the settings ask for.
+    pub(super) fn longest_wait_ms(&self) -> i64 {
+        match self.closing {
+            Closing::IdleTime(_) => round_ms(4),
+            _ => 3000,
         }
     }
 }
@@ -165,12 +235,22 @@ impl Draft {
         let mut random = Rng::with_seed(seed);
         let mut draft = Self {
             disorder_ms: random.choice([0, 4000, 15_000]).unwrap(),
+            closing: match random.u32(0..10) {
+                0 | 1 => Closing::IdleTime(random.choice([1, 150, 1500]).unwrap()),
+                2 => Closing::Command,
+                _ => Closing::Closers,
+            },
+            late: Vec::new(),
+            refused: Vec::new(),
+            may_hold_source: random.u32(0..3) == 0,
             random,
             builder: Builder::new(),
             name: String::new(),
             end_ms: START_MS,
             steps: Vec::new(),
-            topics: [("spare".to_owned(), 1), ("unread".to_owned(), 1)].into(),
+            topics: ["spare", "unread", LATE_TOPIC, DEAD_LETTER_TOPIC]
+                .map(|name| (name.to_owned(), 1))
+                .into(),
             preloaded: Vec::new(),
             live: Vec::new(),
         };
@@ -178,6 +258,9 @@ impl Draft {
             draft.builder.stream::<i64, Amount>("spare").to("unread");
         }
         let mut source = draft.source();
+        if draft.may_hold_source {
+            source.order = Order::OfEachKey;
+        }
         if is_later {
             source.stream = source.stream.filter(|_, _| true);
         }
@@ -198,7 +281,7 @@ impl Draft {
             draft.name = format!("s{attempt}");
             if let Some((kind, below)) = draft.add_step(flow) {
                 (draft.steps).push((kind, format!("{} below {above}", draft.name)));
-                expected.push(draft.expect(&below));
+                expected.push(draft.expect(kind, &below));
                 flows.push((draft.name.clone(), below));
             }
             if expected.len() == count {
@@ -223,21 +306,32 @@ impl Draft {
             let input = Input::new("in", row.key, Some(row.amount), row.timestamp);
             self.live.push((self.end_ms, input));
             rows.push(row);
+            if self.random.u32(0..50) == 0 {
+                let input = Input::new("in", row.key, Some(row.amount), FUTURE_MS);
+                self.live.push((self.end_ms, input));
+                self.refused.push((row.key, FUTURE_MS));
+            }
         }
-        Events {
-            stream: self.builder.stream("in"),
-            rows,
-            order: Order::OfSource,
-            has_new_key: false,
-            is_punctual: true,
-            holds: 0,
-            partitions,
+        Events::of_source(self.builder.stream("in"), rows, partitions)
+    }
+
+    /// Sends rows to a topic that only the present step reads, and that gets no round of closers.
+    fn own_source(&mut self, rows: Vec<Row>) -> Events {
+        let (topic, partitions) = (format!("{}-in", self.name), self.partition_count());
+        for (index, row) in (0..).zip(&rows) {
+            let sent_ms = START_MS + (self.end_ms - START_MS) * index / rows.len() as i64;
+            let input = Input::new(&topic, row.key, Some(row.amount), row.timestamp);
+            self.live.push((sent_ms, input));
         }
+        let stream = self.builder.stream(&*topic);
+        self.topics.insert(topic, partitions);
+        Events::of_source(stream, rows, partitions)
     }
 
     /// A step begins below an operator with its name, so no two steps' stores have the same one.
     fn add_step(&mut self, above: &Flow) -> Option<(&'static str, Flow)> {
         match above.clone() {
+            Flow::Last(_) => None,
             Flow::Stream(events) if events.rows.len() > MAX_RECORDS => None,
             Flow::Stream(mut events) => {
                 let (kind, step) = self.random.choice(STREAM_STEPS)?;

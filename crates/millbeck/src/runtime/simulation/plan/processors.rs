@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::flow::{Amount, Events, Flow, Order, Row, duration, one_more_hold};
-use super::{Draft, KEYS, START_MS};
+use super::{Closing, Draft, KEYS, START_MS};
 use crate::{BoxError, KeyValueStore, Processor, ProcessorContext, Record, Schedule, Stamped};
 
 type Context<'a> = ProcessorContext<'a, i64, Amount>;
@@ -11,7 +11,11 @@ type Context<'a> = ProcessorContext<'a, i64, Amount>;
 const INTERVAL_MS: i64 = 20_000;
 
 /// Replaces each record by its number among those of its key. It also fails if a punctuation repeats.
-struct Numbering(KeyValueStore<i64, Amount>);
+struct Numbering {
+    counts: KeyValueStore<i64, Amount>,
+    /// One row, with the time of the last punctuation.
+    beats: KeyValueStore<i64, i64>,
+}
 
 fn numbered(key: i64, number: i64) -> Row {
     Row {
@@ -37,18 +41,18 @@ impl Processor<i64, Amount> for Numbering {
         if record.key >= 0 {
             let row = numbered(
                 record.key,
-                self.0.value(&record.key)?.unwrap_or_default().0 + 1,
+                self.counts.value(&record.key)?.unwrap_or_default().0 + 1,
             );
             (record.value, record.timestamp) = (Amount(row.amount), row.timestamp);
-            self.0.put(&record.key, record.value)?;
+            self.counts.put(&record.key, record.value)?;
         }
         context.forward(record);
         Ok(())
     }
 
     fn punctuate(&mut self, _: &str, time: i64, _: &mut Context) -> Result<(), BoxError> {
-        match self.0.put(&KEYS, Amount(time))? {
-            Some(Amount(last)) if last / INTERVAL_MS >= time / INTERVAL_MS => {
+        match self.beats.put(&0, time)? {
+            Some(last) if last / INTERVAL_MS >= time / INTERVAL_MS => {
                 Err(format!("a punctuation at {time} follows one at {last}").into())
             }
             _ => Ok(()),
@@ -59,7 +63,10 @@ impl Processor<i64, Amount> for Numbering {
 pub(super) fn numbering(draft: &mut Draft, above: Events) -> Option<Flow> {
     let (name, options) = (format!("{}-counts", draft.name), draft.store_options());
     let counts = draft.builder.key_value_store(&name, options);
-    let stream = above.by_key().process(&counts, Numbering);
+    let (name, options) = (format!("{}-beats", draft.name), draft.store_options());
+    let beats = draft.builder.key_value_store(&name, options);
+    let make = |(counts, beats)| Numbering { counts, beats };
+    let stream = above.by_key().process((&counts, &beats), make);
     let mut counts = BTreeMap::new();
     let number = |row: &Row| {
         let count = counts.entry(row.key).and_modify(|count| *count += 1);
@@ -121,7 +128,11 @@ impl Processor<i64, Amount> for Batching {
     }
 }
 
+/// The runtime does not know what it holds, so only closers may move the clocks below it.
 pub(super) fn batching(draft: &mut Draft, above: Events) -> Option<Flow> {
+    if draft.closing != Closing::Closers {
+        return None;
+    }
     let (holds, schedule) = match one_more_hold(above.holds).filter(|_| draft.random.bool()) {
         Some(holds) => (holds, Schedule::stream_time(duration(INTERVAL_MS))),
         None => (above.holds, Schedule::wall_clock(duration(1000))),

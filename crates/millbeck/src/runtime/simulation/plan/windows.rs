@@ -6,6 +6,7 @@ use millbeck_log::partition_for_key;
 
 use super::Draft;
 use super::flow::{Amount, Events, Flow, Order, Row, add, duration, mix, one_more_hold};
+use super::rankings::Ranking;
 use crate::{SessionWindows, SlidingWindows, Suppress, Table, TimeWindows, Window, Windowed};
 
 /// Each window's key, start and end, with the sum of its amounts and its greatest timestamp.
@@ -22,6 +23,8 @@ impl Sums {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
     Updates,
+    /// Updates of the greatest sums among each window's keys.
+    Ranks,
     EmitFinal,
     Suppress,
 }
@@ -34,11 +37,40 @@ fn key_of(key: i64, start: i64, end: i64) -> i64 {
     }
 }
 
+/// The two greatest sums of each window's even keys, and of its odd ones, under keys from 0 to 3.
+fn ranks(
+    table: &Table<Windowed<i64>, Amount>,
+    sums: &BTreeMap<(i64, i64, i64), (i64, i64)>,
+) -> (Table<Windowed<i64>, Amount>, Sums) {
+    let ranking = Ranking {
+        count: 2,
+        keeps_ties: false,
+    };
+    let group = |key: i64| if key < 0 { key } else { key % 2 };
+    let place = |group: &i64, rank: u32| {
+        if *group < 0 {
+            *group
+        } else {
+            group * 2 + i64::from(rank) - 1
+        }
+    };
+    let table = table.top_in_windows(
+        move |it, sum| (group(it.key), sum),
+        ranking.top().keyed_by(place),
+    );
+    let rows = (sums.iter()).map(|(&(key, start, end), &(sum, _))| ((group(key), start, end), sum));
+    let row = |((group, start, end), rank, sum)| ((place(&group, rank), start, end), (sum, 0));
+    (
+        table,
+        Sums(ranking.model(rows).into_iter().map(row).collect()),
+    )
+}
+
 impl Ending {
     pub(super) fn draw(draft: &mut Draft, above: &Events) -> Self {
-        let endings = [Self::Updates, Self::EmitFinal, Self::Suppress];
+        let endings = [Self::Updates, Self::Ranks, Self::EmitFinal, Self::Suppress];
         let may_hold = one_more_hold(above.holds).is_some();
-        (draft.random.choice(endings).filter(|_| may_hold)).unwrap_or(Self::Updates)
+        endings[draft.random.usize(..if may_hold { 4 } else { 2 })]
     }
 
     /// Updates go on as a table of windows, and final results as a stream under their keys.
@@ -49,6 +81,10 @@ impl Ending {
         Sums(sums): Sums,
     ) -> Option<Flow> {
         let table = match self {
+            Self::Ranks => {
+                let (table, sums) = ranks(&table, &sums);
+                return Self::Updates.finish(above, table, sums);
+            }
             Self::Updates => {
                 let updates = table.to_stream().map(|Windowed { key, window }, sum| {
                     (key_of(key, window.start, window.end), sum)
@@ -83,14 +119,21 @@ pub(super) fn by_time(draft: &mut Draft, above: Events) -> Option<Flow> {
     let has_grace = above.order != Order::OfSource || draft.random.bool();
     let grace = if has_grace { above.grace_ms(draft) } else { 0 };
     let windows = TimeWindows::hopping(duration(size), duration(advance), duration(grace));
+    let offset = draft.random.choice([0, 3000])?;
+    let windows = windows.offset(duration(offset));
     let (ending, mut sums) = (Ending::draw(draft, &above), Sums::default());
     let mut clocks = BTreeMap::new();
     for row in &above.rows {
         let partition = partition_for_key(&row.key.to_be_bytes(), above.partitions);
         let clock = clocks.entry(partition).or_insert(row.timestamp);
         *clock = row.timestamp.max(*clock);
-        let starts = (0..size / advance).map(|back| (row.timestamp / advance - back) * advance);
-        let open = starts.filter(|start| has_grace || start + size > *clock);
+        let last = row.timestamp - (row.timestamp - offset) % advance;
+        let starts = (0..size / advance).map(|back| last - back * advance);
+        let is_open = |start: &i64| has_grace || start + size > *clock;
+        if !starts.clone().all(|start| is_open(&start)) {
+            draft.late.push((row.key, row.timestamp));
+        }
+        let open = starts.filter(is_open);
         open.for_each(|start| sums.add(row, start, start + size));
     }
     let mut windowed = above.stream.group_by_key().windowed_by(windows);
