@@ -267,12 +267,10 @@ impl Inputs {
     /// How far in time the inputs have come, given the bound of those that are marked.
     pub(super) fn frontier(&self, marked: Option<i64>) -> i64 {
         // A table beside a stream is there to be looked up, and its times are another matter.
-        let has_stream = self.0.iter().any(|input| !input.is_table);
-        let unmarked = || {
-            self.0
-                .iter()
-                .filter(|input| !input.is_marked && input.is_table != has_stream)
-        };
+        let timed = || self.0.iter().filter(|input| input.moves_time);
+        let has_stream = timed().any(|input| !input.is_table);
+        let unmarked = || timed().filter(|input| !input.is_marked && input.is_table != has_stream);
+        let marked = marked.filter(|_| timed().any(|input| input.is_marked));
         let waiting = unmarked().filter_map(|input| match input.staged {
             Some((timestamp, _)) => Some(input.time.max(timestamp)),
             None => (!input.cursor.is_caught_up()).then_some(input.time),
@@ -313,6 +311,10 @@ impl Reached for Inputs {
     fn time_beside_others(&self, input: usize) -> Option<i64> {
         let Input { time, staged, .. } = self.0[input];
         (self.0.len() > 1).then(|| staged.map_or(time, |(timestamp, _)| time.max(timestamp)))
+    }
+
+    fn moves_time(&self, input: usize) -> bool {
+        self.0[input].moves_time
     }
 
     fn time(&self) -> i64 {

@@ -54,6 +54,9 @@ pub(crate) trait Reached {
     /// How far in time an input has come, with the record that waits, unless it is the only one.
     fn time_beside_others(&self, input: usize) -> Option<i64>;
 
+    /// Whether an input's timestamps count towards the task's time.
+    fn moves_time(&self, input: usize) -> bool;
+
     /// The greatest timestamp that has been processed.
     fn time(&self) -> i64;
 }
@@ -233,13 +236,7 @@ impl Holdback {
     }
 
     fn writers(&self) -> impl Iterator<Item = (&str, u32, Option<&Arc<Progress>>)> {
-        self.feeds
-            .iter()
-            .flat_map(|feed| &feed.applications)
-            .flat_map(|writers| {
-                (0..writers.count.unwrap_or(1))
-                    .map(|writer| (&*writers.application, writer, writers.heard.get(&writer)))
-            })
+        self.feeds.iter().flat_map(Feed::writers)
     }
 
     /// Applies the marks that the data has reached. Returns whether anything happened.
@@ -262,7 +259,7 @@ impl Holdback {
             self.reached = self.reached.max(inputs.time());
         }
         if self.stale {
-            self.take_stock(now_ms);
+            self.take_stock(inputs, now_ms);
         }
         let Some(probe) = self.probe.as_mut().filter(|probe| probe.due_ms <= now_ms) else {
             return Ok(moved);
@@ -287,7 +284,7 @@ impl Holdback {
         Ok(true)
     }
 
-    fn take_stock(&mut self, now_ms: i64) {
+    fn take_stock(&mut self, inputs: &dyn Reached, now_ms: i64) {
         // A writer not yet heard from holds everything.
         let Some(writers) = self
             .writers()
@@ -297,8 +294,11 @@ impl Holdback {
             return;
         };
         let frontiers = writers.iter().map(|writer| writer.frontier);
-        self.bound = self.bound.max(frontiers.clone().min().unwrap_or(i64::MIN));
-        self.reached = frontiers.fold(self.reached, i64::max);
+        self.bound = self.bound.max(frontiers.min().unwrap_or(i64::MIN));
+        // Idle writers let time go as far as this, which must not be a preloaded table's time.
+        let timed = (self.feeds.iter()).filter(|feed| inputs.moves_time(feed.input));
+        let heard = timed.flat_map(Feed::writers).filter_map(|(.., it)| it);
+        self.reached = heard.fold(self.reached, |reached, it| reached.max(it.frontier));
         if self.probe.is_none() && writers.iter().any(|writer| writer.idle_until.is_some()) {
             // The wait gives producers that are not atomic the time to reach the idle writers too.
             let due_ms = now_ms.saturating_add(self.idle_delay_ms);
@@ -351,6 +351,13 @@ fn is_still_idle(writer: Option<&Arc<Progress>>, log: &dyn Log) -> Result<bool> 
 }
 
 impl Feed {
+    fn writers(&self) -> impl Iterator<Item = (&str, u32, Option<&Arc<Progress>>)> {
+        self.applications.iter().flat_map(|writers| {
+            (0..writers.count.unwrap_or(1))
+                .map(|writer| (&*writers.application, writer, writers.heard.get(&writer)))
+        })
+    }
+
     fn advance(&mut self, position: Offset, waker: &Waker) -> Result<bool> {
         let mut moved = false;
         loop {

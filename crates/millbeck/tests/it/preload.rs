@@ -144,3 +144,41 @@ fn preloaded_rows_whose_stream_never_comes_keep_no_window_open() {
     let counts = driver.read(&rows("counts")).unwrap();
     assert_eq!(counts, [Record::new(0, Some(1), 10)]);
 }
+
+#[test]
+fn a_shuffled_tables_time_lets_no_stream_run_ahead_of_another() {
+    let builder = Builder::new();
+    let table = builder.table(Source::from(rows("table")).preload());
+    let table = table.to_stream().select_key(|key, _| *key).to_table();
+    let stream = Topic::<i64, i64>::new("stream");
+    let joined =
+        (builder.stream(&stream)).left_join_table(&table, |_, value, _: Option<&i64>| value);
+    let windows = TimeWindows::tumbling(ms(100), ms(0));
+    let counts = joined.group_by(|_, _| 0_i64).windowed_by(windows).count();
+    counts
+        .to_stream()
+        .select_key(|key, _| key.window.start)
+        .to("out");
+    let topology = builder.build().unwrap();
+
+    let key_in = |partition| {
+        let is_in = |key: &i64| log::partition_for_key(&key.to_be_bytes(), 2) == partition;
+        (0..).find(is_in).unwrap()
+    };
+    for times in [[5000, 200], [200, 5000]] {
+        let mut driver = TestDriver::options(&topology)
+            .partitions(2)
+            .start()
+            .unwrap();
+        for key in [0, 1].map(key_in) {
+            driver
+                .send(&rows("table"), key, Some(0), 1_000_000)
+                .unwrap();
+        }
+        for (key, time) in [0, 1].map(key_in).into_iter().zip(times) {
+            driver.enqueue(&stream, &Record::new(key, 0, time)).unwrap();
+        }
+        driver.run().unwrap();
+        assert_eq!(driver.read(&rows("out")).unwrap().len(), 2, "{times:?}");
+    }
+}
