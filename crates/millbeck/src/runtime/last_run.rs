@@ -88,7 +88,12 @@ impl Edit {
             return Ok(());
         }
         let mut positions = log.positions(application)?;
-        positions.extend(opening.iter().cloned());
+        // A first position, even at the end of its topic, does not mean that anything was read.
+        for (partition, opens_at) in opening {
+            if let Some(position) = positions.get_mut(partition) {
+                position.clone_from(opens_at);
+            }
+        }
         for store in self
             .new
             .iter()

@@ -238,6 +238,16 @@ fn discarding_one_store_leaves_the_others() {
 }
 
 #[test]
+fn a_new_application_that_starts_at_the_end_has_missed_nothing() {
+    let runtime = runtime();
+    produce(&runtime, "in", &["a"]);
+    let counting = topology(|_, events| drop(counts(&events)));
+    let settings = Settings::new("app").start_at(StartAt::Latest);
+    let application = runtime.start(&counting, settings).unwrap();
+    assert_eq!(application.close().unwrap().warnings, []);
+}
+
+#[test]
 fn a_repartition_topic_may_go_once_it_has_been_read() {
     let (shuffled, direct) = (
         topology(|_, events| events.repartition(None).to("out")),
