@@ -9,11 +9,13 @@ use clap::Args;
 
 use super::process::{Result, Server, every};
 
-/// Topics keep a minute, so that there is a level to reach.
-const FLAGS: [&str; 3] = [
+/// Topics keep a minute and are compacted as often, so that the level is reached within the run.
+const FLAGS: [&str; 5] = [
     "--memory=64MiB",
     "--set=topic.retention.ms=60000",
     "--set=topic.segment.ms=20000",
+    "--set=topic.max.compaction.lag.ms=60000",
+    "--set=topic.delete.retention.ms=60000",
 ];
 const QUERIES: &str = "
     CREATE STREAM orders (id BIGINT KEY, customer BIGINT, amount BIGINT) WITH (PARTITIONS=4);
