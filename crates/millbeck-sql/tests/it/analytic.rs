@@ -24,7 +24,8 @@ fn check(statement: &str, source: &str, disorder_ms: i64, recompute: impl Fn(&[R
                 a: (random.u8(..10) > 0).then(|| random.i64(0..3)),
                 b: (random.u8(..10) > 0).then(|| random.i64(-6..6)),
                 time,
-                is_deletion: source == "t" && random.u8(..4) == 0,
+                // A table ends with deletions, so that no later row can hide a wrong successor.
+                is_deletion: source == "t" && (random.u8(..4) == 0 || index > ROWS - 12),
             };
             trial.send(source, row);
             if index % 20 == 0 {

@@ -129,7 +129,7 @@ fn a_stream_joins_one_table_twice_whether_it_is_global_or_not() {
 }
 
 #[test]
-fn a_stream_does_not_overtake_a_table_that_is_shuffled_because_it_is_named_twice() {
+fn one_table_is_joined_both_as_it_is_and_as_it_was() {
     let query = "SELECT s.b, x.a, y.b FROM s LEFT JOIN v x ON s.a = x.k
                  LEFT JOIN v FOR SYSTEM_TIME AS OF s.ROWTIME y ON s.k = y.k EMIT CHANGES";
     check(query, Tables::Earlier, |trial| {

@@ -85,7 +85,7 @@ ASSERT VALUES copied (filter, over, qualify) VALUES (2, 3, 4);
 --@test: calls that take one column as different types each know their own values
 CREATE STREAM sales (shop INT KEY, price INT, paid BOOLEAN);
 CREATE TABLE spread AS
-  SELECT shop, COUNT(DISTINCT price) FILTER (WHERE paid) AS n, SUM(DISTINCT price) AS total, STDDEV_SAMP(DISTINCT price) AS variance
+  SELECT shop, COUNT(DISTINCT price) FILTER (WHERE paid) AS n, STDDEV_SAMP(DISTINCT price) AS variance, SUM(DISTINCT price) AS total
   FROM sales GROUP BY shop;
 INSERT INTO sales VALUES (1, 4, true), (1, 4, false), (1, 8, false);
 ASSERT VALUES spread (n, total, variance) VALUES (1, 4, 0E0), (1, 4, 0E0), (1, 12, 8E0);
