@@ -103,7 +103,7 @@ type Windows = fn(i64, &[i64]) -> Vec<(i64, i64)>;
 
 #[test]
 fn windows_are_aggregated_exactly_whatever_the_order_of_rows() {
-    let shapes: [(&str, Windows); 3] = [
+    let shapes: [(&str, Windows); 4] = [
         ("TUMBLING (SIZE 300 MILLISECONDS)", |time, _| {
             vec![(time - time % 300, time - time % 300 + 300)]
         }),
@@ -114,6 +114,12 @@ fn windows_are_aggregated_exactly_whatever_the_order_of_rows() {
                 starts.map(|start| (start, start + 250)).collect()
             },
         ),
+        ("SLIDING (SIZE 95 MILLISECONDS)", |time, all| {
+            let starts = all.iter().flat_map(|it| [(it - 95).max(0), it + 1]);
+            let starts = starts.filter(|start| (*start..=start + 95).contains(&time));
+            let starts = BTreeSet::from_iter(starts).into_iter();
+            starts.map(|start| (start, start + 95)).collect()
+        }),
         ("SESSION (70 MILLISECONDS)", |time, all| {
             let mut sessions = all.chunk_by(|earlier, later| later - earlier <= 70);
             let session = sessions.find(|session| session.contains(&time)).unwrap();
