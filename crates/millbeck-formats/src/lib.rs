@@ -2,8 +2,11 @@
 
 mod decimal;
 pub mod files;
+#[cfg(test)]
+mod fuzz;
 mod internal;
 pub mod java;
+mod room;
 mod text;
 mod time;
 mod types;
@@ -14,9 +17,10 @@ pub use decimal::{Decimal, Rounding};
 pub use internal::{decode_row, encode_row};
 pub use java::{DatePattern, PatternError};
 pub use millbeck_registry::{self as registry, Schemas};
+pub use room::{Room, RoomFull};
 pub use text::TextError;
 pub use time::{DAY_MS, UnknownZone, Zone};
-pub use types::{Field, SqlType};
+pub use types::{Field, SqlType, TypeSizeError};
 pub use value::{Row, Value, heap_bytes};
 pub use wire::{
     DecodeError, Decoder, Describer, EncodeError, Encoder, Format, FormatError, JsonFragment,

@@ -58,6 +58,55 @@ impl Field {
     }
 }
 
+const MAX_DEPTH: usize = 100;
+const MAX_PARTS: usize = 100_000;
+
+/// A type is too large to work with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TypeSizeError {
+    /// Its containers nest too deeply.
+    #[error("a type is nested more than {MAX_DEPTH} levels deep")]
+    Depth,
+    /// It is made of too many types.
+    #[error("a type or a row has more than the limit of {MAX_PARTS} parts")]
+    Parts,
+}
+
+impl SqlType {
+    /// How many types these are made of, themselves included. All that recurses into a type relies
+    /// on this having passed it. It stops at the limit, as shared parts can stand for any number.
+    pub fn count_parts<'a>(
+        types: impl IntoIterator<Item = &'a Self>,
+    ) -> Result<usize, TypeSizeError> {
+        let mut parts = 0;
+        for sql_type in types {
+            sql_type.count(0, &mut parts)?;
+        }
+        Ok(parts)
+    }
+
+    fn count(&self, depth: usize, parts: &mut usize) -> Result<(), TypeSizeError> {
+        *parts += 1;
+        match self {
+            _ if depth > MAX_DEPTH => Err(TypeSizeError::Depth),
+            _ if *parts > MAX_PARTS => Err(TypeSizeError::Parts),
+            Self::Array(item) => item.count(depth + 1, parts),
+            Self::Map(key, value) => {
+                key.count(depth + 1, parts)?;
+                value.count(depth + 1, parts)
+            }
+            Self::Struct(fields) => {
+                for field in fields.iter() {
+                    field.sql_type.count(depth + 1, parts)?;
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl fmt::Display for SqlType {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -11,6 +11,8 @@ mod config;
 mod coordinator;
 mod fault;
 mod fetch;
+#[cfg(test)]
+mod fuzz;
 mod group;
 mod io;
 mod log;

@@ -8,6 +8,8 @@ mod batch;
 mod clock;
 mod embedded;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod group;
 mod ledger;
 mod membership;

@@ -7,6 +7,9 @@ use regex_lite::Regex;
 
 pub(crate) const HIDDEN: &str = "[hidden]";
 
+/// A message is searched once for each.
+const MAX_SECRETS: usize = 1000;
+
 const TELLTALES: [&str; 8] = [
     "password",
     "secret",
@@ -54,11 +57,12 @@ pub fn places(sql: &str) -> Vec<Range<usize>> {
 }
 
 pub(crate) fn hide_in_sql(sql: &str) -> String {
-    let mut shown = sql.to_owned();
-    for place in places(sql).into_iter().rev() {
-        shown.replace_range(place, HIDDEN);
+    let (mut shown, mut copied) = (String::new(), 0);
+    for place in places(sql) {
+        shown.extend([&sql[copied..place.start], HIDDEN]);
+        copied = place.end;
     }
-    shown
+    shown + &sql[copied..]
 }
 
 /// Hides the secrets of `sql` wherever a message quotes them.
@@ -68,15 +72,37 @@ pub(crate) fn hide_quotations(message: &str, sql: &str) -> String {
 
 pub(crate) fn hide_values(message: &str, values: impl Iterator<Item = impl AsRef<str>>) -> String {
     // Shorter values, such as `1` or `true`, would match all over the message.
-    let secrets = values.filter(|value| value.as_ref().len() > 4);
-    secrets.fold(message.to_owned(), |message, value| {
+    let mut secrets = values.filter(|value| value.as_ref().len() > 4);
+    let searched = secrets.by_ref().take(MAX_SECRETS);
+    let shown = searched.fold(message.to_owned(), |message, value| {
         message.replace(value.as_ref(), HIDDEN)
-    })
+    });
+    match secrets.next() {
+        None => shown,
+        Some(_) => format!("the reason is withheld, as the request has over {MAX_SECRETS} secrets"),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_message_is_not_searched_for_any_number_of_secrets() {
+        let hidden = |count| hide_values("not hunter2", std::iter::repeat_n("hunter2", count));
+        assert_eq!(hidden(1000), "not [hidden]");
+        assert!(hidden(1001).starts_with("the reason is withheld"));
+    }
+
+    #[test]
+    fn mutated_statements() {
+        let seed = "CREATE SINK CONNECTOR c WITH (name='n', \"url\"='é''s', pin=12); SET 'a.token'='abcde'";
+        millbeck_mutation::fuzz(300, vec![seed.into()], |input| {
+            let sql = String::from_utf8_lossy(input);
+            hide_quotations(&sql, &sql);
+            hide_in_sql(&sql).matches(HIDDEN).count() == 3
+        });
+    }
 
     #[test]
     fn hides_secrets_and_nothing_else() {

@@ -6,6 +6,9 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::syntax::Span;
 
+/// How many errors are reported at once. Each costs a search for a suggestion, and one for its line.
+pub(crate) const MAX_ERRORS: usize = 100;
+
 /// Whose fault an error is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -178,6 +181,8 @@ pub(crate) fn nearest<S: AsRef<str>>(
     let most_edits = (length / 3).max(1).min(length.saturating_sub(1));
     candidates
         .into_iter()
+        // The distance takes time quadratic in the lengths.
+        .filter(|name| written.len().max(name.as_ref().len()) <= 256)
         .map(|name| (strsim::osa_distance(&written, &plain(name.as_ref())), name))
         .filter(|(edits, _)| *edits <= most_edits)
         .min_by_key(|(edits, _)| *edits)

@@ -11,6 +11,8 @@ mod engine;
 mod error;
 pub mod expr;
 pub mod functions;
+#[cfg(test)]
+mod fuzz;
 pub mod plan;
 pub mod syntax;
 

@@ -9,6 +9,8 @@ mod budget;
 mod cache;
 mod disk;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod layout;
 mod store;
 mod versioned;

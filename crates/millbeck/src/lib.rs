@@ -47,6 +47,8 @@ mod cursor;
 mod dsl;
 mod error;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod metrics;
 mod operators;
 mod output;

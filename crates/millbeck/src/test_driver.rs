@@ -319,6 +319,15 @@ impl TestDriver {
     }
 }
 
+#[cfg(test)]
+impl TestDriver {
+    /// The log, with the application gone from it until it recovers.
+    pub(crate) fn abandoned_log(&self) -> Arc<dyn Log> {
+        self.instance.leave();
+        self.environment.log.clone()
+    }
+}
+
 impl Host for TestDriver {
     fn instance(&self) -> &Instance {
         &self.instance

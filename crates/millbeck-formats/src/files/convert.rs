@@ -13,6 +13,7 @@ use super::numbers::{
 use super::options::FileOptions;
 use super::readings::{Fault, Readings};
 use super::record::{Cell, Kind};
+use crate::room::{Room, RoomFull};
 use crate::{DAY_MS, Field, SqlType, Value, encode_row};
 
 /// The start of the year 0, and of the year 10000.
@@ -22,6 +23,8 @@ const EPOCH_RANGE_MS: std::ops::Range<i64> = -62_167_219_200_000..253_402_300_80
 pub(super) struct Converter<'a> {
     pub(super) options: &'a FileOptions,
     pub(super) readings: &'a mut Readings,
+    /// What is left to the row.
+    pub(super) room: &'a mut Room,
 }
 
 impl Cell<'_> {
@@ -84,10 +87,11 @@ impl Converter<'_> {
             SqlType::Timestamp => Value::Timestamp(self.instant_ms(text)?),
             SqlType::Array(item_type) => {
                 let items = members(text, '[')?.values;
-                let items = items
-                    .cells()
-                    .map(|item| self.convert_nested(item, item_type));
-                Value::Array(items.collect::<Result<_, _>>()?)
+                let items = items.cells().map(|item| {
+                    let item = self.convert_nested(item, item_type)?;
+                    Ok(self.room.item(item)?)
+                });
+                Value::Array(items.collect::<Result<_, Fault>>()?)
             }
             SqlType::Map(key_type, value_type) => {
                 self.map(&members(text, '{')?, key_type, value_type)?
@@ -206,7 +210,9 @@ impl Converter<'_> {
             if !seen.insert(identity) {
                 return Err(Fault::Unfit("repeats a key"));
             }
-            entries.push((key, self.convert_nested(value, value_type)?));
+            let pair = [key, self.convert_nested(value, value_type)?];
+            self.room.take(&pair)?;
+            entries.push(pair.into());
         }
         Ok(Value::Map(entries.into()))
     }
@@ -219,7 +225,8 @@ impl Converter<'_> {
                 self.convert_nested(cell, &field.sql_type)
             })
         });
-        Ok(Value::Struct(values.collect::<Result<_, _>>()?))
+        let values = values.collect::<Result<_, _>>()?;
+        Ok(self.room.structure(values)?)
     }
 }
 
@@ -227,6 +234,12 @@ fn members(text: &str, opener: char) -> Result<Members, Fault> {
     let mut members = Members::default();
     let is_read = text.starts_with(opener) && members.read(text).is_ok();
     is_read.then_some(members).ok_or(Fault::NotOfType)
+}
+
+impl From<RoomFull> for Fault {
+    fn from(_: RoomFull) -> Self {
+        Self::TooLarge
+    }
 }
 
 impl Fault {
@@ -249,6 +262,7 @@ impl Fault {
             }
             Self::NotOfType => format!("is not a valid {sql_type}"),
             Self::Unfit(reason) => format!("does not fit {sql_type}: it {reason}"),
+            Self::TooLarge => RoomFull.to_string(),
             Self::UnknownEpoch => "is a number of unknown unit: say which WITH (EPOCH='seconds'), \
                 'milliseconds', 'days' or 'spreadsheet', or give a DATE_FORMAT"
                 .into(),

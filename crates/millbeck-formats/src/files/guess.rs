@@ -14,6 +14,7 @@ use super::numbers::{is_any_of, parse_non_finite, plain_number};
 use super::options::FileOptions;
 use super::readings::{Fault, Readings};
 use super::record::{Cell, Kind};
+use crate::room::Room;
 use crate::{Field, SqlType};
 
 const MAX_DEPTH: usize = 16;
@@ -192,6 +193,7 @@ impl Guess {
         if (Converter {
             options,
             readings: &mut self.readings,
+            room: &mut Room::default(),
         })
         .time_ms(text)
         .is_some()

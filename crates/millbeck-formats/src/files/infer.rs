@@ -9,6 +9,7 @@ use super::readings::{Fault, Readings};
 use super::record::{Cell, Kind};
 use super::records::Records;
 use super::source::{Source, is_sample_end};
+use crate::room::Room;
 use crate::{Field, SqlType};
 
 const MAX_COLUMNS: usize = 4096;
@@ -160,6 +161,7 @@ fn check_settled(
     match (Converter {
         options,
         readings: &mut guess.readings,
+        room: &mut Room::default(),
     })
     .convert(cell, &column.sql_type)
     {

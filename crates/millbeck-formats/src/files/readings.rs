@@ -14,6 +14,8 @@ pub(super) enum Fault {
     NotOfType,
     /// It is of the type, but cannot be used, for this reason.
     Unfit(&'static str),
+    /// The row's values are too many to hold.
+    TooLarge,
     /// It is a number where a time is wanted, and its unit is not known.
     UnknownEpoch,
     /// The open readings of this family disagree about it.

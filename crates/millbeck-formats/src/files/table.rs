@@ -11,6 +11,7 @@ use super::readings::{Fault, Readings};
 use super::record::Cell;
 use super::records::Records;
 use super::source::{Input, Replay, is_sample_end};
+use crate::room::Room;
 use crate::{Field, Row, Value};
 
 const MAX_UNUSED_NAMES: usize = 1000;
@@ -23,6 +24,7 @@ struct Pass {
     /// For each column, the place of its cell in the current row.
     places: Vec<Option<usize>>,
     readings: Vec<Readings>,
+    room: Room,
     bound_version: u64,
 }
 
@@ -32,6 +34,7 @@ impl Pass {
             records: Records::open(input, Some(&columns), options)?,
             places: vec![None; columns.len()],
             readings: vec![options.readings; columns.len()],
+            room: Room::default(),
             bound_version: 0,
             options: options.clone(),
             columns,
@@ -48,6 +51,11 @@ impl Pass {
         has_changed
     }
 
+    fn advance(&mut self) -> Result<bool, FileError> {
+        self.room = Room::default();
+        self.records.advance()
+    }
+
     fn cell(&self, column: usize) -> Option<Cell<'_>> {
         self.records.record().get(self.places[column]?)
     }
@@ -60,6 +68,7 @@ impl Pass {
         let mut converter = Converter {
             options: &self.options,
             readings: &mut self.readings[column],
+            room: &mut self.room,
         };
         converter.convert(cell, &self.columns[column].sql_type)
     }
@@ -67,7 +76,7 @@ impl Pass {
     /// Reads on until `column` allows less than `known` does. False if the file ends first.
     fn find_evidence(&mut self, column: usize, known: Readings) -> Result<bool, FileError> {
         while self.readings[column].and(known) == known {
-            match self.records.advance() {
+            match self.advance() {
                 Ok(true) => self.rebind(),
                 Ok(false) => return Ok(false),
                 Err(error) if error.is_bad_row() => continue,
@@ -123,7 +132,7 @@ impl Table {
     }
 
     pub(super) fn next(&mut self) -> Result<Option<FileRow>, FileError> {
-        if !self.pass.records.advance()? {
+        if !self.pass.advance()? {
             self.report_columns();
             return Ok(None);
         }

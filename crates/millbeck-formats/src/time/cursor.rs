@@ -17,7 +17,13 @@ impl Cursor<'_> {
     }
 
     pub(crate) fn digits_ahead(&self) -> usize {
-        self.0.bytes().take_while(u8::is_ascii_digit).count()
+        // No pattern asks for more, and each of its numbers would count them all again.
+        const ENOUGH: usize = 4096;
+        self.0
+            .bytes()
+            .take(ENOUGH)
+            .take_while(u8::is_ascii_digit)
+            .count()
     }
 
     /// Takes a number of exactly this many digits.

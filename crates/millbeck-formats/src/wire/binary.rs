@@ -5,7 +5,7 @@ use compact_str::CompactString;
 use crate::{Decimal, DecodeError, Value};
 
 /// Counting the digits of a longer number would take too long.
-const MAX_DECIMAL_BYTES: usize = 16 * 1024;
+pub(super) const MAX_DECIMAL_BYTES: usize = 16 * 1024;
 
 /// The bytes that are still to be read.
 pub(super) struct Input<'a>(pub(super) &'a [u8]);

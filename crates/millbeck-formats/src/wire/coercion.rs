@@ -169,24 +169,22 @@ pub(super) fn map_of(mut entries: Vec<(Value, Value)>) -> Value {
     let mut places = HashMap::new();
     let mut kept = 0;
     for next in 0..entries.len() {
-        let earlier = match &entries[next].0 {
-            Value::String(key) if entries.len() > FEW => {
-                Some(*places.entry(key.clone()).or_insert(kept)).filter(|place| *place < kept)
-            }
-            key => entries[..kept].iter().position(|(other, _)| other == key),
+        let key = &entries[next].0;
+        let earlier = if entries.len() > FEW {
+            // A key is a string or null.
+            let text = match key {
+                Value::String(text) => Some(text.clone()),
+                _ => None,
+            };
+            Some(*places.entry(text).or_insert(kept)).filter(|place| *place < kept)
+        } else {
+            entries[..kept].iter().position(|(other, _)| other == key)
         };
         entries.swap(earlier.unwrap_or(kept), next);
         kept += usize::from(earlier.is_none());
     }
     entries.truncate(kept);
     java::hash_map(entries, java::DEFAULT_CAPACITY)
-}
-
-/// A struct in which only one field is set, as a union or a `oneof` is shown.
-pub(super) fn one_of(value: Value, slot: usize, width: usize) -> Value {
-    let mut fields = vec![Value::Null; width];
-    fields[slot] = value;
-    Value::Struct(fields.into())
 }
 
 /// Rounding can give a value one digit more than its type has, as 9.5 gives 10. ksqlDB writes and

@@ -5,7 +5,7 @@ use std::fmt;
 use millbeck_registry::RegistryError;
 
 use crate::text::excerpt;
-use crate::{Field, Format, SqlType, Value};
+use crate::{Field, Format, SqlType, TypeSizeError, Value};
 
 /// Columns that a format cannot carry.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -39,6 +39,9 @@ pub enum FormatError {
     /// A schema could not be fetched, read or registered.
     #[error(transparent)]
     Registry(#[from] RegistryError),
+    /// The columns are too many, or too deep.
+    #[error(transparent)]
+    Size(#[from] TypeSizeError),
 }
 
 impl FormatError {
@@ -141,9 +144,24 @@ pub enum EncodeError {
         /// The start of the value.
         found: String,
     },
+    /// An array or a map is larger than any record may be.
+    #[error("a value would take more than the limit of {} MiB", MAX_LIST_BYTES >> 20)]
+    TooLarge,
 }
 
+/// Names and defaults are written out for each item, so a list can be far larger than its values.
+const MAX_LIST_BYTES: usize = 64 << 20;
+
 impl EncodeError {
+    /// Fails once a list that began at `start` is too large. It is called after each item.
+    #[inline]
+    pub fn check_list(start: usize, output: &[u8]) -> Result<(), Self> {
+        if output.len() - start > MAX_LIST_BYTES {
+            return Err(Self::TooLarge);
+        }
+        Ok(())
+    }
+
     #[cold]
     pub(crate) fn mismatch(found: &Value, expected: &SqlType) -> Self {
         Self::Type {

@@ -113,6 +113,7 @@ impl Format {
 
     /// Checks that this format can hold these columns.
     pub fn check(self, columns: &[Field]) -> Result<(), FormatError> {
+        SqlType::count_parts(columns.iter().map(|column| &column.sql_type))?;
         let (holds, limit): (fn(&SqlType) -> bool, _) = match self {
             Self::None if columns.is_empty() => return Ok(()),
             Self::None => return Err(FormatError::NoneWithColumns),

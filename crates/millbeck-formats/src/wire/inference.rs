@@ -7,6 +7,7 @@ use crate::{Field, FormatError, SqlType};
 /// Named types can make a short schema stand for a huge tree.
 const MAX_TYPES: usize = 20_000;
 const MAX_DEPTH: usize = 32;
+const MAX_NAME_BYTES: usize = 1024;
 /// The precision of a decimal whose schema gives none.
 const DEFAULT_PRECISION: u32 = 64;
 const MAX_PRECISION: u32 = 10_000;
@@ -56,6 +57,10 @@ impl Inference {
         let mut names = HashSet::new();
         let fields = fields.into_iter().filter_map(|(name, sql_type)| {
             let (name, sql_type) = (name.as_ref(), sql_type?);
+            if name.len() > MAX_NAME_BYTES {
+                self.failure
+                    .get_or_insert(format!("a name is longer than {MAX_NAME_BYTES} bytes"));
+            }
             let name = if self.keeps_case {
                 name.to_owned()
             } else {

@@ -12,6 +12,8 @@
 //! | `route` | finds a reader's leader, again after each fault |
 
 mod chunk;
+#[cfg(test)]
+mod fuzz;
 mod lane;
 mod reader;
 mod route;

@@ -13,7 +13,7 @@
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use kafka_protocol::messages::consumer_protocol_assignment::TopicPartition;
 use kafka_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubscription};
-use kafka_protocol::protocol::{Decodable, Encodable};
+use kafka_protocol::protocol::Encodable;
 use millbeck_log::{Assignment, Error, Report};
 
 use crate::fault::Fault;
@@ -51,11 +51,15 @@ pub(super) fn seal_assignment(ticket: u64, mut assignment: Assignment) -> Result
 }
 
 pub(super) fn open_report(bytes: Bytes) -> Option<Ticketed> {
-    without_header(open::<ConsumerProtocolSubscription>(bytes)?.user_data?)
+    open(bytes, skip_topic)
 }
 
 pub(super) fn open_assignment(bytes: Bytes) -> Option<Ticketed> {
-    without_header(open::<ConsumerProtocolAssignment>(bytes)?.user_data?)
+    open(bytes, |bytes| {
+        skip_topic(bytes)?;
+        let partitions = bytes.try_get_u32().ok()? as usize;
+        take(bytes, partitions.checked_mul(size_of::<i32>())?).map(drop)
+    })
 }
 
 fn seal(envelope: &impl Encodable) -> Result<Bytes, Fault> {
@@ -69,9 +73,22 @@ fn seal(envelope: &impl Encodable) -> Result<Bytes, Fault> {
     Ok(bytes.freeze())
 }
 
-fn open<Envelope: Decodable>(mut bytes: Bytes) -> Option<Envelope> {
-    bytes.try_get_i16().ok()?;
-    Envelope::decode(&mut bytes, ENVELOPE_VERSION).ok()
+/// Every version starts with a list and the user data. The bytes may be those of any member, so they
+/// are not given to the generated decoder, which allocates as much as a list's length claims.
+fn open(mut bytes: Bytes, skip_item: fn(&mut Bytes) -> Option<()>) -> Option<Ticketed> {
+    let _version = bytes.try_get_i16().ok()?;
+    (0..bytes.try_get_u32().ok()?).try_for_each(|_| skip_item(&mut bytes))?;
+    let length = bytes.try_get_u32().ok()? as usize;
+    without_header(take(&mut bytes, length)?)
+}
+
+fn skip_topic(bytes: &mut Bytes) -> Option<()> {
+    let length = bytes.try_get_u16().ok()?;
+    take(bytes, length.into()).map(drop)
+}
+
+fn take(bytes: &mut Bytes, length: usize) -> Option<Bytes> {
+    (length <= bytes.len()).then(|| bytes.split_to(length))
 }
 
 fn with_header(ticket: u64, data: &[u8]) -> Bytes {
@@ -86,7 +103,7 @@ fn with_header(ticket: u64, data: &[u8]) -> Bytes {
 fn without_header(mut data: Bytes) -> Option<Ticketed> {
     data.try_get_u8().ok()?;
     let length = usize::from(data.try_get_u16().ok()?);
-    let mut header = (length <= data.len()).then(|| data.split_to(length))?;
+    let mut header = take(&mut data, length)?;
     let ticket = header.try_get_u64().ok()?;
     Some(Ticketed { ticket, data })
 }
@@ -104,6 +121,23 @@ mod tests {
         for length in 0..sealed.len() {
             assert_eq!(open_report(sealed.slice(..length)), None);
         }
+    }
+
+    #[test]
+    fn an_assignment_reads_back() {
+        let partitions = [("a", 0), ("a", 1), ("b", 0)]
+            .map(|(topic, index)| millbeck_log::TopicPartition::new(topic, index));
+        let (partitions, data) = (partitions.to_vec(), b"data".to_vec());
+        let opened =
+            open_assignment(seal_assignment(7, Assignment { partitions, data }).unwrap()).unwrap();
+        assert_eq!((opened.ticket, &opened.data[..]), (7, &b"data"[..]));
+    }
+
+    #[test]
+    fn a_claim_of_two_billion_topics_allocates_nothing() {
+        let claim = Bytes::from_static(b"\0\0\x7f\xff\xff\xff");
+        assert_eq!(open_report(claim.clone()), None);
+        assert_eq!(open_assignment(claim), None);
     }
 
     #[test]

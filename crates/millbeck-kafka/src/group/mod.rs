@@ -5,6 +5,8 @@
 //! processes with one id, the broker fences the earlier.
 
 mod envelope;
+#[cfg(test)]
+mod fuzz;
 mod rebalance;
 mod session;
 mod successor;

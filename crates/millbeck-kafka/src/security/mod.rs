@@ -3,6 +3,8 @@
 //! A broker may limit a SASL session's life. Its connection is then retired in good time: requests
 //! in flight end on it, and later ones go on a new connection, which authenticates afresh.
 
+#[cfg(test)]
+mod fuzz;
 mod jks;
 mod oauth;
 mod pem;

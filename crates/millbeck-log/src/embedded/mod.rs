@@ -13,6 +13,8 @@ mod compaction;
 mod crash_tests;
 mod disk;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod inspection;
 mod journal;
 mod member;

@@ -39,11 +39,12 @@ impl Segment {
     /// Accounts for one more batch, which ends at offset `end`.
     pub(super) fn grow(&mut self, end: Offset, batch_bytes: u64, at_ms: i64) {
         let indexed = self.index.last().map_or(0, |&(_, position)| position);
-        if self.len_bytes - indexed >= INDEX_INTERVAL_BYTES {
+        if self.len_bytes.saturating_sub(indexed) >= INDEX_INTERVAL_BYTES {
             self.index.push((self.offsets.end, self.len_bytes));
         }
         self.offsets.end = end;
-        self.len_bytes += batch_bytes;
+        // A length that no file can have is refused when recovery compares the two.
+        self.len_bytes = self.len_bytes.saturating_add(batch_bytes);
         self.appended_ms = self.appended_ms.max(at_ms);
     }
 

@@ -6,6 +6,9 @@ use super::Json;
 use super::avro::{Field, Kind, Logical, Schema, Type, TypeId, is_name};
 use crate::Resolved;
 
+/// A namespace is copied into the name of each type inside it.
+const MAX_NAME_BYTES: usize = 1024;
+
 type Parsed<T> = Result<T, String>;
 
 #[derive(Default)]
@@ -94,6 +97,7 @@ impl Parser {
         let name = name.ok_or_else(|| format!("each {keyword} needs a `name`"))?;
         let name = qualify(name, json.text("namespace").unwrap_or(namespace));
         let (namespace, short) = name.rsplit_once('.').unwrap_or(("", &name));
+        check_length(&name)?;
         check_name(short)?;
         // It is known before its fields are read, as they may name it. Serialisers often repeat
         // the definitions of the schemas that they refer to, so a later one takes the name over.
@@ -151,7 +155,15 @@ fn texts(json: &Json, name: &str) -> Vec<String> {
     items.filter_map(Json::as_text).map(str::to_owned).collect()
 }
 
+fn check_length(name: &str) -> Parsed<()> {
+    if name.len() > MAX_NAME_BYTES {
+        return Err(format!("a name is longer than {MAX_NAME_BYTES} bytes"));
+    }
+    Ok(())
+}
+
 fn check_name(name: &str) -> Parsed<()> {
+    check_length(name)?;
     if is_name(name) {
         return Ok(());
     }

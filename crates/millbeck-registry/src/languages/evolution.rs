@@ -1,5 +1,6 @@
 //! Whether a program with one schema can read what was written with another.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 
 use prost_reflect::{FieldDescriptor, Kind as Proto, MessageDescriptor};
@@ -11,6 +12,25 @@ use crate::{Language, Resolved, Result};
 
 /// Types that are named can be chained far deeper than a schema's text nests.
 const MAX_DEPTH: usize = 128;
+
+/// A pair of types takes [`PAIR_STEPS`], and looking at a name takes one.
+const MAX_STEPS: usize = 200_000_000;
+const PAIR_STEPS: usize = 500;
+
+/// Counts the work of a comparison. Each branch of a union may be tried with each of another's, at
+/// every level.
+#[derive(Default)]
+struct Effort(Cell<usize>);
+
+impl Effort {
+    fn spend(&self, steps: usize) -> Verdict {
+        self.0.set(self.0.get().saturating_add(steps));
+        if self.0.get() > MAX_STEPS {
+            return Err(format!("comparing them takes over {MAX_STEPS} steps"));
+        }
+        Ok(())
+    }
+}
 
 /// The reason that it cannot.
 type Verdict = Result<(), String>;
@@ -32,11 +52,13 @@ impl Parsed {
     }
 
     pub(crate) fn can_read(&self, writer: &Self) -> Verdict {
-        match (self, writer) {
+        let effort = Effort::default();
+        let verdict = match (self, writer) {
             (Self::Avro(reader), Self::Avro(writer)) => {
                 let mut pair = AvroPair {
                     reader,
                     writer,
+                    effort: &effort,
                     records: HashSet::new(),
                 };
                 pair.types(reader.root(), writer.root(), 0)
@@ -45,9 +67,10 @@ impl Parsed {
                 .file()
                 .messages()
                 .try_for_each(|written| protobuf_message(reader, &written)),
-            (Self::Json(reader), Self::Json(writer)) => json(reader, writer),
+            (Self::Json(reader), Self::Json(writer)) => json(reader, writer, &effort),
             _ => Err("they are in different languages".to_owned()),
-        }
+        };
+        effort.spend(0).and(verdict)
     }
 }
 
@@ -58,6 +81,7 @@ fn in_field(name: &str) -> impl FnOnce(String) -> String {
 struct AvroPair<'a> {
     reader: &'a avro::Schema,
     writer: &'a avro::Schema,
+    effort: &'a Effort,
     /// Pairs of records that fit, or that are being compared further up.
     records: HashSet<(TypeId, TypeId)>,
 }
@@ -68,6 +92,8 @@ impl AvroPair<'_> {
             return Err(format!("types nest over {MAX_DEPTH} deep"));
         }
         let (read, written) = (&self.reader[read_id], &self.writer[written_id]);
+        self.effort
+            .spend(PAIR_STEPS + names_in(read).saturating_mul(names_in(written)))?;
         let cannot = || Err(format!("{} cannot be read as {}", written.name, read.name));
         let has_name = |name: &str| name.rsplit('.').next() == Some(written.short_name());
         let is_namesake = has_name(&read.name) || read.aliases.iter().any(|alias| has_name(alias));
@@ -137,6 +163,17 @@ impl AvroPair<'_> {
     }
 }
 
+/// How many names of a type may be compared with each name of another.
+fn names_in(avro: &avro::Type) -> usize {
+    let inner = match &avro.kind {
+        Kind::Record(fields) => fields.iter().map(|field| 1 + field.aliases.len()).sum(),
+        Kind::Enum { symbols, .. } => symbols.len(),
+        Kind::Union(branches) => branches.len(),
+        _ => 0,
+    };
+    1 + avro.aliases.len() + inner
+}
+
 fn protobuf_message(reader: &protobuf::Schema, written: &MessageDescriptor) -> Verdict {
     let name = written.full_name();
     let Some(read) = reader.file().parent_pool().get_message_by_name(name) else {
@@ -183,26 +220,33 @@ fn wire_type(field: &FieldDescriptor) -> String {
     .to_owned()
 }
 
-fn json(read: &json_schema::Type, written: &json_schema::Type) -> Verdict {
+fn json(read: &json_schema::Type, written: &json_schema::Type, effort: &Effort) -> Verdict {
     if written.is_nullable && !read.is_nullable {
         return Err("null is not allowed".to_owned());
     }
+    json_present(read, written, effort)
+}
+
+/// Leaves aside whether what was written can be null.
+fn json_present(read: &json_schema::Type, written: &json_schema::Type, effort: &Effort) -> Verdict {
+    effort.spend(PAIR_STEPS)?;
     match (&read.kind, &written.kind) {
         (JsonKind::Any, _) | (_, JsonKind::Null) => Ok(()),
-        (_, JsonKind::Union(branches)) => branches.iter().try_for_each(|branch| json(read, branch)),
+        (_, JsonKind::Union(branches)) => branches
+            .iter()
+            .try_for_each(|branch| json(read, branch, effort)),
         (JsonKind::Union(branches), _) => {
-            let present = json_schema::Type {
-                is_nullable: false,
-                ..written.clone()
-            };
-            let fits = branches.iter().any(|branch| json(branch, &present).is_ok());
+            let fits = branches
+                .iter()
+                .any(|branch| json_present(branch, written, effort).is_ok());
             fits.then_some(())
                 .ok_or_else(|| "no branch allows what was written".to_owned())
         }
         (JsonKind::Array(read), JsonKind::Array(written))
         | (JsonKind::Map(read), JsonKind::Map(written))
-        | (JsonKind::Pairs(read), JsonKind::Pairs(written)) => json(read, written),
+        | (JsonKind::Pairs(read), JsonKind::Pairs(written)) => json(read, written, effort),
         (JsonKind::Object(read), JsonKind::Object(written)) => {
+            effort.spend(read.len() * (1 + written.len()))?;
             read.iter().try_for_each(|property| {
                 let other = written.iter().find(|other| other.name == property.name);
                 if property.is_required
@@ -212,7 +256,7 @@ fn json(read: &json_schema::Type, written: &json_schema::Type) -> Verdict {
                     return Err(format!("{} is required, and has no default", property.name));
                 }
                 other.map_or(Ok(()), |other| {
-                    json(&property.value, &other.value).map_err(in_field(&property.name))
+                    json(&property.value, &other.value, effort).map_err(in_field(&property.name))
                 })
             })
         }

@@ -78,6 +78,25 @@ impl Json {
             _ => &[],
         }
     }
+
+    /// About how much memory a copy takes, if it stops at `depth` levels below this one.
+    pub(crate) fn weight_bytes(&self, depth: usize) -> usize {
+        let inner = |json: &Self| {
+            depth
+                .checked_sub(1)
+                .map_or(0, |depth| json.weight_bytes(depth))
+        };
+        size_of::<Self>()
+            + match self {
+                Self::Text(text) => text.len(),
+                Self::Array(items) if depth > 0 => items.iter().map(inner).sum(),
+                Self::Object(members) if depth > 0 => members
+                    .iter()
+                    .map(|(name, json)| name.len() + inner(json))
+                    .sum(),
+                _ => 0,
+            }
+    }
 }
 
 impl From<&str> for Json {

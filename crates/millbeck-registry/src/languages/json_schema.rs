@@ -1,11 +1,15 @@
 //! JSON Schemas, as far as they say what type a value has. Other constraints are not read.
 
+use std::collections::HashSet;
+
 use super::Json;
 use crate::{Language, RegistryError, Resolved, Result};
 
 /// `$ref`s can make a short text stand for a huge tree.
 const MAX_TYPES: usize = 100_000;
 const MAX_DEPTH: usize = 64;
+/// Names, lists and defaults are read again for each `$ref` that leads to them.
+const MAX_READ_MIB: usize = 128;
 
 /// What a schema, or a part of one, allows.
 #[derive(Debug, Clone, PartialEq)]
@@ -89,6 +93,7 @@ impl Type {
             imports: &imports,
             open: Vec::new(),
             types: 0,
+            read_bytes: 0,
         };
         parser.any(&root, &root)
     }
@@ -107,6 +112,7 @@ struct Parser<'a> {
     /// The schemas that the current one is inside.
     open: Vec<&'a Json>,
     types: usize,
+    read_bytes: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -119,6 +125,21 @@ impl<'a> Parser<'a> {
         }
         if self.open.iter().any(|outer| std::ptr::eq(*outer, json)) {
             return Ok(Type::of(Kind::Any));
+        }
+        let depths = [
+            ("default", usize::MAX),
+            ("$ref", 0),
+            ("type", 1),
+            ("required", 1),
+            ("properties", 1),
+        ];
+        let weights =
+            depths.map(|(name, depth)| json.get(name).map_or(0, |it| it.weight_bytes(depth)));
+        self.read_bytes += weights.iter().sum::<usize>();
+        if self.read_bytes > MAX_READ_MIB << 20 {
+            return Err(invalid(format_args!(
+                "with each $ref written out, it takes over {MAX_READ_MIB} MiB"
+            )));
         }
         self.open.push(json);
         let mut found = self.combined(json, document)?;
@@ -146,8 +167,14 @@ impl<'a> Parser<'a> {
             let parts = json.items(keyword).iter();
             parts.map(|part| self.any(part, document)).collect()
         };
-        let own = each("allOf")?.into_iter().fold(own, intersection);
-        let branches = [each("oneOf")?, each("anyOf")?].concat();
+        let mut own = each("allOf")?.into_iter().fold(own, intersection);
+        if let Kind::Object(properties) = &mut own.kind {
+            // Of two with one name, the first counts.
+            let mut names = HashSet::new();
+            properties.retain(|property| names.insert(property.name.clone()));
+        }
+        let mut branches = each("oneOf")?;
+        branches.extend(each("anyOf")?);
         let says_little = own.kind == Kind::Any || own.kind == Kind::Object(Vec::new());
         Ok(if says_little && !branches.is_empty() {
             union(branches)
@@ -207,12 +234,16 @@ impl<'a> Parser<'a> {
         };
         let mut members: Vec<_> = members.iter().collect();
         members.sort_by_key(|(_, member)| member.count("connect.index").unwrap_or(u32::MAX));
-        let required = json.items("required");
+        let required: HashSet<_> = json
+            .items("required")
+            .iter()
+            .filter_map(Json::as_text)
+            .collect();
         let property = |(name, member): (&String, &'a Json)| {
             Ok(Property {
                 name: name.clone(),
                 value: self.any(member, document)?,
-                is_required: required.iter().any(|other| other.as_text() == Some(name)),
+                is_required: required.contains(name.as_str()),
             })
         };
         members.into_iter().map(property).collect()
@@ -279,13 +310,7 @@ fn union(mut branches: Vec<Type>) -> Type {
 fn intersection(mut first: Type, second: Type) -> Type {
     first.is_nullable &= second.is_nullable;
     match (&mut first.kind, second.kind) {
-        (Kind::Object(properties), Kind::Object(more)) => {
-            for property in more {
-                if properties.iter().all(|known| known.name != property.name) {
-                    properties.push(property);
-                }
-            }
-        }
+        (Kind::Object(properties), Kind::Object(more)) => properties.extend(more),
         (kind @ Kind::Any, other) => *kind = other,
         _ => {}
     }

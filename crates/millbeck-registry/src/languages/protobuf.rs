@@ -1,7 +1,8 @@
 //! Protobuf schemas.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use prost_reflect::{FileDescriptor, MessageDescriptor};
+use prost_reflect::prost_types::FileDescriptorProto;
+use prost_reflect::{DynamicMessage, FileDescriptor, MessageDescriptor, ReflectMessage, Value};
 use protox::Compiler;
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
@@ -40,7 +41,10 @@ impl Schema {
             .into_iter()
             .chain(imports)
             .collect();
-        if files.iter().any(|(_, text)| depth(text) > MAX_DEPTH) {
+        if files
+            .iter()
+            .any(|(_, text)| depth_of_file(text) > MAX_DEPTH)
+        {
             return Err(invalid(format_args!("it nests over {MAX_DEPTH} deep")));
         }
         let mut compiler = Compiler::with_file_resolver(Files(files));
@@ -113,10 +117,32 @@ fn invalid(reason: impl std::fmt::Display) -> RegistryError {
     RegistryError::invalid(Language::Protobuf, reason)
 }
 
+fn depth_of_file(text: &str) -> usize {
+    let Ok(descriptor) = BASE64_STANDARD.decode(text) else {
+        return depth(text);
+    };
+    // Decoding bounds the nesting of messages itself. One that fails here fails again, with its reason.
+    let file = FileDescriptorProto::default().descriptor();
+    DynamicMessage::decode(file, descriptor.as_slice()).map_or(0, |file| depth_of_options(&file))
+}
+
+/// A descriptor may hold its options as text, which is then parsed.
+fn depth_of_options(message: &DynamicMessage) -> usize {
+    let of_message = |value: &Value| value.as_message().map_or(0, depth_of_options);
+    let is_option = message.descriptor().name() == "UninterpretedOption";
+    let depths = message.fields().map(|(field, value)| match value {
+        Value::String(text) if field.name() == "aggregate_value" => depth(text),
+        Value::List(parts) if is_option => parts.len(),
+        Value::List(items) => items.iter().map(of_message).max().unwrap_or(0),
+        other => of_message(other),
+    });
+    depths.max().unwrap_or(0)
+}
+
 /// How deep brackets nest outside strings and comments.
 fn depth(text: &str) -> usize {
     let (mut rest, mut open, mut deepest) = (text.as_bytes(), 0_usize, 0);
-    let mut closing: &[u8] = b"";
+    let (mut closing, mut dots): (&[u8], usize) = (b"", 0);
     while let [first, ..] = rest {
         let mut step = 1;
         match (closing, rest) {
@@ -124,16 +150,19 @@ fn depth(text: &str) -> usize {
             (b"\"" | b"'", [b'\n', ..]) => closing = b"",
             ([_, ..], _) if rest.starts_with(closing) => (step, closing) = (closing.len(), b""),
             ([_, ..], _) => {}
-            (_, [b'/', b'/', ..]) => closing = b"\n",
+            (_, [b'/', b'/', ..] | [b'#', ..]) => closing = b"\n",
             (_, [b'/', b'*', ..]) => (step, closing) = (2, b"*/"),
             _ => match first {
                 b'"' | b'\'' => closing = &rest[..1],
                 b'{' | b'[' | b'<' => open += 1,
                 b'}' | b']' | b'>' => open = open.saturating_sub(1),
+                // `option (a).b.c = 1` is short for one message inside another.
+                b'.' => dots += 1,
+                b'=' | b';' | b',' | b':' => dots = 0,
                 _ => {}
             },
         }
-        deepest = deepest.max(open);
+        deepest = deepest.max(open + dots);
         rest = &rest[step..];
     }
     deepest

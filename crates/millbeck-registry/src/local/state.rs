@@ -215,7 +215,7 @@ impl State {
         let last = self.entries(subject, true).next_back();
         Change::Registered(SubjectVersion {
             subject: subject.to_owned(),
-            version: last.map_or(1, |last| last.version + 1),
+            version: last.map_or(1, |last| last.version.saturating_add(1)),
             id,
             schema: schema.clone(),
         })

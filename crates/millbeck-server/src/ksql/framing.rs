@@ -143,9 +143,14 @@ impl<'a> RowWriter<'a> {
                 .map_err(io::Error::other)?;
         }
         let out = &mut self.outlet.buffer;
+        let start = out.len();
+        // The error's frame must not follow half a row.
+        let whole_row = |out: &mut Vec<u8>| {
+            write_row(values, &self.columns, out).inspect_err(|_| out.truncate(start))
+        };
         out.extend(before);
         match self.framing {
-            Framing::Lines | Framing::Array => write_row(values, &self.columns, out)?,
+            Framing::Lines | Framing::Array => whole_row(out)?,
             Framing::Protobuf => write!(
                 out,
                 r#"{{"row":{{"protobufBytes":"{}""#,
@@ -153,7 +158,7 @@ impl<'a> RowWriter<'a> {
             )?,
             Framing::Frames | Framing::Messages => {
                 out.extend(br#"{"row":{"columns":"#);
-                write_row(values, &self.columns, out)?;
+                whole_row(out)?;
             }
         }
         if !is_bare {

@@ -124,7 +124,9 @@ async fn ingest(
     mut lines: Lines,
     progress: &watch::Sender<Progress>,
 ) -> Result<()> {
-    let reader = Arc::new(RowReader::new(inserter.target()));
+    let target = inserter.target();
+    let fields = target.fields().cloned().collect();
+    let reader = Arc::new(RowReader::new(fields, target.key.columns.len()));
     let (mut next, mut in_flight) = (Ok(Some(first)), None);
     loop {
         let text = match next {

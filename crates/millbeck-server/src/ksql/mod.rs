@@ -3,6 +3,8 @@
 mod connect;
 mod entities;
 mod framing;
+#[cfg(test)]
+mod fuzz;
 pub(crate) mod inserts;
 mod print;
 pub(crate) mod queries;

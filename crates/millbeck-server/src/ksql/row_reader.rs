@@ -1,10 +1,10 @@
 //! From a line of `/inserts-stream` to a row. Values coerce as in `INSERT`, but decimals are rounded.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fmt;
 
-use millbeck_formats::{Decimal, Field, Row, SqlType, Value};
-use millbeck_sql::catalog::Source;
+use millbeck_formats::{Decimal, Field, Room, Row, SqlType, Value};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde_json::value::RawValue;
@@ -16,19 +16,17 @@ pub(super) struct RowReader {
 }
 
 impl RowReader {
-    pub(super) fn new(target: &Source) -> Self {
-        let time = Field::new("ROWTIME", SqlType::BigInt);
-        Self {
-            fields: target.fields().cloned().chain([time]).collect(),
-            key_count: target.key.columns.len(),
-        }
+    pub(super) fn new(mut fields: Vec<Field>, key_count: usize) -> Self {
+        fields.push(Field::new("ROWTIME", SqlType::BigInt));
+        Self { fields, key_count }
     }
 
     /// Fills `row`, and gives its `ROWTIME` if it has one.
     pub(super) fn read(&self, line: &[u8], row: &mut Row) -> Result<Option<i64>, String> {
         let text = str::from_utf8(line).map_err(|_| "the row is not UTF-8")?;
         let mut json = serde_json::Deserializer::from_str(text);
-        let members = Members(&self.fields, row);
+        let room = RefCell::default();
+        let members = Members(&self.fields, row, &room);
         json.deserialize_map(members)
             .and_then(|()| json.end())
             .map_err(|cause| cause.to_string())?;
@@ -53,7 +51,7 @@ pub(super) fn identifier(written: &str) -> Cow<'_, str> {
         .map_or_else(|| written.to_uppercase().into(), Cow::Borrowed)
 }
 
-struct Members<'a>(&'a [Field], &'a mut Row);
+struct Members<'a>(&'a [Field], &'a mut Row, &'a RefCell<Room>);
 
 impl<'de> Visitor<'de> for Members<'_> {
     type Value = ();
@@ -63,13 +61,13 @@ impl<'de> Visitor<'de> for Members<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        let Self(fields, row) = self;
+        let Self(fields, row, room) = self;
         row.clear();
         row.resize(fields.len(), Value::Null);
         let mut expected = 0;
         while let Some(index) = members.next_key_seed(Name { fields, expected })? {
             let Field { name, sql_type } = &fields[index];
-            let value = members.next_value_seed(Typed(sql_type));
+            let value = members.next_value_seed(Typed(sql_type, room));
             row[index] =
                 value.map_err(|cause| A::Error::custom(format_args!("{name}: {cause}")))?;
             expected = index + 1;
@@ -119,7 +117,7 @@ impl Visitor<'_> for Name<'_> {
 }
 
 #[derive(Clone, Copy)]
-struct Typed<'a>(&'a SqlType);
+struct Typed<'a>(&'a SqlType, &'a RefCell<Room>);
 
 impl<'de> DeserializeSeed<'de> for Typed<'_> {
     type Value = Value;
@@ -198,7 +196,11 @@ impl<'de> Visitor<'de> for Typed<'_> {
         let SqlType::Array(item_type) = self.0 else {
             return Err(A::Error::invalid_type(Unexpected::Seq, &self));
         };
-        let items = std::iter::from_fn(|| items.next_element_seed(Typed(item_type)).transpose());
+        let items = std::iter::from_fn(|| {
+            items
+                .next_element_seed(Typed(item_type, self.1))
+                .transpose()
+        });
         items.collect::<Result<_, _>>().map(Value::Array)
     }
 
@@ -206,15 +208,16 @@ impl<'de> Visitor<'de> for Typed<'_> {
         match self.0 {
             SqlType::Struct(fields) => {
                 let mut row = Row::new();
-                Members(fields, &mut row).visit_map(members)?;
-                Ok(Value::Struct(row.into_iter().collect()))
+                Members(fields, &mut row, self.1).visit_map(members)?;
+                let made = self.1.borrow_mut().structure(row.into_iter().collect());
+                made.map_err(|full| A::Error::custom(format_args!("the row {full}")))
             }
             SqlType::Map(key_type, value_type) => {
                 // Of two members with one name, the last counts.
                 let mut entries = std::collections::BTreeMap::new();
                 while let Some(name) = members.next_key::<String>()? {
                     let key = Value::parse(&name, key_type).map_err(A::Error::custom)?;
-                    let value = members.next_value_seed(Typed(value_type))?;
+                    let value = members.next_value_seed(Typed(value_type, self.1))?;
                     let spelling = key.text(key_type).to_string();
                     entries.insert(spelling, (key, value));
                 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use millbeck_formats::{Field, SqlType, Value};
+use millbeck_formats::{EncodeError, Field, SqlType, Value};
 
 pub(super) fn write_row(values: &[Value], columns: &[Field], out: &mut Vec<u8>) -> io::Result<()> {
     write_list(
@@ -63,10 +63,12 @@ fn write_list<T>(
     out: &mut Vec<u8>,
     write_item: impl Fn(T, &mut Vec<u8>) -> io::Result<()>,
 ) -> io::Result<()> {
+    let start = out.len();
     out.push(*opener);
     for (index, item) in items.enumerate() {
         out.extend((index > 0).then_some(b','));
         write_item(item, out)?;
+        EncodeError::check_list(start, out).map_err(io::Error::other)?;
     }
     out.push(*closer);
     Ok(())

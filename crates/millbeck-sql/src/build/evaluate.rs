@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use millbeck_formats::{Row, Value};
 
-use crate::expr::{Compiled, ErrorSink, EvalError};
+use crate::expr::{Compiled, ErrorSink, EvalError, Meter};
 
 /// The expressions that have failed in one query, since it was started in this process.
 #[derive(Default)]
@@ -61,8 +61,11 @@ impl ExpressionErrors {
     #[inline]
     pub(super) fn values(&self, exprs: &[Compiled], row: &[Value]) -> Row {
         let mut values = Row::with_capacity(exprs.len());
+        let meter = Meter::new(self);
         for expr in exprs {
-            values.push(self.value(expr, row));
+            meter.renew();
+            let value = meter.keep(|| expr.value(row, &meter));
+            values.push(self.recover(value).unwrap_or_default());
         }
         values
     }

@@ -214,6 +214,12 @@ impl Journal {
         let cause = match (number, record.value.map(serde_json::from_slice::<Entry>)) {
             _ if self.foreign.is_some() => return,
             (Some(number), None) => return drop(self.entries.remove(&number)),
+            // There must be numbers left for the entries that follow.
+            (_, Some(Ok(entry)))
+                if entry.query_number.max(entry.number.cast_unsigned()) >= 1 << 62 =>
+            {
+                "its number is out of range".to_owned()
+            }
             (Some(number), Some(Ok(entry))) if entry.number == number => return self.note(&entry),
             (_, Some(Err(cause))) => cause.to_string(),
             _ => "its key is not its number".to_owned(),

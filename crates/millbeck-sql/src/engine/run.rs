@@ -11,6 +11,7 @@ use super::load::Load;
 use super::push::{Pumped, Push};
 use super::{Engine, Listener, Notice, Result, Script, Stop};
 use crate::SqlError;
+use crate::error::MAX_ERRORS;
 use crate::plan::PushQuery;
 use crate::syntax::quote_name;
 
@@ -30,7 +31,7 @@ pub(super) fn conclude(result: Result<()>) -> Result<Outcome, Vec<SqlError>> {
     match result {
         Ok(()) => Ok(Outcome::Finished),
         Err(Stop::Interrupted) => Ok(Outcome::Interrupted),
-        Err(Stop::Failed(errors)) => Err(errors),
+        Err(Stop::Failed(errors)) => Err(errors.into_iter().take(MAX_ERRORS).collect()),
     }
 }
 

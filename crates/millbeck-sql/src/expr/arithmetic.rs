@@ -25,7 +25,7 @@ impl Compiler<'_, '_> {
         let (operand, sql_type) = self.number(operand)?;
         Ok(Compiled::computed(
             sql_type,
-            move |row, errors| match &*operand.borrow(row, errors)? {
+            move |row, meter| match &*operand.read(row, meter)? {
                 Value::Int(number) => Ok(Value::Int(number.wrapping_neg())),
                 Value::BigInt(number) => Ok(Value::BigInt(number.wrapping_neg())),
                 Value::Double(number) => Ok(Value::Double(-number)),
@@ -105,8 +105,8 @@ fn binary(
     sql_type: SqlType,
     operate: impl Fn(&Value, &Value) -> Option<Result<Value, EvalError>> + Send + Sync + 'static,
 ) -> Compiled {
-    Compiled::computed(sql_type, move |row, errors| {
-        operate(&*left.borrow(row, errors)?, &*right.borrow(row, errors)?)
+    Compiled::computed(sql_type, move |row, meter| {
+        operate(&*left.read(row, meter)?, &*right.read(row, meter)?)
             .unwrap_or_else(|| Err(null_operand()))
     })
 }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use millbeck_formats::{SqlType, Value};
 use smallvec::SmallVec;
 
-use super::compiler::{Compiler, untyped};
+use super::compiler::{Compiler, check_size, untyped};
 use super::{Aggregate, Compiled, EvalError, Scope};
 use crate::SqlError;
-use crate::functions::{Argument, Arguments, Body, Call, FunctionKind, Overload, Registry};
+use crate::functions::{
+    Argument, Arguments, Body, Call, FunctionKind, Overload, Registry, check_growth,
+};
 use crate::syntax::Span;
 use crate::syntax::ast::{Expr, ExprKind, Ident};
 
@@ -84,9 +86,9 @@ fn only_if(condition: &Compiled, argument: Compiled) -> Compiled {
     };
     let condition = condition.clone();
     // The condition is an argument too, and its errors are reported from there.
-    Compiled::computed(sql_type, move |row, errors| {
+    Compiled::computed(sql_type, move |row, meter| {
         match condition.test(row, &|_: EvalError| {}) {
-            Ok(true) => argument.evaluate(row, errors),
+            Ok(true) => argument.value(row, meter),
             _ => Ok(Value::Null),
         }
     })
@@ -126,11 +128,15 @@ impl Bound<'_> {
         };
         let body = prepare(&self.call).map_err(|error| self.refusal(&error))?;
         let (call, operands, takes_nulls) = (self.call, self.operands, self.overload.takes_nulls);
-        let result_type = call.result_type.clone();
-        Ok(Compiled::computed(result_type, move |row, errors| {
+        let (result_type, reads_all) = (call.result_type.clone(), self.overload.reads_all);
+        Ok(Compiled::computed(result_type, move |row, meter| {
             let mut values = SmallVec::<[Cow<'_, Value>; 4]>::new();
             for operand in &operands {
-                values.push(operand.borrow(row, errors)?);
+                values.push(if reads_all {
+                    operand.read(row, meter)?
+                } else {
+                    operand.borrow(row, meter)?
+                });
             }
             let mut given = values.iter().zip(&call.lambdas);
             if !takes_nulls && given.any(|(value, lambda)| value.is_null() && lambda.is_none()) {
@@ -140,9 +146,11 @@ impl Bound<'_> {
                 values: &values,
                 call: &call,
                 row,
-                errors,
+                meter,
             };
-            body(&arguments).map_err(|error| call.failure(&error))
+            body(&arguments)
+                .and_then(|result| check_growth(result, &values))
+                .map_err(|error| call.failure(&error))
         }))
     }
 }
@@ -228,6 +236,7 @@ impl<'a> Compiler<'_, 'a> {
             let message = format!("no argument gives {name} a type for its result");
             untyped(&message, span)
         })?;
+        check_size(&result_type, span)?;
         Ok(Bound {
             overload: binding.overload,
             call: Call {

@@ -64,11 +64,11 @@ impl Compiler<'_, '_> {
         span: Span,
     ) -> Result<Compiled, SqlError> {
         let [value, low, high] = self.comparable([value, low, high], true, span)?;
-        Ok(Compiled::predicate(move |row, errors| {
-            let value = value.borrow(row, errors)?;
+        Ok(Compiled::predicate(move |row, meter| {
+            let value = value.read(row, meter)?;
             Ok(
-                order::compare(&value, &*low.borrow(row, errors)?).is_some_and(Ordering::is_ge)
-                    && order::compare(&value, &*high.borrow(row, errors)?)
+                order::compare(&value, &*low.read(row, meter)?).is_some_and(Ordering::is_ge)
+                    && order::compare(&value, &*high.read(row, meter)?)
                         .is_some_and(Ordering::is_le),
             )
         }))
@@ -86,17 +86,17 @@ impl Compiler<'_, '_> {
         if let Some(mut sorted) = constants.filter(|_| typing::is_ordered(&sql_type)) {
             sorted.retain(|item| order::compare(item, item).is_some());
             sorted.sort_by(order::total);
-            return Ok(Compiled::predicate(move |row, errors| {
-                let value = value.borrow(row, errors)?;
+            return Ok(Compiled::predicate(move |row, meter| {
+                let value = value.read(row, meter)?;
                 let place = |item: &Value| order::compare(item, &value).unwrap_or(Ordering::Less);
                 Ok(sorted.binary_search_by(place).is_ok())
             }));
         }
-        Ok(Compiled::predicate(move |row, errors| {
-            let value = value.borrow(row, errors)?;
+        Ok(Compiled::predicate(move |row, meter| {
+            let value = value.read(row, meter)?;
             if !value.is_null() {
                 for item in &list {
-                    if order::equal(&value, &*item.borrow(row, errors)?) {
+                    if order::equal(&value, &*item.read(row, meter)?) {
                         return Ok(true);
                     }
                 }
@@ -194,11 +194,8 @@ fn binary(
     right: Compiled,
     test: impl Fn(&Value, &Value) -> bool + Send + Sync + 'static,
 ) -> Compiled {
-    Compiled::predicate(move |row, errors| {
-        Ok(test(
-            &*left.borrow(row, errors)?,
-            &*right.borrow(row, errors)?,
-        ))
+    Compiled::predicate(move |row, meter| {
+        Ok(test(&*left.read(row, meter)?, &*right.read(row, meter)?))
     })
 }
 

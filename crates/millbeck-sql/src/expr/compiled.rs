@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use millbeck_formats::{SqlType, Value};
 
-use super::{ErrorSink, EvalError};
+use super::{ErrorSink, EvalError, Meter};
 
-type Closure<T> = Arc<dyn Fn(&[Value], &dyn ErrorSink) -> Result<T, EvalError> + Send + Sync>;
+type Closure<T> = Arc<dyn Fn(&[Value], &Meter<'_>) -> Result<T, EvalError> + Send + Sync>;
 
 /// A checked expression. It runs on rows laid out as its [`Scope`](super::Scope) said, and panics
 /// on one that is too short.
@@ -65,16 +65,26 @@ impl Compiled {
     /// The value for a row.
     #[inline]
     pub fn evaluate(&self, row: &[Value], errors: &dyn ErrorSink) -> Result<Value, EvalError> {
-        self.borrow(row, errors).map(Cow::into_owned)
+        self.value(row, &Meter::new(errors))
     }
 
     /// Whether a `BOOLEAN` expression holds for a row. A null is an error.
     #[inline]
     pub fn test(&self, row: &[Value], errors: &dyn ErrorSink) -> Result<bool, EvalError> {
+        self.holds(row, &Meter::new(errors))
+    }
+
+    #[inline]
+    pub(crate) fn value(&self, row: &[Value], meter: &Meter<'_>) -> Result<Value, EvalError> {
+        self.borrow(row, meter).map(Cow::into_owned)
+    }
+
+    #[inline]
+    pub(super) fn holds(&self, row: &[Value], meter: &Meter<'_>) -> Result<bool, EvalError> {
         if let Node::Predicate(test) = &self.node {
-            return test(row, errors);
+            return meter.scope(|| test(row, meter));
         }
-        match *self.borrow(row, errors)? {
+        match *self.borrow(row, meter)? {
             Value::Boolean(holds) => Ok(holds),
             _ => Err(EvalError::new(
                 "a condition is null; give it a value with IFNULL",
@@ -82,17 +92,34 @@ impl Compiled {
         }
     }
 
+    /// The value, for a parent that may go through all of it.
+    #[inline]
+    pub(super) fn read<'a>(
+        &'a self,
+        row: &'a [Value],
+        meter: &Meter<'_>,
+    ) -> Result<Cow<'a, Value>, EvalError> {
+        let value = self.borrow(row, meter)?;
+        meter.read(&value)?;
+        Ok(value)
+    }
+
+    /// The value, for a parent whose work does not depend on its size.
     #[inline]
     pub(super) fn borrow<'a>(
         &'a self,
         row: &'a [Value],
-        errors: &dyn ErrorSink,
+        meter: &Meter<'_>,
     ) -> Result<Cow<'a, Value>, EvalError> {
         Ok(match &self.node {
             Node::Column(index) => Cow::Borrowed(&row[*index]),
             Node::Literal(value) => Cow::Borrowed(value),
-            Node::Computed(compute) => Cow::Owned(compute(row, errors)?),
-            Node::Predicate(test) => Cow::Owned(Value::Boolean(test(row, errors)?)),
+            Node::Computed(compute) => {
+                let value = meter.scope(|| compute(row, meter))?;
+                meter.hold_if_new(&value)?;
+                Cow::Owned(value)
+            }
+            Node::Predicate(test) => Cow::Owned(Value::Boolean(meter.scope(|| test(row, meter))?)),
         })
     }
 
@@ -105,7 +132,7 @@ impl Compiled {
 
     pub(super) fn computed(
         sql_type: SqlType,
-        compute: impl Fn(&[Value], &dyn ErrorSink) -> Result<Value, EvalError> + Send + Sync + 'static,
+        compute: impl Fn(&[Value], &Meter<'_>) -> Result<Value, EvalError> + Send + Sync + 'static,
     ) -> Self {
         Self {
             node: Node::Computed(Arc::new(compute)),
@@ -114,7 +141,7 @@ impl Compiled {
     }
 
     pub(super) fn predicate(
-        test: impl Fn(&[Value], &dyn ErrorSink) -> Result<bool, EvalError> + Send + Sync + 'static,
+        test: impl Fn(&[Value], &Meter<'_>) -> Result<bool, EvalError> + Send + Sync + 'static,
     ) -> Self {
         Self {
             node: Node::Predicate(Arc::new(test)),
@@ -145,11 +172,8 @@ impl Compiled {
     pub(super) fn or_null(self) -> Self {
         match (&self.node, self.sql_type.clone()) {
             (Node::Computed(_) | Node::Predicate(_), Some(sql_type)) => {
-                Self::computed(sql_type, move |row, errors| {
-                    self.evaluate(row, errors).or_else(|error| {
-                        errors.report(error);
-                        Ok(Value::Null)
-                    })
+                Self::computed(sql_type, move |row, meter| {
+                    self.value(row, meter).or_else(|error| meter.recover(error))
                 })
             }
             _ => self,

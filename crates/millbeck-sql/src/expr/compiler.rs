@@ -115,6 +115,9 @@ impl<'s, 'r> Compiler<'s, 'r> {
         }
         let varying_before = self.varying_count;
         let compiled = self.compile_kind(expression, earlier)?;
+        if let Some(sql_type) = compiled.sql_type() {
+            check_size(sql_type, expression.span)?;
+        }
         Ok(if self.varying_count == varying_before {
             compiled.folded()
         } else {
@@ -204,6 +207,11 @@ impl<'s, 'r> Compiler<'s, 'r> {
         )
         .with_help(help))
     }
+}
+
+/// A lambda, or a chain of queries, could otherwise double a type with each few words.
+pub(super) fn check_size(sql_type: &SqlType, span: Span) -> Result<usize, SqlError> {
+    SqlType::count_parts([sql_type]).map_err(|error| SqlError::mistake(error.to_string(), span))
 }
 
 pub(super) fn with_type(compiled: Compiled, span: Span) -> Result<(Compiled, SqlType), SqlError> {

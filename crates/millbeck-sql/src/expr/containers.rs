@@ -4,7 +4,7 @@ use millbeck_formats::{Field, SqlType, Value};
 
 use super::compiler::{Compiler, with_type};
 use super::convert::{Conversion, position};
-use super::{Compiled, ErrorSink, EvalError, number, order};
+use super::{Compiled, EvalError, Meter, number, order};
 use crate::SqlError;
 use crate::syntax::ast::{Expr, Ident};
 use crate::syntax::{Span, quote_name};
@@ -24,7 +24,7 @@ impl Compiler<'_, '_> {
         let items = Items::new(items);
         Ok(Compiled::computed(
             SqlType::Array(item_type.into()),
-            move |row, errors| Ok(Value::Array(items.evaluate(row, errors)?.into())),
+            move |row, meter| Ok(Value::Array(items.evaluate(row, meter)?.into())),
         ))
     }
 
@@ -43,8 +43,8 @@ impl Compiler<'_, '_> {
             self.list(entries.iter().map(|(_, value)| value), earlier_value, span)?;
         let (keys, values) = (Items::new(keys), Items::new(values));
         let sql_type = SqlType::Map(key_type.into(), value_type.into());
-        Ok(Compiled::computed(sql_type, move |row, errors| {
-            let (keys, values) = (keys.evaluate(row, errors)?, values.evaluate(row, errors)?);
+        Ok(Compiled::computed(sql_type, move |row, meter| {
+            let (keys, values) = (keys.evaluate(row, meter)?, values.evaluate(row, meter)?);
             let capacity = keys.len();
             Ok(order::map_of(keys.into_iter().zip(values), capacity))
         }))
@@ -76,7 +76,7 @@ impl Compiler<'_, '_> {
         let values = Items::new(values);
         Ok(Compiled::computed(
             SqlType::Struct(fields.into()),
-            move |row, errors| Ok(Value::Struct(values.evaluate(row, errors)?.into())),
+            move |row, meter| Ok(Value::Struct(values.evaluate(row, meter)?.into())),
         ))
     }
 
@@ -93,8 +93,8 @@ impl Compiler<'_, '_> {
         })?;
         Ok(Compiled::computed(
             fields[index].sql_type.clone(),
-            move |row, errors| {
-                Ok(match &*container.borrow(row, errors)? {
+            move |row, meter| {
+                Ok(match &*container.borrow(row, meter)? {
                     Value::Struct(values) => values[index].clone(),
                     _ => Value::Null,
                 })
@@ -126,11 +126,14 @@ impl Compiler<'_, '_> {
         let key = key.coerce(key_type, index.span)?;
         Ok(Compiled::computed(
             SqlType::clone(item_type),
-            move |row, errors| {
-                let container = container.borrow(row, errors)?;
+            move |row, meter| {
+                let container = container.borrow(row, meter)?;
                 let found = match &*container {
-                    Value::Array(items) => element(items, &*key.borrow(row, errors)?)?,
-                    Value::Map(entries) => order::lookup(entries, &*key.borrow(row, errors)?),
+                    Value::Array(items) => element(items, &*key.borrow(row, meter)?)?,
+                    Value::Map(entries) => {
+                        meter.spend(entries.len())?;
+                        order::lookup(entries, &*key.read(row, meter)?)
+                    }
                     _ => None,
                 };
                 Ok(found.cloned().unwrap_or_default())
@@ -147,10 +150,10 @@ impl Items {
         Self(items.into_iter().map(Compiled::or_null).collect())
     }
 
-    fn evaluate(&self, row: &[Value], errors: &dyn ErrorSink) -> Result<Vec<Value>, EvalError> {
+    fn evaluate(&self, row: &[Value], meter: &Meter<'_>) -> Result<Vec<Value>, EvalError> {
         self.0
             .iter()
-            .map(|item| item.evaluate(row, errors))
+            .map(|item| meter.keep(|| item.value(row, meter)))
             .collect()
     }
 }

@@ -4,8 +4,9 @@ use compact_str::ToCompactString;
 use millbeck_formats::{DAY_MS, Decimal, Field, SqlType, Value, java};
 
 use super::typing::{is_number, is_written_as_text, rank};
-use super::{Compiled, EvalError, number, order};
+use super::{Compiled, EvalError, Meter, number, order};
 use crate::SqlError;
+use crate::functions::check_as_text;
 use crate::syntax::Span;
 
 /// How far a conversion may go.
@@ -47,24 +48,28 @@ impl Conversion {
         value: &Value,
         from: &SqlType,
         to: &SqlType,
+        meter: &Meter<'_>,
     ) -> Result<Value, EvalError> {
+        let part = |value: &Value, from: &SqlType, to: &SqlType| {
+            meter.keep(|| self.apply(value, from, to, meter))
+        };
         use SqlType::{Array, Map, Struct};
         Ok(match (value, from, to) {
             _ if value.is_null() || from == to => value.clone(),
-            (_, _, SqlType::String) => Value::String(value.text(from).to_compact_string()),
+            (_, _, SqlType::String) => {
+                check_as_text(value, from)?;
+                Value::String(value.text(from).to_compact_string())
+            }
             (Value::String(text), ..) => from_text(text.trim_matches(|edge| edge <= ' '), to)?,
             (Value::Array(items), Array(from), Array(to)) => Value::Array(
                 items
                     .iter()
-                    .map(|item| self.apply(item, from, to))
+                    .map(|item| part(item, from, to))
                     .collect::<Result<_, _>>()?,
             ),
             (Value::Map(entries), Map(from_key, from), Map(to_key, to)) => {
                 let entry = |(key, value): &(Value, Value)| {
-                    Ok((
-                        self.apply(key, from_key, to_key)?,
-                        self.apply(value, from, to)?,
-                    ))
+                    Ok((part(key, from_key, to_key)?, part(value, from, to)?))
                 };
                 let entries = entries
                     .iter()
@@ -78,9 +83,7 @@ impl Conversion {
             }
             (Value::Struct(values), Struct(from), Struct(to)) => {
                 let field = |field: &Field| match position(from, &field.name) {
-                    Some(index) => {
-                        self.apply(&values[index], &from[index].sql_type, &field.sql_type)
-                    }
+                    Some(index) => part(&values[index], &from[index].sql_type, &field.sql_type),
                     None => Ok(Value::Null),
                 };
                 Value::Struct(to.iter().map(field).collect::<Result<_, _>>()?)
@@ -169,7 +172,7 @@ impl Compiled {
         let (Some(value), Some(from)) = (self.as_literal(), self.sql_type()) else {
             return Ok(self.convert(to, Conversion::Implicit));
         };
-        match Conversion::Implicit.apply(value, from, to) {
+        match Conversion::Implicit.apply(value, from, to, &Meter::new(&drop::<EvalError>)) {
             Ok(value) => Ok(Self::literal(value, to.clone())),
             Err(error) => Err(SqlError::mistake(error.to_string(), span)),
         }
@@ -207,8 +210,8 @@ impl Compiled {
         match self.sql_type.clone() {
             None => Self::literal(Value::Null, to),
             Some(from) if from == to => self,
-            Some(from) => Self::computed(to.clone(), move |row, errors| {
-                conversion.apply(&*self.borrow(row, errors)?, &from, &to)
+            Some(from) => Self::computed(to.clone(), move |row, meter| {
+                conversion.apply(&*self.read(row, meter)?, &from, &to, meter)
             }),
         }
     }

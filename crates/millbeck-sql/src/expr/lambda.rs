@@ -13,6 +13,8 @@ use crate::syntax::ast::{Expr, ExprKind, Ident};
 pub(crate) struct CompiledLambda {
     pub(crate) body: Compiled,
     pub(crate) arity: usize,
+    /// What one call costs, apart from the sizes of its values.
+    pub(crate) steps: usize,
     /// Positions in the row outside.
     pub(crate) captured: Vec<usize>,
 }
@@ -59,6 +61,7 @@ impl Compiler<'_, '_> {
         Ok(Some(CompiledLambda {
             body: compiled,
             arity: parameters.len(),
+            steps: steps(argument),
             captured: scope.captured,
         }))
     }
@@ -91,4 +94,8 @@ impl Scope for LambdaScope<'_> {
             }
         }))
     }
+}
+
+fn steps(expression: &Expr) -> usize {
+    4 + expression.operands().into_iter().map(steps).sum::<usize>()
 }

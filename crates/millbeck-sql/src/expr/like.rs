@@ -3,7 +3,7 @@
 use millbeck_formats::{SqlType, Value};
 
 use super::compiler::Compiler;
-use super::{Compiled, EvalError};
+use super::{Compiled, EvalError, Meter};
 use crate::SqlError;
 use crate::syntax::ast::Expr;
 
@@ -18,13 +18,13 @@ impl Compiler<'_, '_> {
         let pattern = self.expect(pattern, &SqlType::String)?;
         if let Some(Value::String(literal)) = pattern.as_literal() {
             let tokens = tokens(literal, escape);
-            return Ok(Compiled::predicate(move |row, errors| {
-                Ok(matches(text(&*value.borrow(row, errors)?)?, &tokens))
+            return Ok(Compiled::predicate(move |row, meter| {
+                matches(text(&*value.read(row, meter)?)?, &tokens, meter)
             }));
         }
-        Ok(Compiled::predicate(move |row, errors| {
-            let (value, pattern) = (value.borrow(row, errors)?, pattern.borrow(row, errors)?);
-            Ok(matches(text(&value)?, &tokens(text(&pattern)?, escape)))
+        Ok(Compiled::predicate(move |row, meter| {
+            let (value, pattern) = (value.read(row, meter)?, pattern.read(row, meter)?);
+            matches(text(&value)?, &tokens(text(&pattern)?, escape), meter)
         }))
     }
 }
@@ -60,7 +60,7 @@ fn tokens(pattern: &str, escape: Option<char>) -> Vec<Token> {
 }
 
 /// At a mismatch only the last `%` need take more, so the time is at worst text times pattern.
-fn matches(text: &str, mut tokens: &[Token]) -> bool {
+fn matches(text: &str, mut tokens: &[Token], meter: &Meter<'_>) -> Result<bool, EvalError> {
     let is_wild =
         |character| !matches!(character, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
     let mut rest = text.chars();
@@ -73,16 +73,18 @@ fn matches(text: &str, mut tokens: &[Token]) -> bool {
                 last_many = Some((rest.clone(), tokens));
                 true
             }
-            None if rest.as_str().is_empty() => return true,
+            None if rest.as_str().is_empty() => return Ok(true),
             None => false,
         };
         if !is_match {
             let Some((start, after)) = &mut last_many else {
-                return false;
+                return Ok(false);
             };
             if !start.next().is_some_and(is_wild) {
-                return false;
+                return Ok(false);
             }
+            // What has matched since the `%` is tried again.
+            meter.spend(after.len() - tokens.len())?;
             (rest, tokens) = (start.clone(), after);
         }
     }

@@ -3,8 +3,8 @@
 use compact_str::ToCompactString;
 use millbeck_formats::{SqlType, Value};
 
-use super::compiler::{Compiler, untyped};
-use super::{Compiled, convert, number, typing};
+use super::compiler::{Compiler, check_size, untyped};
+use super::{Compiled, EvalError, Meter, convert, number, typing};
 use crate::SqlError;
 use crate::syntax::Span;
 use crate::syntax::ast::Expr;
@@ -20,10 +20,16 @@ impl Compiler<'_, '_> {
     ) -> Result<(Vec<Compiled>, SqlType), SqlError> {
         let mut items = Vec::new();
         let mut common = earlier.cloned();
+        // One wide item makes all the others as wide.
+        let meter = Meter::new(&drop::<EvalError>);
+        let refusal = |error: EvalError| SqlError::mistake(error.to_string(), span);
         for expression in expressions {
             let item = self.compile_after(expression, common.as_ref())?;
             if let Some(found) = item.sql_type() {
                 let so_far = common.as_ref().unwrap_or(found);
+                meter
+                    .spend(16 * check_size(so_far, span)?)
+                    .map_err(refusal)?;
                 common = Some(
                     typing::common(so_far, found)
                         .ok_or_else(|| misfit(&item, found, so_far, expression.span))?,
@@ -35,8 +41,14 @@ impl Compiler<'_, '_> {
             common.ok_or_else(|| untyped("this needs at least one item that has a type", span))?;
         let items = items
             .into_iter()
-            .map(|(item, span)| item.coerce(&common, span))
-            .collect::<Result<_, _>>()?;
+            .map(|(item, span)| {
+                let item = item.coerce(&common, span)?;
+                meter
+                    .hold(item.as_literal().unwrap_or(&Value::Null))
+                    .map_err(refusal)?;
+                Ok(item)
+            })
+            .collect::<Result<_, SqlError>>()?;
         Ok((items, common))
     }
 }

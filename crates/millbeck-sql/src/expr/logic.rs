@@ -11,15 +11,15 @@ use crate::syntax::ast::Expr;
 impl Compiler<'_, '_> {
     pub(super) fn is_null(&mut self, operand: &Expr) -> Result<Compiled, SqlError> {
         let operand = self.compile(operand)?;
-        Ok(Compiled::predicate(move |row, errors| {
-            Ok(operand.borrow(row, errors)?.is_null())
+        Ok(Compiled::predicate(move |row, meter| {
+            Ok(operand.borrow(row, meter)?.is_null())
         }))
     }
 
     pub(super) fn not(&mut self, operand: &Expr) -> Result<Compiled, SqlError> {
         let operand = self.expect(operand, &SqlType::Boolean)?;
-        Ok(Compiled::predicate(move |row, errors| {
-            Ok(!operand.test(row, errors)?)
+        Ok(Compiled::predicate(move |row, meter| {
+            Ok(!operand.holds(row, meter)?)
         }))
     }
 
@@ -33,9 +33,9 @@ impl Compiler<'_, '_> {
             .iter()
             .map(|operand| self.expect(operand, &SqlType::Boolean))
             .collect::<Result<Vec<_>, _>>()?;
-        Ok(Compiled::predicate(move |row, errors| {
+        Ok(Compiled::predicate(move |row, meter| {
             for operand in &operands {
-                if operand.test(row, errors)? == decisive {
+                if operand.holds(row, meter)? == decisive {
                     return Ok(decisive);
                 }
             }
@@ -62,15 +62,15 @@ impl Compiler<'_, '_> {
             .transpose()?;
         let sql_type = sql_type
             .ok_or_else(|| untyped("every result is NULL, so this CASE has no type", span))?;
-        Ok(Compiled::computed(sql_type, move |row, errors| {
+        Ok(Compiled::computed(sql_type, move |row, meter| {
             for (condition, result) in &compiled {
-                if condition.test(row, errors)? {
-                    return result.evaluate(row, errors);
+                if condition.holds(row, meter)? {
+                    return result.value(row, meter);
                 }
             }
             otherwise
                 .as_ref()
-                .map_or(Ok(Value::Null), |result| result.evaluate(row, errors))
+                .map_or(Ok(Value::Null), |result| result.value(row, meter))
         }))
     }
 

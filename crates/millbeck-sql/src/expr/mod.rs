@@ -17,6 +17,7 @@ mod lambda;
 mod like;
 mod lists;
 mod logic;
+mod meter;
 pub(crate) mod number;
 pub(crate) mod order;
 pub(crate) mod sortable;
@@ -33,6 +34,7 @@ pub(crate) use compiler::constant_by;
 pub use compiler::{compile, constant};
 pub(crate) use convert::Conversion;
 pub(crate) use lambda::CompiledLambda;
+pub(crate) use meter::Meter;
 
 use crate::SqlError;
 use crate::syntax::ast;
@@ -64,7 +66,14 @@ impl EvalError {
     /// An error with this message.
     #[cold]
     pub fn new(message: impl fmt::Display) -> Self {
-        Self(Box::new(message.to_string().into()))
+        // A message may quote a value of any size, and goes to the processing log.
+        const KEPT_BYTES: usize = 1000;
+        let mut text = message.to_string();
+        if text.len() > 2 * KEPT_BYTES {
+            let end = text.ceil_char_boundary(text.len() - KEPT_BYTES);
+            text.replace_range(text.floor_char_boundary(KEPT_BYTES)..end, "...");
+        }
+        Self(Box::new(text.into()))
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+use compact_str::ToCompactString;
 use millbeck_formats::{Value, java};
 
 use super::number::{double, integer};
@@ -66,6 +67,17 @@ pub(crate) fn equal(left: &Value, right: &Value) -> bool {
                     .zip(right.iter())
                     .all(|(left, right)| equal(left, right))
         }
+        (Value::Map(left), Value::Map(right)) if left.len() > 16 && left.len() == right.len() => {
+            let right: HashMap<_, _> = right
+                .iter()
+                .map(|(key, value)| (Identity(key), value))
+                .collect();
+            left.iter().all(|(key, value)| {
+                right
+                    .get(&Identity(key))
+                    .is_some_and(|other| equal(value, other))
+            })
+        }
         (Value::Map(left), Value::Map(right)) => {
             let is_in_right = |(key, value): &(Value, Value)| {
                 lookup(right, key).is_some_and(|other| equal(value, other))
@@ -102,9 +114,26 @@ impl Hash for Identity<'_> {
             }
             Value::BigInt(count) | Value::Timestamp(count) => count.hash(state),
             Value::Array(items) | Value::Struct(items) => {
+                items.len().hash(state);
                 items.iter().for_each(|item| Identity(item).hash(state));
             }
-            Value::Map(entries) => entries.len().hash(state),
+            // A sum, as the order of the entries does not count.
+            Value::Map(entries) => {
+                let hashes = entries.iter().map(|(key, value)| {
+                    let mut hasher = DefaultHasher::new();
+                    (Identity(key), Identity(value)).hash(&mut hasher);
+                    hasher.finish()
+                });
+                hashes.fold(0, u64::wrapping_add).hash(state);
+            }
+            // Long numbers that differ only in their last digits are all one double.
+            Value::Decimal(number) => {
+                let text = number.to_compact_string();
+                match text.contains('.') {
+                    true => text.trim_end_matches('0').trim_end_matches('.').hash(state),
+                    false => text.as_str().hash(state),
+                }
+            }
             // Adding zero makes -0.0 the same as 0.0.
             other => double(other)
                 .filter(|number| !number.is_nan())

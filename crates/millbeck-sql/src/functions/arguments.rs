@@ -7,7 +7,7 @@ use std::sync::Arc;
 use millbeck_formats::{Row, SqlType, Value};
 
 use super::{EvalError, FromValue};
-use crate::expr::{Compiled, CompiledLambda, ErrorSink, number};
+use crate::expr::{CompiledLambda, Meter, number};
 
 /// What is known of a call before any row.
 #[derive(Debug)]
@@ -65,7 +65,7 @@ pub struct Arguments<'a> {
     pub(crate) values: &'a [Cow<'a, Value>],
     pub(crate) call: &'a Call,
     pub(crate) row: &'a [Value],
-    pub(crate) errors: &'a dyn ErrorSink,
+    pub(crate) meter: &'a Meter<'a>,
 }
 
 impl<'a> Arguments<'a> {
@@ -146,22 +146,24 @@ impl<'a> Arguments<'a> {
         };
         let parameters = std::iter::repeat_n(Value::Null, lambda.arity);
         let captured = lambda.captured.iter().map(|index| self.row[*index].clone());
+        let row: Row = parameters.chain(captured).collect();
+        // Strings have been copied. The rest is shared.
+        let mut copies = row.iter().filter(|value| matches!(value, Value::String(_)));
+        copies.try_for_each(|copy| self.meter.hold(copy))?;
         Ok(Lambda {
-            body: &lambda.body,
-            arity: lambda.arity,
-            row: parameters.chain(captured).collect(),
-            errors: self.errors,
+            compiled: lambda,
+            row,
+            meter: self.meter,
         })
     }
 }
 
 /// A lambda argument, with the columns that it uses of the current row.
 pub struct Lambda<'a> {
-    body: &'a Compiled,
-    arity: usize,
+    compiled: &'a CompiledLambda,
     /// The parameters, and then those columns.
     row: Row,
-    errors: &'a dyn ErrorSink,
+    meter: &'a Meter<'a>,
 }
 
 impl Lambda<'_> {
@@ -170,10 +172,20 @@ impl Lambda<'_> {
         &mut self,
         parameters: impl IntoIterator<Item = Value>,
     ) -> Result<Value, EvalError> {
-        for (place, parameter) in self.row[..self.arity].iter_mut().zip(parameters) {
-            *place = parameter;
-        }
-        self.body.evaluate(&self.row, self.errors)
+        let (
+            CompiledLambda {
+                body, arity, steps, ..
+            },
+            meter,
+        ) = (self.compiled, self.meter);
+        meter.spend(*steps)?;
+        meter.scope(|| {
+            for (place, parameter) in self.row[..*arity].iter_mut().zip(parameters) {
+                meter.hold(&parameter)?;
+                *place = parameter;
+            }
+            body.value(&self.row, meter)
+        })
     }
 }
 

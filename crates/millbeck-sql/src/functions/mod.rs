@@ -30,7 +30,7 @@ mod typed;
 
 pub use arguments::{Arguments, Call, Lambda};
 pub(crate) use binding::{Argument, Binding};
-pub(crate) use builtin::check_length;
+pub(crate) use builtin::{check_as_text, check_growth, check_length};
 pub use declaration::{Example, Function, FunctionKind, Variant, VariantParameter};
 pub use fold::Fold;
 pub use millbeck_formats::{Decimal, Field, SqlType, Value};

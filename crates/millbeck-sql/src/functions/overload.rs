@@ -16,6 +16,8 @@ pub struct Overload {
     pub(super) signature: Signature,
     pub(super) kind: FunctionKind,
     pub(crate) takes_nulls: bool,
+    /// Whether a call pays for the whole size of its arguments.
+    pub(crate) reads_all: bool,
     pub(crate) body: Body,
 }
 
@@ -91,6 +93,7 @@ impl Overload {
             },
             kind,
             takes_nulls: false,
+            reads_all: true,
             body,
         }
     }
@@ -99,6 +102,12 @@ impl Overload {
     #[must_use]
     pub fn takes_nulls(mut self) -> Self {
         self.takes_nulls = true;
+        self
+    }
+
+    /// For a function whose work does not grow with its arguments.
+    pub(super) fn reads_little(mut self) -> Self {
+        self.reads_all = false;
         self
     }
 

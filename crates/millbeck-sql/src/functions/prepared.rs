@@ -44,11 +44,14 @@ impl<T> Prepared<T> {
     ) -> Result<R, EvalError> {
         match &self.constant {
             Some(parsed) => work(parsed.as_ref().map_err(EvalError::clone)?),
-            None => work(&*self.varying(arguments.text(self.index)?)?),
+            None => work(&*self.varying(arguments)?),
         }
     }
 
-    fn varying(&self, text: &str) -> Result<Arc<T>, EvalError> {
+    fn varying(&self, arguments: &Arguments<'_>) -> Result<Arc<T>, EvalError> {
+        let text = arguments.text(self.index)?;
+        // Whether it is remembered depends on other threads, so the cost must not.
+        arguments.meter.spend(16 * text.len())?;
         let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, parsed)) = last().as_ref().filter(|(known, _)| known == text) {
             return Ok(Arc::clone(parsed));

@@ -8,7 +8,7 @@ use super::declare::check_has_values;
 use super::resolve::unknown_column;
 use super::{Checked, InsertedRow, Plan, Planner, gather};
 use crate::catalog::{Catalog, Column, Source};
-use crate::expr::Conversion;
+use crate::expr::{Conversion, EvalError, Meter};
 use crate::functions::Registry;
 use crate::syntax::ast::{Clause, Expr, Ident, InsertValues, SourceKind};
 use crate::syntax::quote_name;
@@ -125,8 +125,12 @@ pub(crate) fn listed_values(
         let message = format!("expected {wanted}, but found {found}");
         return Err(SqlError::mistake(message, given.span).with_help(help));
     }
-    let value = |(column, expr): (&Column, _)| {
-        expr::constant_by(conversion, expr, target.type_of(*column), functions)
+    let meter = Meter::new(&drop::<EvalError>);
+    let value = |(column, expr): (&Column, &Expr)| {
+        let value = expr::constant_by(conversion, expr, target.type_of(*column), functions)?;
+        let held = meter.hold(&value);
+        held.map(|()| value)
+            .map_err(|error| SqlError::mistake(error.to_string(), expr.span))
     };
     columns.iter().zip(&given.value).map(value).collect()
 }
@@ -147,8 +151,21 @@ impl Planner<'_> {
                 name.span,
             ))
         }))?;
-        let row = |row| self.inserted_row(target, &columns, row, insert.is_deletion);
-        let rows = gather(insert.rows.iter().map(row))?;
+        // The plan holds all of the rows at once.
+        let meter = Meter::new(&drop::<EvalError>);
+        let row = |given: &Clause<Vec<Expr>>| {
+            let row = self.inserted_row(target, &columns, given, insert.is_deletion)?;
+            let held = meter.hold(&Value::Struct(row.values.as_slice().into()));
+            held.map_err(|error| SqlError::mistake(error.to_string(), given.span))?;
+            Ok(row)
+        };
+        let rows = gather(
+            insert
+                .rows
+                .iter()
+                .take_while(|_| meter.spend(0).is_ok())
+                .map(row),
+        )?;
         Ok(Plan::Insert {
             target: Arc::clone(target),
             rows,

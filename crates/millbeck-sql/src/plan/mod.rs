@@ -75,6 +75,7 @@ pub use steps::{QueryPlan, UntimedWindow};
 
 use crate::SqlError;
 use crate::catalog::Catalog;
+use crate::error::MAX_ERRORS;
 use crate::functions::Registry;
 use crate::syntax::ast::{Statement, StatementKind};
 
@@ -147,6 +148,9 @@ fn gather<T>(results: impl IntoIterator<Item = Result<T, SqlError>>) -> Checked<
         match result {
             Ok(value) => values.push(value),
             Err(error) => errors.push(error),
+        }
+        if errors.len() == MAX_ERRORS {
+            break;
         }
     }
     if errors.is_empty() {

@@ -153,6 +153,9 @@ impl Resolver<'_> {
     }
 
     fn qualify(&mut self, expr: &mut Expr) {
+        if self.errors.len() >= crate::error::MAX_ERRORS {
+            return;
+        }
         let outer = self.parameters.len();
         match &mut expr.kind {
             ExprKind::Column { source, name } => match self.owner(source.as_ref(), name) {

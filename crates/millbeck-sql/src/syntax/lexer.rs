@@ -29,6 +29,20 @@ pub(super) enum TokenKind {
     End,
 }
 
+impl Token {
+    /// What it counts for in a statement's length. Layout and quotes count for nothing, so that a
+    /// statement is as long when it is read back from the catalogue.
+    pub(super) fn len_bytes(&self) -> usize {
+        match &self.kind {
+            TokenKind::Word(text)
+            | TokenKind::Quoted(text)
+            | TokenKind::String(text)
+            | TokenKind::Number(text) => text.len().max(1),
+            _ => 1,
+        }
+    }
+}
+
 /// Shows a token as SQL that means the same.
 impl fmt::Display for TokenKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -50,21 +64,35 @@ const SYMBOLS: &[&str] = &[
 ];
 
 pub(super) fn tokens(text: &str) -> Vec<Token> {
-    tokens_from(text, 0)
+    tokens_from(text, 0).collect()
 }
 
-pub(super) fn tokens_from(text: &str, mut start: usize) -> Vec<Token> {
-    let mut tokens = Vec::new();
-    while let Some(first) = text[start..].chars().next() {
-        let (kind, length) = scan(&text[start..], first, start);
-        let end = start + length;
-        tokens.extend(kind.map(|kind| Token {
-            kind,
-            span: Span { start, end },
-        }));
-        start = end;
+pub(super) fn tokens_from(text: &str, start: usize) -> Tokens<'_> {
+    Tokens { text, start }
+}
+
+pub(super) struct Tokens<'a> {
+    text: &'a str,
+    start: usize,
+}
+
+impl Iterator for Tokens<'_> {
+    type Item = Token;
+
+    fn next(&mut self) -> Option<Token> {
+        loop {
+            let (start, rest) = (self.start, &self.text[self.start..]);
+            let (kind, length) = scan(rest, rest.chars().next()?, start);
+            self.start += length;
+            if let Some(kind) = kind {
+                let span = Span {
+                    start,
+                    end: self.start,
+                };
+                return Some(Token { kind, span });
+            }
+        }
     }
-    tokens
 }
 
 /// The token at the head of `rest`, unless that is a space or a comment, and its length.

@@ -6,6 +6,7 @@
 
 mod aliases;
 pub mod ast;
+mod growth;
 mod keywords;
 mod layout;
 mod lexemes;
@@ -22,6 +23,9 @@ pub use layout::in_lines;
 pub use lexemes::{Lexeme, lexemes, statement_spans};
 pub use script::{Reader, Script, parse, parse_with};
 pub use variables::Variables;
+
+/// The most that a statement's tokens may come to, with its variables filled in.
+const MAX_STATEMENT_BYTES: usize = 4 << 20;
 
 /// A range of bytes in a script.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use super::ast::{Statement, StatementKind};
-use super::lexer::{self, Token, TokenKind};
+use super::growth::Growth;
+use super::lexer::{self, Token, TokenKind, Tokens};
 use super::parser::Parser;
-use super::{Aliases, Variables};
+use super::{Aliases, MAX_STATEMENT_BYTES, Span, Variables};
 use crate::SqlError;
+use crate::error::MAX_ERRORS;
 
 /// What [`parse`] found.
 #[derive(Debug, Clone, Default)]
@@ -29,7 +31,9 @@ pub fn parse(text: &str, variables: &mut Variables) -> Script {
 pub fn parse_with(text: &str, variables: &mut Variables, aliases: &Aliases) -> Script {
     let (mut script, mut aliases) = (Script::default(), aliases.clone());
     let mut reader = Reader::new(text, 0..text.len());
-    while let Some(read) = reader.next(variables, &aliases) {
+    while script.errors.len() < MAX_ERRORS
+        && let Some(read) = reader.next(variables, &aliases)
+    {
         match read {
             Ok(statement) => {
                 note_alias(&statement.kind, &mut aliases);
@@ -37,7 +41,7 @@ pub fn parse_with(text: &str, variables: &mut Variables, aliases: &Aliases) -> S
             }
             Err(error) => {
                 script.errors.push(error);
-                script.spoiled_sources.extend(created_name(reader.last()));
+                script.spoiled_sources.extend(created_name(&reader.last));
             }
         }
     }
@@ -59,9 +63,10 @@ fn note_alias(statement: &StatementKind, aliases: &mut Aliases) {
 /// Parses statements one at a time, for a caller that runs each before it reads the next.
 pub struct Reader<'a> {
     text: &'a str,
-    tokens: Vec<Token>,
+    tokens: Tokens<'a>,
     /// The tokens of the statement that was read last.
-    last: Range<usize>,
+    last: Vec<Token>,
+    growth: Growth,
     is_for_tool: bool,
 }
 
@@ -71,7 +76,8 @@ impl<'a> Reader<'a> {
         Self {
             text,
             tokens: lexer::tokens_from(&text[..part.end], part.start),
-            last: 0..0,
+            last: Vec::new(),
+            growth: Growth::default(),
             is_for_tool: false,
         }
     }
@@ -92,29 +98,42 @@ impl<'a> Reader<'a> {
         aliases: &Aliases,
     ) -> Option<Result<Statement, SqlError>> {
         let is_end = |token: &Token| token.kind == TokenKind::Symbol(";");
-        let rest = &self.tokens[self.last.end..];
-        let start = self.last.end + rest.iter().position(|token| !is_end(token))?;
-        let length = self.tokens[start..].iter().position(is_end);
-        self.last = start..length.map_or(self.tokens.len(), |length| start + length);
+        let first = self.tokens.find(|token| !is_end(token))?;
+        let rest = self.tokens.by_ref().take_while(|token| !is_end(token));
+        let (start, mut length) = (first.span, 0);
+        self.last.clear();
+        for token in std::iter::once(first).chain(rest) {
+            length += token.len_bytes();
+            if length <= MAX_STATEMENT_BYTES {
+                self.last.push(token);
+            }
+        }
+        if length > MAX_STATEMENT_BYTES {
+            return Some(Err(too_long(start)));
+        }
         Some(self.statement(variables, aliases))
     }
 
-    fn last(&self) -> &[Token] {
-        &self.tokens[self.last.clone()]
-    }
-
     fn statement(
-        &self,
+        &mut self,
         variables: &mut Variables,
         aliases: &Aliases,
     ) -> Result<Statement, SqlError> {
-        let written = self.last();
+        let written = &self.last;
         let span = written[0].span.to(written[written.len() - 1].span);
-        let mut tokens = Vec::with_capacity(written.len());
+        let (mut tokens, mut length) = (Vec::with_capacity(written.len()), 0);
         for token in written {
+            let before = tokens.len();
             variables.substitute(token, &mut tokens)?;
+            let filled: usize = tokens[before..].iter().map(Token::len_bytes).sum();
+            self.growth
+                .add_bytes(filled.saturating_sub(token.len_bytes()), token.span)?;
+            length += filled;
+            if length > MAX_STATEMENT_BYTES {
+                return Err(too_long(written[0].span));
+            }
         }
-        let parser = Parser::new(&tokens, span, self.text, aliases);
+        let parser = Parser::new(&tokens, span, self.text, aliases, &mut self.growth);
         let statement = parser.whole_statement(variables, self.is_for_tool)?;
         if let StatementKind::Set { name, value } = &statement.kind {
             variables.note_setting(&name.value, value.as_ref().map(|text| text.value.as_str()));
@@ -136,4 +155,13 @@ fn created_name(tokens: &[Token]) -> Option<String> {
         TokenKind::Word(name) | TokenKind::Quoted(name) => Some(name.clone()),
         _ => None,
     })
+}
+
+fn too_long(start: Span) -> SqlError {
+    let limit_mib = MAX_STATEMENT_BYTES >> 20;
+    SqlError::mistake(
+        format!("this statement is longer than the limit of {limit_mib} MiB"),
+        start,
+    )
+    .with_help("split it, or load its rows from a file with COPY")
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::MAX_STATEMENT_BYTES;
 use super::lexer::{self, Token, TokenKind};
 use crate::SqlError;
 
@@ -76,11 +77,15 @@ impl Variables {
     /// Fills in the variables of a string. An undefined one stays, and values are not searched again.
     fn fill(&self, mut text: &str) -> String {
         let mut filled = String::new();
-        while let Some((before, after)) = text.split_once("${") {
+        // What is too long is left unfinished, for the reader to refuse.
+        while filled.len() <= MAX_STATEMENT_BYTES
+            && let Some((before, after)) = text.split_once("${")
+        {
             filled.push_str(before);
-            let known = after
-                .split_once('}')
-                .and_then(|(name, rest)| Some((self.get(name)?, rest)));
+            let up_to_next = after.split("${").next().unwrap_or_default();
+            let known = up_to_next
+                .find('}')
+                .and_then(|end| Some((self.get(&after[..end])?, &after[end + 1..])));
             let (value, rest) = known.unwrap_or(("${", after));
             filled.push_str(value);
             text = rest;

@@ -264,7 +264,7 @@ fn a_query_that_reads_things_twice_keeps_its_stores_names() {
 }
 
 #[test]
-fn a_query_has_at_most_64_sources_once_its_names_are_spelt_out() {
+fn a_query_is_measured_once_its_names_are_spelt_out() {
     let chain = |length: usize, body: fn(usize) -> String| {
         let mut text = format!("{SOURCES} WITH c0 AS (SELECT * FROM s)");
         (1..length).for_each(|n| write!(text, ", c{n} AS ({})", body(n - 1)).expect("text"));
@@ -274,14 +274,13 @@ fn a_query_has_at_most_64_sources_once_its_names_are_spelt_out() {
         ))
     };
     let once = |n| format!("SELECT * FROM c{n}");
-    assert!(chain(63, once).is_ok());
+    assert!(chain(24, once).is_ok());
     let twice = |n| format!("SELECT * FROM c{n} UNION ALL SELECT * FROM c{n}");
-    for refused in [chain(64, once), chain(40, twice)] {
-        let errors = refused.expect_err("too many");
-        assert!(
-            errors[0].to_string().contains("more than 64"),
-            "{}",
-            errors[0]
-        );
+    for (refused, limit) in [
+        (chain(25, once), "24 deep"),
+        (chain(40, twice), "64 sources"),
+    ] {
+        let errors = refused.expect_err("too large");
+        assert!(errors[0].to_string().contains(limit), "{}", errors[0]);
     }
 }

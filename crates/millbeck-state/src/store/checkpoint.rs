@@ -10,6 +10,8 @@ use crate::cache::{NO_CHANGE, Slot};
 use crate::{Disk, Error, Layout, Result};
 
 const NOTE_VERSION: i64 = 1;
+/// More than a segment can have, and few enough that sums of such counts cannot overflow.
+const MAX_ROWS: i64 = 1 << 48;
 
 impl StoreConfig {
     pub(super) fn tree_name(&self, segment: i64) -> String {
@@ -74,6 +76,9 @@ impl<V: Clone> Store<V> {
                 .iter()
                 .find(|[segment, _, _]| *segment == id);
             let &[_, first_offset, rows] = saved.unwrap_or(&[id, offset, 0]);
+            if !(0..=MAX_ROWS).contains(&rows) {
+                return Err(Error::Unreadable("a store's checkpoint"));
+            }
             let mut segment = Segment::new(first_offset);
             (segment.reopened, segment.rows) = (true, rows.cast_unsigned());
             segment.tree = Some(disk.tree(&self.config.tree_name(id))?);

@@ -4,8 +4,10 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 use super::{DatePattern, Item, Part, PatternError};
+use crate::text::excerpt;
 
 const MAX_DEPTH: usize = 16;
+const MAX_BYTES: usize = 1024;
 const MONTHS: &[&str] = &[
     "January",
     "February",
@@ -36,6 +38,12 @@ impl DatePattern {
     /// `G y u Y Q q M L w W d D E e c a H k K h m s S A n N X x Z O z VV`, with
     /// `'quoted text'` and `[optional parts]`.
     pub fn new(pattern: &str) -> Result<Self, PatternError> {
+        if pattern.len() > MAX_BYTES {
+            return Err(PatternError::Invalid {
+                pattern: excerpt(pattern),
+                reason: format!("it is longer than the limit of {MAX_BYTES} bytes"),
+            });
+        }
         let text = pattern.to_owned();
         match section(&mut pattern.chars().peekable(), 0) {
             Ok(items) => Ok(Self {

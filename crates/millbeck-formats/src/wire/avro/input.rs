@@ -3,6 +3,7 @@
 use millbeck_registry::avro::{Kind, Schema, TypeId};
 
 use crate::DecodeError;
+use crate::room::Room;
 use crate::wire::binary::Input;
 
 /// How deep a value of a recursive type may nest.
@@ -10,6 +11,7 @@ const MAX_DEPTH: usize = 256;
 
 pub(super) struct AvroInput<'a> {
     pub(super) bytes: Input<'a>,
+    pub(super) room: Room,
     schema: &'a Schema,
     /// Nulls and empty records take no bytes, so a short record could ask for endless work.
     values_left: u64,
@@ -20,6 +22,7 @@ impl<'a> AvroInput<'a> {
     pub(super) fn new(bytes: &'a [u8], schema: &'a Schema) -> Self {
         Self {
             bytes: Input(bytes),
+            room: Room::default(),
             schema,
             values_left: 16 * bytes.len() as u64 + 65_536,
         }

@@ -4,6 +4,7 @@ mod defaults;
 mod generate;
 mod infer;
 mod input;
+mod pairing;
 mod placing;
 mod reader;
 mod resolve;

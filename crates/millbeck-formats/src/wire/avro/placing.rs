@@ -4,8 +4,10 @@ use millbeck_registry::avro::{self, Kind, Logical, Schema, Type, TypeId};
 
 use super::defaults;
 use super::infer::scalar_type;
+use super::pairing::Pairing;
 use super::resolve::{branch_fields, entry};
 use super::writer::{Place, Write};
+use crate::wire::binary::MAX_DECIMAL_BYTES;
 use crate::wire::coercion::{is_count, match_names, unmatched, with_carry};
 use crate::{Field, FormatError, SqlType};
 
@@ -20,13 +22,16 @@ impl Place {
     }
 
     pub(super) fn new(
-        schema: &Schema,
+        schema: &Pairing<'_>,
         id: TypeId,
         name: &str,
         column: &SqlType,
     ) -> Result<Self, FormatError> {
         let inner = |id: &TypeId, column| Self::new(schema, *id, name, column);
         let refusal = || FormatError::unwritable(name, column, &schema[id].name);
+        if !schema.admits(id, Some(column)) {
+            schema.check().map_err(FormatError::Schema)?;
+        }
         let mut branch = None;
         let write = match (&schema[id].kind, column) {
             (Kind::Union(branches), SqlType::Struct(fields))
@@ -95,7 +100,7 @@ impl Place {
 }
 
 fn record(
-    schema: &Schema,
+    schema: &Pairing<'_>,
     fields: &[avro::Field],
     columns: &[Field],
 ) -> Result<Vec<(Place, Option<usize>)>, FormatError> {
@@ -131,7 +136,8 @@ fn scalar(avro: &Type, column: &SqlType) -> Option<Write> {
     Some(match (&avro.kind, avro.logical, column) {
         (_, Some(Logical::Decimal { precision, scale }), SqlType::Decimal { .. }) => {
             Write::Decimal {
-                size,
+                size: Some(size)
+                    .filter(|size| size.is_none_or(|size| size <= MAX_DECIMAL_BYTES))?,
                 precision: precision.map_or(u32::MAX >> 1, with_carry),
                 scale: Some(scale).filter(|scale| *scale <= u16::MAX.into())?,
             }

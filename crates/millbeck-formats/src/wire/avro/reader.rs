@@ -3,9 +3,10 @@
 use millbeck_registry::avro::{Schema, TypeId};
 
 use super::input::AvroInput;
+use super::pairing::Pairing;
 use super::resolve;
 use crate::wire::binary::{decimal, text};
-use crate::wire::coercion::{Coercion, map_of, one_of};
+use crate::wire::coercion::{Coercion, map_of};
 use crate::wire::decoder::Column;
 use crate::wire::scalar::time_of_day;
 use crate::{DecodeError, Value};
@@ -68,7 +69,9 @@ pub(super) enum Read {
 
 impl Reader {
     pub(in crate::wire) fn new(schema: Schema, columns: &[Column], is_bare: bool) -> Self {
-        let root = resolve::root(&schema, schema.root(), columns, is_bare);
+        let pairing = Pairing::new(&schema);
+        let root = resolve::root(&pairing, schema.root(), columns, is_bare);
+        let root = pairing.check().map_or_else(Root::refusing, |()| root);
         Self { schema, root }
     }
 
@@ -95,6 +98,17 @@ fn run(steps: &[Step], input: &mut AvroInput<'_>, output: &mut [Value]) -> Resul
             .map_err(|error| error.within(&step.name))?;
     }
     Ok(())
+}
+
+impl Root {
+    /// One that gives every record the same error.
+    pub(super) fn refusing(reason: String) -> Self {
+        Self::Steps(vec![Step {
+            read: Read::Mismatch(DecodeError::new(reason)),
+            slot: None,
+            name: String::new(),
+        }])
+    }
 }
 
 impl Step {
@@ -141,22 +155,33 @@ impl Read {
             Self::Union(branches) => input.choose(branches)?.value(input)?,
             Self::Branch(read, slot, width) => {
                 input.spend(*width as u64)?;
-                one_of(read.value(input)?, *slot, *width)
+                let value = read.value(input)?;
+                input.room.one_of(value, *slot, *width)?
             }
-            Self::Array(item) => Value::Array(collect(input, |input| item.value(input))?.into()),
+            Self::Array(item) => Value::Array(
+                collect(input, |input| {
+                    let item = item.value(input)?;
+                    Ok(input.room.item(item)?)
+                })?
+                .into(),
+            ),
             Self::Map(value) => map_of(collect(input, |input| {
-                Ok((text(input.counted()?), value.value(input)?))
+                let pair = [text(input.counted()?), value.value(input)?];
+                input.room.take(&pair)?;
+                Ok(pair.into())
             })?),
             Self::Pairs(steps) => map_of(collect(input, |input| {
                 let mut pair = [Value::Null, Value::Null];
                 input.spend(steps.len() as u64)?;
-                run(steps, input, &mut pair).map(|()| pair.into())
+                run(steps, input, &mut pair)?;
+                input.room.take(&pair)?;
+                Ok(pair.into())
             })?),
             Self::Struct(steps, width) => {
                 input.spend(steps.len() as u64 + 1)?;
                 let mut fields = vec![Value::Null; *width];
                 run(steps, input, &mut fields)?;
-                Value::Struct(fields.into())
+                input.room.structure(fields)?
             }
             Self::Mismatch(error) => return Err(error.clone()),
             Self::SkipVarint => input.bytes.varint().map(|_| Value::Null)?,

@@ -3,12 +3,13 @@
 use millbeck_registry::avro::{self, Kind, Logical, Schema, Type, TypeId};
 
 use super::infer::{present_branches, scalar_type};
+use super::pairing::Pairing;
 use super::reader::{Read, Root, Step};
 use crate::wire::coercion::{Coercion, entry_fields, match_names, mismatch};
 use crate::wire::decoder::Column;
 use crate::{DecodeError, Field, SqlType, Value};
 
-pub(super) fn root(schema: &Schema, id: TypeId, columns: &[Column], is_bare: bool) -> Root {
+pub(super) fn root(schema: &Pairing<'_>, id: TypeId, columns: &[Column], is_bare: bool) -> Root {
     match (&schema[id].kind, columns) {
         (_, [only]) if is_bare => Root::Steps(vec![step(schema, id, only)]),
         (Kind::Record(fields), _) => Root::Steps(steps(schema, fields, columns)),
@@ -19,18 +20,14 @@ pub(super) fn root(schema: &Schema, id: TypeId, columns: &[Column], is_bare: boo
                 .map(|id| root(schema, *id, columns, false))
                 .collect(),
         ),
-        _ => Root::Steps(vec![Step {
-            read: Read::Mismatch(DecodeError::new(format_args!(
-                "expected a record, but its schema is a bare {}",
-                schema[id].name
-            ))),
-            slot: None,
-            name: String::new(),
-        }]),
+        _ => Root::refusing(format!(
+            "expected a record, but its schema is a bare {}",
+            schema[id].name
+        )),
     }
 }
 
-fn steps(schema: &Schema, fields: &[avro::Field], columns: &[Column]) -> Vec<Step> {
+fn steps(schema: &Pairing<'_>, fields: &[avro::Field], columns: &[Column]) -> Vec<Step> {
     let names: Vec<_> = fields.iter().map(|field| &field.name).collect();
     let matches = match_names(&names, columns.iter().map(|column| &column.field));
     let steps = fields
@@ -47,7 +44,7 @@ fn steps(schema: &Schema, fields: &[avro::Field], columns: &[Column]) -> Vec<Ste
     steps.collect()
 }
 
-fn step(schema: &Schema, id: TypeId, column: &Column) -> Step {
+fn step(schema: &Pairing<'_>, id: TypeId, column: &Column) -> Step {
     let read = read(schema, id, &column.field.sql_type);
     Step {
         read: if column.slot.is_some() || read.can_fail() {
@@ -60,8 +57,9 @@ fn step(schema: &Schema, id: TypeId, column: &Column) -> Step {
     }
 }
 
-fn skip(schema: &Schema, id: TypeId) -> Read {
+fn skip(schema: &Pairing<'_>, id: TypeId) -> Read {
     match &schema[id].kind {
+        _ if !schema.admits(id, None) => Read::Skip(id),
         Kind::Null => Read::Null,
         Kind::Int | Kind::Long => Read::SkipVarint,
         Kind::String | Kind::Bytes => Read::SkipCounted,
@@ -71,8 +69,9 @@ fn skip(schema: &Schema, id: TypeId) -> Read {
 }
 
 /// It goes no deeper than the column's type, so a recursive schema does no harm.
-fn read(schema: &Schema, id: TypeId, column: &SqlType) -> Read {
+fn read(schema: &Pairing<'_>, id: TypeId, column: &SqlType) -> Read {
     match (&schema[id].kind, column) {
+        _ if !schema.admits(id, Some(column)) => Read::Skip(id),
         (Kind::Null, _) => Read::Null,
         (Kind::Union(branches), SqlType::Struct(fields))
             if let Some(read) = union(schema, branches, fields) =>
@@ -110,7 +109,7 @@ pub(super) fn entry(schema: &Schema, id: TypeId) -> Option<&[avro::Field]> {
 }
 
 /// Reads a union of several types as a struct, if that has a field for any of them.
-fn union(schema: &Schema, branches: &[TypeId], fields: &[Field]) -> Option<Read> {
+fn union(schema: &Pairing<'_>, branches: &[TypeId], fields: &[Field]) -> Option<Read> {
     let slots = branch_fields(schema, branches, fields)?;
     let branch = |(id, slot): (&TypeId, Option<usize>)| match slot {
         Some(slot) => Read::Branch(

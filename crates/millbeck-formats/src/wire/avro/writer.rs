@@ -2,6 +2,7 @@
 
 use millbeck_registry::avro::Schema;
 
+use super::pairing::Pairing;
 use crate::wire::binary::write_zigzag;
 use crate::wire::coercion::count_of;
 use crate::{EncodeError, Field, FormatError, SqlType, Value};
@@ -57,6 +58,7 @@ impl Writer {
         columns: &[Field],
         is_bare: bool,
     ) -> Result<Self, FormatError> {
+        let schema = &Pairing::new(schema);
         let root = match columns {
             [only] if is_bare => Place::new(schema, schema.root(), &only.name, &only.sql_type),
             _ => Place::new(
@@ -66,6 +68,7 @@ impl Writer {
                 &SqlType::Struct(columns.into()),
             ),
         };
+        schema.check().map_err(FormatError::Schema)?;
         Ok(Self {
             root: root?,
             is_bare,
@@ -204,7 +207,11 @@ fn write_block<T>(
 ) -> Result<(), EncodeError> {
     if !items.is_empty() {
         write_zigzag(items.len() as i64, output);
-        items.iter().try_for_each(|item| write(item, output))?;
+        let start = output.len();
+        for item in items {
+            write(item, output)?;
+            EncodeError::check_list(start, output)?;
+        }
     }
     output.push(0);
     Ok(())

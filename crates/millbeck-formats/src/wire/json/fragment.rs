@@ -17,7 +17,7 @@ impl<'a> JsonFragment<'a> {
     /// The first value in some text, or none if that is blank. What follows is ignored, as by
     /// ksqlDB's functions.
     pub fn parse(text: &'a str) -> Result<Option<Self>, DecodeError> {
-        let mut scanner = Scanner { text, position: 0 };
+        let mut scanner = Scanner::new(text);
         scanner.peek();
         if scanner.rest().is_empty() {
             return Ok(None);
@@ -116,8 +116,7 @@ impl<'a> JsonFragment<'a> {
     }
 
     fn scanner(self, first: u8) -> Option<Scanner<'a>> {
-        let (text, position) = (self.0, 0);
-        Some(Scanner { text, position }).filter(|scanner| scanner.byte() == first)
+        Some(Scanner::new(self.0)).filter(|scanner| scanner.byte() == first)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reading one JSON value as a SQL type.
 
 use std::collections::HashMap;
+use std::slice;
 
 use compact_str::CompactString;
 
@@ -124,7 +125,7 @@ impl Reader {
             (Shape::Struct(reader, width), b'{') if self.is_wanted => {
                 let mut fields = vec![Value::Null; *width];
                 reader.read(scanner, &mut fields)?;
-                Ok(Value::Struct(fields.into()))
+                Ok(scanner.room.structure(fields)?)
             }
             (Shape::Struct(reader, _), b'{') => reader.read(scanner, &mut []).map(|()| Value::Null),
             _ => Err(scanner.mismatch(&self.sql_type)),
@@ -144,9 +145,7 @@ impl Reader {
             let mut ahead = *scanner;
             if is_its_kind && let Ok(value) = branch.value(&mut ahead) {
                 *scanner = ahead;
-                let mut fields = vec![Value::Null; branches.len()];
-                fields[index] = value;
-                return Ok(Value::Struct(fields.into()));
+                return Ok(scanner.room.one_of(value, index, branches.len())?);
             }
         }
         Err(scanner.mismatch(&self.sql_type))
@@ -158,10 +157,7 @@ impl Reader {
             (SqlType::String, b'"') => Ok(Value::String(CompactString::new(scanner.string()?))),
             (SqlType::String, _) => {
                 // Checking it first bounds the depth of `write_text`.
-                let mut checked = Scanner {
-                    text: scanner.raw_value()?,
-                    position: 0,
-                };
+                let mut checked = Scanner::new(scanner.raw_value()?);
                 let mut text = CompactString::default();
                 write_text(&mut checked, &mut text)?;
                 Ok(Value::String(text))
@@ -201,7 +197,9 @@ impl Reader {
     fn array(&self, scanner: &mut Scanner<'_>) -> Result<Value, DecodeError> {
         let mut items = Vec::new();
         scanner.each(b']', |scanner| {
-            self.read(scanner, self.is_wanted.then(|| items.push_mut(Value::Null)))
+            let before = items.len();
+            self.read(scanner, self.is_wanted.then(|| items.push_mut(Value::Null)))?;
+            Ok(scanner.room.take(&items[before..])?)
         })?;
         Ok(if self.is_wanted {
             Value::Array(items.into())
@@ -222,7 +220,12 @@ impl Reader {
                     entries.len() - 1
                 })
             });
-            self.read(scanner, target.map(|position| &mut entries[position].1))
+            self.read(scanner, target.map(|position| &mut entries[position].1))?;
+            if let Some((key, value)) = target.map(|position| &entries[position]) {
+                scanner.room.take(slice::from_ref(key))?;
+                scanner.room.take(slice::from_ref(value))?;
+            }
+            Ok(())
         })?;
         Ok(if self.is_wanted {
             let capacity = entries.len();
@@ -241,6 +244,7 @@ fn read_pairs(entry: &ObjectReader, scanner: &mut Scanner<'_>) -> Result<Value, 
         }
         let mut pair = [Value::Null, Value::Null];
         entry.read(scanner, &mut pair)?;
+        scanner.room.take(&pair)?;
         entries.push(pair.into());
         Ok(())
     })?;
@@ -269,10 +273,7 @@ fn write_text(scanner: &mut Scanner<'_>, text: &mut CompactString) -> Result<(),
             text.push(']');
         }
         _ => {
-            let mut tokens = Scanner {
-                text: scanner.raw_value()?,
-                position: 0,
-            };
+            let mut tokens = Scanner::new(scanner.raw_value()?);
             while let byte @ 1.. = tokens.peek() {
                 if byte == b'"' {
                     text.push_str(tokens.raw_value()?);

@@ -1,6 +1,7 @@
 //! JSON's grammar, but for strings.
 
 use crate::DecodeError;
+use crate::room::Room;
 use crate::wire::scalar::utf8;
 
 /// How deep a value with no declared structure may nest.
@@ -11,19 +12,26 @@ const MAX_DEPTH: usize = 128;
 pub(super) struct Scanner<'a> {
     pub(super) text: &'a str,
     pub(super) position: usize,
+    pub(super) room: Room,
 }
 
 impl<'a> Scanner<'a> {
+    #[inline]
+    pub(super) fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            position: 0,
+            room: Room::default(),
+        }
+    }
+
     /// Reads the one value of a document with `read`.
     #[inline]
     pub(super) fn document<T>(
         bytes: &'a [u8],
         read: impl FnOnce(&mut Self) -> Result<T, DecodeError>,
     ) -> Result<T, DecodeError> {
-        let mut scanner = Self {
-            text: utf8(bytes)?,
-            position: 0,
-        };
+        let mut scanner = Self::new(utf8(bytes)?);
         scanner.peek();
         let value = read(&mut scanner)?;
         scanner.peek();

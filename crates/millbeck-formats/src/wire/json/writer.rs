@@ -130,12 +130,14 @@ pub(super) fn write_list<T>(
     output: &mut Vec<u8>,
     write: impl Fn(&T, &mut Vec<u8>) -> Result<(), EncodeError>,
 ) -> Result<(), EncodeError> {
+    let start = output.len();
     output.push(open);
     for (index, item) in items.iter().enumerate() {
         if index > 0 {
             output.push(b',');
         }
         write(item, output)?;
+        EncodeError::check_list(start, output)?;
     }
     output.push(close);
     Ok(())

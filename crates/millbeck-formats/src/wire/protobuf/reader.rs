@@ -8,8 +8,9 @@ use super::resolve;
 use super::scalar::{
     COUNTED, EIGHT_BYTES, END_GROUP, FOUR_BYTES, START_GROUP, Scalar, VARINT, counted,
 };
+use crate::room::Room;
 use crate::wire::binary::Input;
-use crate::wire::coercion::{Coercion, map_of, one_of};
+use crate::wire::coercion::{Coercion, map_of};
 use crate::wire::decoder::Column;
 use crate::{DecodeError, Value};
 
@@ -97,6 +98,10 @@ impl Reader {
         bytes: &[u8],
         output: &mut [Value],
     ) -> Result<(), DecodeError> {
+        self.fill(bytes, output, &mut Room::default())
+    }
+
+    fn fill(&self, bytes: &[u8], output: &mut [Value], room: &mut Room) -> Result<(), DecodeError> {
         for (slot, zero) in &self.zeros {
             output[*slot] = zero.clone();
         }
@@ -107,10 +112,10 @@ impl Reader {
             let (field, wire_type) = (self.field(tag >> 3), tag as u8 & 7);
             match field {
                 Some(field) if field.wire_type == wire_type => field
-                    .read_one(&mut input, output, &mut lists)
+                    .read_one(&mut input, output, &mut lists, room)
                     .map_err(|error| error.within(&field.name))?,
                 Some(field) if field.is_repeated && wire_type == COUNTED => field
-                    .read_packed(counted(&mut input)?, output, &mut lists)
+                    .read_packed(counted(&mut input)?, output, &mut lists, room)
                     .map_err(|error| error.within(&field.name))?,
                 _ => skip(tag, &mut input)?,
             }
@@ -156,17 +161,20 @@ impl FieldRead {
         input: &mut Input<'_>,
         output: &mut [Value],
         lists: &mut Lists,
+        room: &mut Room,
     ) -> Result<(), DecodeError> {
         if let (Read::Scalar(scalar), Target::Slot(slot)) = (&self.read, self.target) {
             output[slot] = scalar.read(input)?;
             return Ok(());
         }
-        let value = self.read.value(input)?;
+        let value = self.read.value(input, room)?;
         match self.target {
             Target::Nowhere => {}
             Target::Slot(slot) => output[slot] = value,
-            Target::List(list) => lists[list].push(value),
-            Target::Member { slot, index, width } => output[slot] = one_of(value, index, width),
+            Target::List(list) => lists[list].push(room.item(value)?),
+            Target::Member { slot, index, width } => {
+                output[slot] = room.one_of(value, index, width)?
+            }
         }
         Ok(())
     }
@@ -177,31 +185,32 @@ impl FieldRead {
         bytes: &[u8],
         output: &mut [Value],
         lists: &mut Lists,
+        room: &mut Room,
     ) -> Result<(), DecodeError> {
         let mut input = Input(bytes);
         while !input.0.is_empty() {
-            self.read_one(&mut input, output, lists)?;
+            self.read_one(&mut input, output, lists, room)?;
         }
         Ok(())
     }
 }
 
 impl Read {
-    fn value(&self, input: &mut Input<'_>) -> Result<Value, DecodeError> {
+    fn value(&self, input: &mut Input<'_>, room: &mut Room) -> Result<Value, DecodeError> {
         match self {
             Self::Scalar(scalar) => scalar.read(input),
-            Self::Coerced(read, coercion) => coercion.apply(read.value(input)?),
+            Self::Coerced(read, coercion) => coercion.apply(read.value(input, room)?),
             Self::Known(known, reader) => {
                 let mut parts = Parts::default();
-                reader.read(counted(input)?, &mut parts)?;
+                reader.fill(counted(input)?, &mut parts, room)?;
                 known
                     .assemble(parts)
                     .ok_or_else(|| DecodeError::new("the value is out of its type's range"))
             }
             Self::Struct(reader, width) => {
                 let mut fields = vec![Value::Null; *width];
-                reader.read(counted(input)?, &mut fields)?;
-                Ok(Value::Struct(fields.into()))
+                reader.fill(counted(input)?, &mut fields, room)?;
+                Ok(room.structure(fields)?)
             }
             Self::Mismatch(error) => Err(error.clone()),
         }

@@ -16,6 +16,8 @@ use crate::syntax::Span;
 use crate::syntax::ast::Ident;
 
 const IDLE_PRODUCERS: usize = 32;
+/// A few bytes from a client can stand for a row of thousands of columns.
+const MAX_BATCH_MIB: usize = 256;
 
 /// Those that are not in use. On Kafka a new one is slow to open, and the embedded log gives
 /// commits that wait together one sync.
@@ -125,6 +127,11 @@ impl Batch {
         }
         if time_ms.is_some_and(|time_ms| time_ms < 0) {
             return Err(SqlError::unplaced_mistake("ROWTIME cannot be before 1970"));
+        }
+        if self.records.len_bytes() > MAX_BATCH_MIB << 20 {
+            return Err(SqlError::unplaced_mistake(format!(
+                "these rows take more than the limit of {MAX_BATCH_MIB} MiB; send fewer at once"
+            )));
         }
         let encoded = encoder.encode(row, time_ms.or(Some(self.now_ms)), &mut self.records);
         encoded

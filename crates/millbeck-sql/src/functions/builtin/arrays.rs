@@ -30,7 +30,8 @@ fn readers() -> Vec<Function> {
             "The number of items.",
             [Overload::new([array()], Type::INT, |arguments| {
                 Ok(Value::Int(arguments.items(0).len() as i32))
-            })],
+            })
+            .reads_little()],
         )
         .example("ARRAY_LENGTH(ARRAY[1, NULL])", "2"),
         Function::new(
@@ -102,7 +103,11 @@ fn builders() -> Vec<Function> {
             "SLICE",
             "The items between two positions, both included. A null position means that end. A \
              position out of range gives null.",
-            [Overload::new([array(), Type::INT, Type::INT], array(), slice).takes_nulls()],
+            [
+                Overload::new([array(), Type::INT, Type::INT], array(), slice)
+                    .takes_nulls()
+                    .reads_little(),
+            ],
         )
         .parameters("items, first, last")
         .example("SLICE(ARRAY['a', 'b', 'c'], 2, NULL)", "[b, c]"),

@@ -3,6 +3,7 @@
 use millbeck_formats::java::{self, DEFAULT_CAPACITY};
 use millbeck_formats::{Decimal, JsonFragment, SqlType, Value};
 
+use super::limits::{check_as_text, check_length};
 use crate::expr::number;
 use crate::functions::{Arguments, EvalError, Function, Overload, Prepared, Type};
 
@@ -97,9 +98,9 @@ fn writers() -> Vec<Function> {
             "The value as compact JSON, with times as text. A null gives the text `null`.",
             [Overload::new([Type::ANY], Type::STRING, |arguments| {
                 let sql_type = arguments.call().argument_type(0);
-                let json = arguments
-                    .value(0)
-                    .to_json_text(sql_type.unwrap_or(&SqlType::String));
+                let sql_type = sql_type.unwrap_or(&SqlType::String);
+                check_as_text(arguments.value(0), sql_type)?;
+                let json = arguments.value(0).to_json_text(sql_type);
                 Ok(Value::String(json.into()))
             })
             .takes_nulls()],
@@ -200,6 +201,6 @@ fn concat(arguments: &Arguments<'_>) -> Outcome {
     let Some(joined) = parts.map(|parts| JsonFragment::concat(&parts)) else {
         return Ok(Value::Null);
     };
-    super::limits::check_length(joined.len())?;
+    check_length(joined.len())?;
     Ok(Value::String(joined.into()))
 }

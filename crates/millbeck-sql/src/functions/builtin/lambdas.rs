@@ -3,7 +3,6 @@
 use millbeck_formats::Value;
 use millbeck_formats::java::{self, DEFAULT_CAPACITY};
 
-use super::limits::Allowance;
 use crate::expr::order;
 use crate::functions::{Arguments, EvalError, Function, Lambda, Overload, Type};
 
@@ -70,20 +69,21 @@ pub(super) fn all() -> Vec<Function> {
 }
 
 fn transform_array(arguments: &Arguments<'_>) -> Outcome {
-    let (mut lambda, mut allowance) = (arguments.lambda(1)?, Allowance::default());
+    let mut lambda = arguments.lambda(1)?;
     let items = arguments.items(0).iter();
-    let items = items.map(|item| allowance.admit(lambda.call([item.clone()])?));
+    let items = items.map(|item| arguments.meter.keep(|| lambda.call([item.clone()])));
     items.collect::<Result<_, _>>().map(Value::Array)
 }
 
 fn transform_map(arguments: &Arguments<'_>) -> Outcome {
     let (mut new_key, mut new_value) = (arguments.lambda(1)?, arguments.lambda(2)?);
-    let (mut entries, mut allowance) = (Vec::new(), Allowance::default());
+    let mut entries = Vec::new();
     for (key, value) in arguments.entries(0) {
         let entry = || [key.clone(), value.clone()];
-        match (new_key.call(entry())?, new_value.call(entry())?) {
+        let keep = |lambda: &mut Lambda<'_>| arguments.meter.keep(|| lambda.call(entry()));
+        match (keep(&mut new_key)?, keep(&mut new_value)?) {
             (_, Value::Null) => return Err(EvalError::new("a new value is null")),
-            (key, value) => entries.push((allowance.admit(key)?, allowance.admit(value)?)),
+            entry => entries.push(entry),
         }
     }
     match order::map_of(entries, DEFAULT_CAPACITY) {

@@ -19,7 +19,7 @@ mod time;
 mod time_text;
 mod urls;
 
-pub(crate) use limits::check_length;
+pub(crate) use limits::{check_as_text, check_growth, check_length};
 
 use super::Function;
 

@@ -3,7 +3,7 @@
 use millbeck_formats::Value;
 use millbeck_formats::java::{Match, Regex};
 
-use super::limits::{MAX_LENGTH, check_length};
+use super::limits::{MAX_LENGTH, check_length, few_enough};
 use crate::functions::{Arguments, EvalError, Function, Overload, Prepared, Type};
 
 type Outcome = Result<Value, EvalError>;
@@ -58,7 +58,16 @@ fn with_pattern(
 ) -> Overload {
     Overload::prepared(parameters, result, move |call| {
         let regex = Prepared::new(call, index, |text| Regex::new(text).map_err(EvalError::new));
-        Ok(move |arguments: &Arguments<'_>| regex.with(arguments, |regex| body(regex, arguments)))
+        let varies = call.constant(index).is_none();
+        Ok(move |arguments: &Arguments<'_>| {
+            regex.with(arguments, |regex| {
+                // It may have just been compiled.
+                arguments
+                    .meter
+                    .spend(if varies { 16 * regex.size() } else { 0 })?;
+                body(regex, arguments)
+            })
+        })
     })
 }
 
@@ -74,7 +83,10 @@ fn group(found: &Match<'_>, index: usize) -> Value {
 
 fn extract(regex: &Regex, arguments: &Arguments<'_>) -> Outcome {
     let index = group_index(arguments)?;
-    let first = regex.matches(arguments.text(1)?).next().transpose();
+    let first = regex
+        .matches(arguments.text(1)?, arguments.meter.steps_left())
+        .next()
+        .transpose();
     let first = first.map_err(EvalError::new)?;
     Ok(first.map_or(Value::Null, |found| group(&found, index)))
 }
@@ -86,24 +98,33 @@ fn extract_all(regex: &Regex, arguments: &Arguments<'_>) -> Outcome {
     }
     // Groups inside look-ahead can overlap, and so add up to far more than the text.
     let mut length = 0;
-    let groups = regex.matches(arguments.text(1)?).map(|found| {
-        let found = found.map_err(EvalError::new)?;
-        length += found.group(index).map_or(0, str::len);
-        check_length(length).map(|()| group(&found, index))
-    });
+    let groups = regex
+        .matches(arguments.text(1)?, arguments.meter.steps_left())
+        .map(|found| {
+            let found = found.map_err(EvalError::new)?;
+            length += found.group(index).map_or(0, str::len);
+            check_length(length).map(|()| group(&found, index))
+        });
     groups.collect::<Result<_, _>>().map(Value::Array)
 }
 
 fn replace(regex: &Regex, arguments: &Arguments<'_>) -> Outcome {
     let replaced = regex
-        .replace_all(arguments.text(0)?, arguments.text(2)?, MAX_LENGTH)
+        .replace_all(
+            arguments.text(0)?,
+            arguments.text(2)?,
+            MAX_LENGTH,
+            arguments.meter.steps_left(),
+        )
         .map_err(EvalError::new)?;
     check_length(replaced.len())?;
     Ok(Value::String(replaced.into()))
 }
 
 fn split(regex: &Regex, arguments: &Arguments<'_>) -> Outcome {
-    let pieces = regex.split(arguments.text(0)?).map_err(EvalError::new)?;
+    let pieces = regex
+        .split(arguments.text(0)?, arguments.meter.steps_left())
+        .map_err(EvalError::new)?;
     let pieces = pieces.into_iter().map(|piece| Value::String(piece.into()));
-    Ok(Value::Array(pieces.collect()))
+    Ok(Value::Array(few_enough(pieces)?.into()))
 }

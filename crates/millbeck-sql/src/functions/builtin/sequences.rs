@@ -5,7 +5,7 @@ use std::ops::Range;
 use compact_str::CompactString;
 use millbeck_formats::Value;
 
-use super::limits::check_length;
+use super::limits::{check_length, few_enough};
 use crate::expr::EvalError;
 use crate::functions::{Arguments, Function, Overload, Type};
 
@@ -49,7 +49,7 @@ pub(super) fn all() -> Vec<Function> {
             "The pieces, empty ones too. An empty delimiter splits into characters or bytes.",
             both(|each| {
                 Overload::new([each.clone(), each.clone()], each.array(), |arguments| {
-                    Ok(split(arguments.value(0), arguments.value(1)))
+                    split(arguments.value(0), arguments.value(1))
                 })
             }),
         )
@@ -86,7 +86,10 @@ fn concat(each: Type) -> Overload {
 
 fn concat_with(each: Type) -> Overload {
     Overload::new([each.clone(), each.clone().repeated()], each, |arguments| {
-        check_length(arguments.values().map(|part| bytes(part).len()).sum())?;
+        let separator = bytes(arguments.value(0)).len();
+        let parts = arguments.values().skip(1).filter(|part| !part.is_null());
+        let length: usize = parts.map(|part| separator + bytes(part).len()).sum();
+        check_length(length.saturating_sub(separator))?;
         Ok(match arguments.value(0) {
             Value::Null => Value::Null,
             separator => join(arguments, separator, arguments.values().skip(1)),
@@ -159,26 +162,29 @@ fn substring(arguments: &Arguments<'_>) -> Result<Value, EvalError> {
     Ok(slice(arguments.value(0), start as usize..end as usize))
 }
 
-fn split(whole: &Value, delimiter: &Value) -> Value {
+fn split(whole: &Value, delimiter: &Value) -> Result<Value, EvalError> {
     let text = |piece: &str| Value::String(piece.into());
     let raw = |piece: &[u8]| Value::Bytes(piece.into());
-    Value::Array(match (whole, delimiter) {
-        _ if bytes(whole).is_empty() => [whole.clone()].into(),
-        (Value::String(whole), Value::String(empty)) if empty.is_empty() => {
-            whole.split_inclusive(|_| true).map(text).collect()
-        }
-        (Value::String(whole), Value::String(delimiter)) => {
-            whole.split(delimiter.as_str()).map(text).collect()
-        }
-        _ if bytes(delimiter).is_empty() => bytes(whole).chunks(1).map(raw).collect(),
-        _ => {
-            let (whole, delimiter) = (bytes(whole), bytes(delimiter));
-            let mut start = 0;
-            let ends = memchr::memmem::find_iter(whole, delimiter).chain([whole.len()]);
-            ends.map(|end| raw(&whole[std::mem::replace(&mut start, end + delimiter.len())..end]))
-                .collect()
-        }
-    })
+    let pieces =
+        match (whole, delimiter) {
+            _ if bytes(whole).is_empty() => Ok(vec![whole.clone()]),
+            (Value::String(whole), Value::String(empty)) if empty.is_empty() => {
+                few_enough(whole.split_inclusive(|_| true).map(text))
+            }
+            (Value::String(whole), Value::String(delimiter)) => {
+                few_enough(whole.split(delimiter.as_str()).map(text))
+            }
+            _ if bytes(delimiter).is_empty() => few_enough(bytes(whole).chunks(1).map(raw)),
+            _ => {
+                let (whole, delimiter) = (bytes(whole), bytes(delimiter));
+                let mut start = 0;
+                let ends = memchr::memmem::find_iter(whole, delimiter).chain([whole.len()]);
+                few_enough(ends.map(|end| {
+                    raw(&whole[std::mem::replace(&mut start, end + delimiter.len())..end])
+                }))
+            }
+        };
+    Ok(Value::Array(pieces?.into()))
 }
 
 fn padded(each: Type, at_start: bool) -> Overload {
@@ -197,7 +203,11 @@ fn padded(each: Type, at_start: bool) -> Overload {
                 return Ok(slice(value, 0..wanted));
             };
             let last = slice(padding, 0..missing % period);
-            let fill = std::iter::repeat_n(padding, missing / period).chain([&last]);
+            let whole = match padding {
+                Value::String(text) => Value::String(text.as_str().repeat(missing / period).into()),
+                other => Value::Bytes(bytes(other).repeat(missing / period).into()),
+            };
+            let fill = [&whole, &last];
             let (before, after) = if at_start {
                 (None, Some(value))
             } else {

@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 use millbeck_formats::{Value, java};
 
-use super::limits::check_length;
+use super::limits::{check_length, few_enough};
 use crate::expr::{EvalError, order};
 use crate::functions::{Arguments, Function, Overload, Type};
 
@@ -113,7 +113,7 @@ fn split_to_map(arguments: &Arguments<'_>) -> Result<Value, EvalError> {
         let mut parts = entry.split(within).map(|part| Value::String(part.into()));
         parts.next().zip(parts.next())
     });
-    Ok(order::map_of(entries, java::DEFAULT_CAPACITY))
+    Ok(order::map_of(few_enough(entries)?, java::DEFAULT_CAPACITY))
 }
 
 fn unescaped(text: &str) -> Option<String> {
@@ -135,7 +135,12 @@ fn position(arguments: &Arguments<'_>) -> Result<Value, EvalError> {
     let start = arguments.integer_or(2, 1)?;
     let skipped = (start.unsigned_abs() as usize).saturating_sub(1);
     let starts = 0..(text.len() + 1).saturating_sub(part.len());
-    let is_match = |index: &usize| text[*index..].starts_with(&part);
+    // Each place that begins well may cost the length of the part, until the steps run out.
+    let is_match = |index: &usize| {
+        part.first().is_none_or(|first| text[*index] == *first)
+            && arguments.meter.spend(part.len() / 32).is_ok()
+            && text[*index..].starts_with(&part)
+    };
     let found = usize::try_from(arguments.integer_or(3, 1)? - 1)
         .ok()
         .and_then(|earlier| {
@@ -145,5 +150,6 @@ fn position(arguments: &Arguments<'_>) -> Result<Value, EvalError> {
                 starts.skip(skipped).filter(is_match).nth(earlier)
             }
         });
+    arguments.meter.spend(0)?;
     Ok(Value::Int(found.map_or(0, |index| index as i32 + 1)))
 }

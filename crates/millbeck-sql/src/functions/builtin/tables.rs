@@ -48,5 +48,7 @@ fn cube(arguments: &Arguments<'_>) -> Result<Vec<Value>, EvalError> {
         Value::Array(items.iter().enumerate().map(item).collect())
     };
     let choices = (0..1 << items.len()).filter(|kept| kept & null_bits == 0);
-    Ok(choices.map(row).collect())
+    choices
+        .map(|kept| arguments.meter.keep(|| Ok(row(kept))))
+        .collect()
 }

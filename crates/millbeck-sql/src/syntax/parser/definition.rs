@@ -1,16 +1,12 @@
 //! `CREATE`, `ALTER` and `DROP`.
 
 use super::types::TYPE_NAMES;
-use super::{MAX_DEPTH, Parser, Result, too_deep};
+use super::{Parser, Result};
 use crate::SqlError;
-use crate::syntax::aliases;
 use crate::syntax::ast::{
     Alter, Clause, ColumnDefinition, ColumnRole, Connector, Create, CreateBody, CreateType,
     DropSource, Ident, Literal, Property, SourceKind, StatementKind,
 };
-
-/// Names that are made of names could otherwise double a type's size with each statement.
-const MAX_TYPE_PARTS: usize = 10_000;
 
 impl Parser<'_> {
     pub(super) fn create(&mut self) -> Result<StatementKind> {
@@ -64,16 +60,9 @@ impl Parser<'_> {
             return Err(SqlError::mistake(message, name.span));
         }
         self.expect("AS")?;
-        let Clause { value, span } = self.spanned(Self::sql_type)?;
-        if aliases::depth(&value) > MAX_DEPTH {
-            return Err(too_deep(span));
-        } else if aliases::size(&value) > MAX_TYPE_PARTS {
-            let message = format!("this type has more than {MAX_TYPE_PARTS} parts");
-            return Err(SqlError::mistake(message, span));
-        }
         Ok(StatementKind::CreateType(CreateType {
             name,
-            sql_type: value,
+            sql_type: self.sql_type()?,
             if_not_exists,
         }))
     }

@@ -7,6 +7,8 @@ use crate::syntax::ast::{Clause, CompareOp, Expr, ExprKind, Ident, InsertValues}
 
 /// Lists that are joined by `AND` multiply, so a short statement could name very many keys.
 const MOST_KEYS: usize = 100_000;
+/// Each is compared with the others of its key.
+const MOST_COLUMNS: usize = 100;
 
 /// Columns, each with the value that it equals.
 type Key<'a> = Vec<(&'a Ident, &'a Expr)>;
@@ -22,12 +24,14 @@ impl Parser<'_> {
         let first = keys.first().into_iter().flatten();
         let columns: Vec<Ident> = first.map(|(name, _)| (*name).clone()).collect();
         let row = |key: &Key<'_>| {
-            let value = |column| Some(key.iter().find(|(name, _)| *name == column)?.1.clone());
-            let values: Option<Vec<Expr>> = columns.iter().map(value).collect();
-            match values.filter(|values| values.len() == key.len()) {
-                Some(value) => Ok(Clause { value, span }),
-                None => Err(refusal("each side of OR must give the same columns", span)),
-            }
+            let value = |column| Some(key.iter().find(|(name, _)| *name == column)?.1);
+            let values: Option<Vec<&Expr>> = columns.iter().map(value).collect();
+            let Some(values) = values.filter(|values| values.len() == key.len()) else {
+                return Err(refusal("each side of OR must give the same columns", span));
+            };
+            let copies = values.into_iter().map(|value| self.growth.copy(value));
+            let value = copies.collect::<Result<_>>()?;
+            Ok(Clause { value, span })
         };
         let rows = keys.iter().map(row).collect::<Result<_>>()?;
         Ok(InsertValues {
@@ -76,6 +80,10 @@ fn keys<'a>(condition: &'a Expr, table: &Ident) -> Result<Vec<Key<'a>>> {
             let mut joined = Vec::new();
             for first in &all {
                 for second in &next {
+                    if first.len() + second.len() > MOST_COLUMNS {
+                        let message = format!("this gives a key more than {MOST_COLUMNS} columns");
+                        return Err(refusal(&message, condition.span));
+                    }
                     let is_repeated = |name: &&Ident| first.iter().any(|(it, _)| it == name);
                     if let Some(name) = second.iter().map(|(name, _)| *name).find(is_repeated) {
                         return Err(refusal(&format!("{name} is given twice"), name.span));

@@ -88,9 +88,12 @@ impl Parser<'_> {
                 high: self.value(0)?.into(),
             }
         } else if self.eat_quietly("IN") {
+            self.expect("(")?;
+            let list = self.long_list(Self::expr)?;
+            self.expect(")")?;
             ExprKind::In {
                 value: value.into(),
-                list: self.parenthesised(Self::expr)?,
+                list,
             }
         } else if self.eat_quietly("LIKE") {
             let pattern = self.value(0)?.into();

@@ -8,6 +8,7 @@ mod as_of;
 mod definition;
 mod delete;
 mod expr;
+mod limits;
 mod order;
 mod over;
 mod primary;
@@ -20,6 +21,7 @@ mod window;
 use std::sync::Arc;
 
 use super::ast::{Clause, Ident, Subquery};
+use super::growth::Growth;
 use super::keywords::is_reserved;
 use super::lexer::{Token, TokenKind};
 use super::{Aliases, Span};
@@ -39,6 +41,7 @@ pub(super) struct Parser<'a> {
     end: Token,
     position: usize,
     depth: usize,
+    growth: &'a mut Growth,
     /// The keywords and symbols tried so far, each with the position at which it was tried.
     tried: Vec<(usize, &'static str)>,
     /// The queries that the enclosing `WITH` clauses have named, the innermost last.
@@ -51,6 +54,7 @@ impl<'a> Parser<'a> {
         whole: Span,
         text: &'a str,
         aliases: &'a Aliases,
+        growth: &'a mut Growth,
     ) -> Self {
         let span = Span {
             start: whole.end,
@@ -66,6 +70,7 @@ impl<'a> Parser<'a> {
             },
             position: 0,
             depth: 0,
+            growth,
             tried: Vec::new(),
             named: Vec::new(),
         }
@@ -267,12 +272,8 @@ impl<'a> Parser<'a> {
     }
 
     /// One item or more, with commas between.
-    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.eat(",") {
-            items.push(item(self)?);
-        }
-        Ok(items)
+    fn list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.list_within(limits::MAX_LIST_ITEMS, item)
     }
 
     /// One item or more, in parentheses.

@@ -91,8 +91,8 @@ impl Parser<'_> {
             let mut condition = self.expr()?;
             if let Some(subject) = &subject {
                 let start = condition.span;
-                let equal =
-                    ExprKind::Compare(CompareOp::Equal, subject.clone().into(), condition.into());
+                let subject = self.growth.copy(subject)?;
+                let equal = ExprKind::Compare(CompareOp::Equal, subject.into(), condition.into());
                 condition = self.node(start, equal)?;
             }
             self.expect("THEN")?;
@@ -127,7 +127,12 @@ impl Parser<'_> {
             return Ok(ExprKind::Cast(value.into(), sql_type));
         }
         if self.eat_opening("ARRAY", "[") {
-            return self.list_until("]", Self::expr).map(ExprKind::Array);
+            let items = if self.at("]") {
+                Vec::new()
+            } else {
+                self.long_list(Self::expr)?
+            };
+            return self.expect("]").map(|()| ExprKind::Array(items));
         }
         if self.eat_opening("MAP", "(") {
             return self.assignments(Self::expr).map(ExprKind::Map);

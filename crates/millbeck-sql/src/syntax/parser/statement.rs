@@ -177,7 +177,8 @@ impl Parser<'_> {
         Ok(InsertValues {
             target,
             columns,
-            rows: self.list(|parser| parser.spanned(|parser| parser.parenthesised(Self::expr)))?,
+            rows: self
+                .long_list(|parser| parser.spanned(|parser| parser.parenthesised(Self::expr)))?,
             is_deletion,
             condition: None,
         })

@@ -10,8 +10,9 @@ use crate::syntax::Span;
 use crate::syntax::ast::{Clause, Emit, Ident, Query, Relation, Subquery};
 
 /// The most sources and subqueries that a query may have, once each name from `WITH` is spelt out.
-/// Every later stage relies on this to recurse safely.
 const MAX_SOURCES: usize = 64;
+/// How many of those may be inside one another. Every later stage relies on this to recurse safely.
+const MAX_LEVELS: usize = 24;
 
 impl Parser<'_> {
     /// `[WITH ...] SELECT ... [UNION ALL SELECT ...]...`.
@@ -130,10 +131,18 @@ fn check_size(selects: &[Query], span: Span) -> Result<()> {
         let inner = |relation: &Relation| Some(count(&relation.subquery.as_ref()?.selects));
         relations.map(|it| 1 + inner(it).unwrap_or(0)).sum()
     }
-    if count(selects) <= MAX_SOURCES {
-        return Ok(());
+    fn levels(selects: &[Query]) -> usize {
+        let relations = selects.iter().flat_map(Query::relations);
+        let inner = relations.filter_map(|relation| relation.subquery.as_ref());
+        inner.map(|it| 1 + levels(&it.selects)).max().unwrap_or(0)
     }
-    let message = format!("this query has more than {MAX_SOURCES} sources and subqueries");
+    let message = if count(selects) > MAX_SOURCES {
+        format!("this query has more than {MAX_SOURCES} sources and subqueries")
+    } else if levels(selects) > MAX_LEVELS {
+        format!("this query's subqueries are nested more than {MAX_LEVELS} deep")
+    } else {
+        return Ok(());
+    };
     Err(SqlError::mistake(message, span)
         .with_help("keep a part of it in a stream or table of its own"))
 }

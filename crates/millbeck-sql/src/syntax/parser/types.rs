@@ -4,7 +4,7 @@ use millbeck_formats::{Field, SqlType};
 
 use super::{Parser, Result};
 use crate::SqlError;
-use crate::syntax::ast::TimeUnit;
+use crate::syntax::ast::{Clause, TimeUnit};
 use crate::syntax::lexer::TokenKind;
 
 pub(super) const TYPE_NAMES: [&str; 15] = [
@@ -30,6 +30,17 @@ const MAX_PRECISION: u32 = 10_000;
 
 impl Parser<'_> {
     pub(super) fn sql_type(&mut self) -> Result<SqlType> {
+        let first = self.position;
+        let Clause { value, span } = self.spanned(Self::any_type)?;
+        let parts = SqlType::count_parts([&value]);
+        let parts = parts.map_err(|error| SqlError::mistake(error.to_string(), span))?;
+        // A name can stand for a type of any size, as often as it is written.
+        let unwritten = parts.saturating_sub(self.position - first);
+        self.growth.add_nodes(unwritten, span)?;
+        Ok(value)
+    }
+
+    fn any_type(&mut self) -> Result<SqlType> {
         let (TokenKind::Word(word) | TokenKind::Quoted(word)) = self.peek().clone() else {
             return Err(self.expected("a type"));
         };
@@ -105,10 +116,10 @@ impl Parser<'_> {
         if word == "STRUCT" {
             return self.struct_fields();
         }
-        let first = self.sql_type()?.into();
+        let first = self.any_type()?.into();
         let container = if word == "MAP" {
             self.expect(",")?;
-            SqlType::Map(first, self.sql_type()?.into())
+            SqlType::Map(first, self.any_type()?.into())
         } else {
             SqlType::Array(first)
         };
@@ -126,7 +137,7 @@ impl Parser<'_> {
                     name.span,
                 ));
             }
-            fields.push(Field::new(name.name, parser.sql_type()?));
+            fields.push(Field::new(name.name, parser.any_type()?));
             Ok(())
         })?;
         Ok(SqlType::Struct(fields.into()))

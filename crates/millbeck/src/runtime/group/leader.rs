@@ -22,7 +22,10 @@ struct Share {
 }
 
 pub(super) fn assign(reports: &[Vec<u8>], policy: Policy) -> Vec<Assignment> {
-    let read: Vec<Result<Petition, _>> = reports.iter().map(|it| decode(it)).collect();
+    let read: Vec<Result<Petition, _>> = reports
+        .iter()
+        .map(|it| decode(it).and_then(Petition::checked))
+        .collect();
     let readable = read.iter().enumerate();
     let mut petitions: Vec<_> = readable
         .filter_map(|(index, petition)| Some((index, petition.as_ref().ok()?)))

@@ -115,6 +115,22 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     serde_json::from_value(envelope.body).map_err(foreign)
 }
 
+impl Petition {
+    /// The leader makes a list of the tasks that a few digits claim.
+    pub(super) fn checked(self) -> Result<Self, String> {
+        const MAX_TASKS: u64 = 1_000_000;
+        let counts = self
+            .profile
+            .subtopologies
+            .values()
+            .map(Subtopology::task_count);
+        if counts.map(u64::from).sum::<u64>() > MAX_TASKS {
+            return Err(format!("it has more than {MAX_TASKS} tasks"));
+        }
+        Ok(self)
+    }
+}
+
 impl Profile {
     pub(super) fn digest(&self) -> u64 {
         crate::stable_hash::stable_hash(&String::from_utf8_lossy(&encode(self)))

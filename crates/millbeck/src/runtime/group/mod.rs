@@ -6,6 +6,8 @@
 
 mod assignor;
 mod books;
+#[cfg(test)]
+mod fuzz;
 mod global_writer;
 mod holders;
 mod identity;
