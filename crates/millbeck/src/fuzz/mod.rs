@@ -119,3 +119,10 @@ fn encodings() {
 fn internal_topics() {
     fuzz(30, internal::seeds(), internal::run);
 }
+
+#[test]
+fn a_mark_that_claims_billions_of_writers_is_no_hang() {
+    let mark = b"\x02\x08\0\0\0\0\xff\0\0\0\0\0\0\0test\x02\xff\xff\xff\xff\xff\0\0\0\0\0\0\x01\0\0\0\0\0\0\0\0\0\
+        \x7f\xff\xff\xff\xff\xff\xff\xff\x7f\xff\xff\xff\xff\xff\xff\xff\0";
+    assert!(internal::run(mark));
+}

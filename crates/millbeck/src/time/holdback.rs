@@ -228,9 +228,9 @@ impl Holdback {
     pub(crate) fn held_by(&self, time: i64) -> Option<String> {
         let frontier =
             |progress: Option<&Arc<Progress>>| progress.map(|progress| progress.frontier);
-        let slowest = self
-            .writers()
-            .min_by_key(|(_, _, progress)| frontier(*progress));
+        // The search ends at the first gap, so a damaged count of writers cannot make it long.
+        let unheard = self.writers().find(|(_, _, progress)| progress.is_none());
+        let slowest = unheard.or_else(|| self.writers().min_by_key(|(_, _, it)| frontier(*it)));
         let (application, writer, _) = slowest.filter(|_| self.time_limit() < time)?;
         Some(format!("writer {writer} of {application}"))
     }
