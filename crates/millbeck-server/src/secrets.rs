@@ -72,15 +72,14 @@ pub(crate) fn hide_quotations(message: &str, sql: &str) -> String {
 
 pub(crate) fn hide_values(message: &str, values: impl Iterator<Item = impl AsRef<str>>) -> String {
     // Shorter values, such as `1` or `true`, would match all over the message.
-    let mut secrets = values.filter(|value| value.as_ref().len() > 4);
-    let searched = secrets.by_ref().take(MAX_SECRETS);
-    let shown = searched.fold(message.to_owned(), |message, value| {
-        message.replace(value.as_ref(), HIDDEN)
-    });
-    match secrets.next() {
-        None => shown,
-        Some(_) => format!("the reason is withheld, as the request has over {MAX_SECRETS} secrets"),
+    let long = values.filter(|value| value.as_ref().len() > 4);
+    let secrets: Vec<_> = long.take(MAX_SECRETS + 1).collect();
+    if secrets.len() > MAX_SECRETS {
+        return format!("the reason is withheld, as the request has over {MAX_SECRETS} secrets");
     }
+    secrets.iter().fold(message.to_owned(), |message, value| {
+        message.replace(value.as_ref(), HIDDEN)
+    })
 }
 
 #[cfg(test)]

@@ -82,7 +82,7 @@ impl Converter<'_> {
             SqlType::Decimal { precision, scale } => {
                 parse_decimal(text, *precision, *scale, marks)?
             }
-            SqlType::Time => Value::Time(self.time_ms(text).ok_or(Fault::NotOfType)?),
+            SqlType::Time => Value::Time(time_ms(self.options, text).ok_or(Fault::NotOfType)?),
             SqlType::Date => Value::Date(self.days(text)?),
             SqlType::Timestamp => Value::Timestamp(self.instant_ms(text)?),
             SqlType::Array(item_type) => {
@@ -113,18 +113,6 @@ impl Converter<'_> {
         } else {
             text
         }
-    }
-
-    pub(super) fn time_ms(&self, text: &str) -> Option<i32> {
-        let pattern = self
-            .options
-            .date_pattern
-            .as_ref()
-            .filter(|pattern| !pattern.needs_date());
-        let by_pattern = pattern.and_then(|pattern| pattern.parse_utc(text).ok());
-        by_pattern
-            .map(|ms| ms.rem_euclid(DAY_MS) as i32)
-            .or_else(|| parse_time_ms(text))
     }
 
     fn days(&mut self, text: &str) -> Result<i32, Fault> {
@@ -282,4 +270,12 @@ impl Fault {
             _ => FileError::BadRow(problem),
         }
     }
+}
+
+pub(super) fn time_ms(options: &FileOptions, text: &str) -> Option<i32> {
+    let pattern = (options.date_pattern.as_ref()).filter(|pattern| !pattern.needs_date());
+    let by_pattern = pattern.and_then(|pattern| pattern.parse_utc(text).ok());
+    by_pattern
+        .map(|ms| ms.rem_euclid(DAY_MS) as i32)
+        .or_else(|| parse_time_ms(text))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::convert::Converter;
+use super::convert::time_ms;
 use super::dates::Moment;
 use super::error::Problem;
 use super::json::Members;
@@ -14,7 +14,6 @@ use super::numbers::{is_any_of, parse_non_finite, plain_number};
 use super::options::FileOptions;
 use super::readings::{Fault, Readings};
 use super::record::{Cell, Kind};
-use crate::room::Room;
 use crate::{Field, SqlType};
 
 const MAX_DEPTH: usize = 16;
@@ -190,15 +189,7 @@ impl Guess {
                 return (Class::Boolean, Ok(()));
             }
         }
-        if (Converter {
-            options,
-            readings: &mut self.readings,
-            room: &mut Room::default(),
-        })
-        .time_ms(text)
-        .is_some()
-            && text.contains(':')
-        {
+        if time_ms(options, text).is_some() && text.contains(':') {
             return (Class::Time, Ok(()));
         } else if text.bytes().all(|byte| byte.is_ascii_digit()) {
             return (Class::Text, Ok(()));

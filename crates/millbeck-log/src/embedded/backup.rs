@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use super::disk::{Directory, DirectoryLock, SystemDisk, failed};
+use super::disk::{Directory, DirectoryLock, failed};
 use super::files::segment_name;
 use super::inspection::{Inspection, Moment, pinned};
 use super::journal::{self, Journal};
@@ -30,11 +30,7 @@ impl EmbeddedLog {
         let path = destination.as_ref();
         let path = std::path::absolute(path).map_err(failed("resolve", path))?;
         let _lock = DirectoryLock::acquire(&path, true)?;
-        let destination = Directory {
-            disk: Box::new(SystemDisk(path.clone())),
-            path,
-            durable: true,
-        };
+        let destination = Directory::on_system(&path, true);
         copy(&moment, &destination)
     }
 }

@@ -179,6 +179,14 @@ pub(super) struct Directory {
 }
 
 impl Directory {
+    pub(super) fn on_system(path: &Path, durable: bool) -> Self {
+        Self {
+            disk: Box::new(SystemDisk(path.to_owned())),
+            path: path.to_owned(),
+            durable,
+        }
+    }
+
     pub(super) fn open(&self, name: &str, create: bool) -> Result<File> {
         let opened = self.disk.open(name, create);
         Ok(self.file(name, opened.map_err(failed("open", &self.path.join(name)))?))

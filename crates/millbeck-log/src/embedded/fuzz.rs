@@ -10,7 +10,7 @@ use millbeck_mutation::fuzz;
 
 use super::change::{self, Change, Effects, Ledger};
 use super::codec::Codec;
-use super::disk::{Directory, SystemDisk};
+use super::disk::Directory;
 use super::segment::Segment;
 use super::{EmbeddedLog, EmbeddedOptions, journal};
 use crate::{
@@ -124,11 +124,7 @@ fn read_all(log: &EmbeddedLog) -> Result<()> {
 
 fn journal_seeds() -> Vec<Vec<u8>> {
     let files = with_files(None);
-    let directory = Directory {
-        disk: Box::new(SystemDisk(files.path().into())),
-        path: files.path().into(),
-        durable: false,
-    };
+    let directory = Directory::on_system(files.path(), false);
     let mut changes = Vec::new();
     let replayed = journal::replay(&directory, |change| {
         change.encode(&mut changes);

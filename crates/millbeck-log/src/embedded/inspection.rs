@@ -7,7 +7,7 @@ use std::io;
 use std::path::Path;
 
 use super::EmbeddedLog;
-use super::disk::{Directory, DirectoryLock, DiskFile, File, SystemDisk, failed};
+use super::disk::{Directory, DirectoryLock, DiskFile, File, failed};
 use super::files::segment_name;
 use super::journal;
 use super::recovery::{Carried, Committed};
@@ -55,11 +55,7 @@ impl EmbeddedLog {
 
 pub(super) fn pinned(path: &Path) -> Result<(Directory, DirectoryLock)> {
     let pin = DirectoryLock::pin(path)?;
-    let directory = Directory {
-        disk: Box::new(SystemDisk(path.to_owned())),
-        path: path.to_owned(),
-        durable: false,
-    };
+    let directory = Directory::on_system(path, false);
     Ok((directory, pin))
 }
 

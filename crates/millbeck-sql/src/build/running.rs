@@ -34,9 +34,9 @@ impl Flow<'_> {
         }
         // A row's own key crosses the shuffle as its last column.
         let (keys, errors) = (Arc::clone(step), Arc::clone(&self.errors));
-        let away = rows.transform(move |mut record, forward| {
+        let away = rows.try_map(move |key, Values(mut row)| {
             let mut bytes = Vec::new();
-            let own = match DataCodec::default().encode(&record.key, &mut bytes)? {
+            let own = match DataCodec::default().encode(&key, &mut bytes)? {
                 Encoded::Bytes => Value::Bytes(bytes.as_slice().into()),
                 Encoded::Null => Value::Null,
             };
@@ -44,28 +44,21 @@ impl Flow<'_> {
             bytes.clear();
             bytes.push(0);
             for key in &keys.keys {
-                sortable::write(&errors.value(key, &record.value.0), &mut bytes);
+                sortable::write(&errors.value(key, &row), &mut bytes);
             }
             sortable::shorten(&mut bytes, 0);
-            record.value.0.push(own);
-            forward.send(rekeyed(record, Key::new(Some(&bytes))));
-            Ok(())
+            row.push(own);
+            Ok((Key::new(Some(&bytes)), Values(row)))
         });
         let width = node.input().width;
         Ok(self
             .look_back(away, step, node)
-            .transform(move |mut record, forward| {
-                let key = DataCodec::default().decode(match &record.value.0.remove(width) {
+            .try_map(move |_, Values(mut row)| {
+                let key = DataCodec::default().decode(match &row.remove(width) {
                     Value::Bytes(bytes) => Some(bytes),
                     _ => None,
                 })?;
-                forward.send(Record {
-                    key,
-                    value: Some(record.value),
-                    timestamp: record.timestamp,
-                    headers: record.headers,
-                });
-                Ok(())
+                Ok((key, Some(Values(row))))
             }))
     }
 
@@ -90,15 +83,6 @@ impl Flow<'_> {
             earlier,
             partition: Vec::new(),
         })
-    }
-}
-
-fn rekeyed<K, V>(record: Record<K, V>, key: Key) -> Record<Key, V> {
-    Record {
-        key,
-        value: record.value,
-        timestamp: record.timestamp,
-        headers: record.headers,
     }
 }
 

@@ -63,16 +63,10 @@ impl Flow<'_> {
     /// A table's updates, under keys that no other part of its union has.
     fn numbered<Old: RecordKey, K: RecordKey>(&self, number: u8, part: &Node) -> Result<Rows<K>> {
         let updates = self.table::<Old>(part)?.to_stream();
-        Ok(updates.transform(move |record, forward| {
+        Ok(updates.try_map(move |key, row| {
             let mut bytes = vec![number];
-            Data::encode(&record.key, &mut bytes)?;
-            forward.send(millbeck::Record {
-                key: K::assemble(Key::new(Some(&bytes)), None),
-                value: record.value,
-                timestamp: record.timestamp,
-                headers: record.headers,
-            });
-            Ok(())
+            Data::encode(&key, &mut bytes)?;
+            Ok((K::assemble(Key::new(Some(&bytes)), None), row))
         }))
     }
 }

@@ -8,9 +8,8 @@ use millbeck::log::{Log, TopicInfo, TopicPartition, TopicSpec};
 use super::session::Session;
 use crate::SqlError;
 use crate::catalog::Source;
-use crate::plan::{PersistentQuery, Plan};
+use crate::plan::{PersistentQuery, Plan, reserved_topic};
 
-const RESERVED_PREFIX: &str = "_millbeck-";
 const TRANSIENT_PREFIX: &str = "_millbeck-transient-";
 /// On a cluster, a transient query that is younger than this may have yet to join its group.
 const TRANSIENT_START: Duration = Duration::from_secs(600);
@@ -20,8 +19,7 @@ pub(super) fn ensure(log: &dyn Log, plan: &Plan, session: &Session) -> Result<bo
     let Some(source) = plan.new_source() else {
         return Ok(false);
     };
-    if source.topic.starts_with(RESERVED_PREFIX) {
-        let message = format!("topics whose names begin with {RESERVED_PREFIX} are Millbeck's own");
+    if let Some(message) = reserved_topic(&source.topic) {
         return Err(SqlError::unplaced_mistake(message));
     }
     let describe = |topic: &str| log.topic(topic).map_err(SqlError::runtime);

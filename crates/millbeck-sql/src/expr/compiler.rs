@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 
 use millbeck_formats::{SqlType, Value};
 
-use super::compiled::Node;
 use super::convert::Conversion;
 use super::{Compiled, Scope, Slot, lists, number};
 use crate::SqlError;
@@ -108,10 +107,7 @@ impl<'s, 'r> Compiler<'s, 'r> {
     ) -> Result<Compiled, SqlError> {
         if let Some(Slot { index, sql_type }) = self.scope.resolve(expression)? {
             self.varying_count += 1;
-            return Ok(Compiled {
-                node: Node::Column(index),
-                sql_type: Some(sql_type),
-            });
+            return Ok(Compiled::column(index, sql_type));
         }
         let varying_before = self.varying_count;
         let compiled = self.compile_kind(expression, earlier)?;

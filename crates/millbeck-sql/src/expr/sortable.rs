@@ -5,6 +5,7 @@
 //! that the two zeros of a double are one.
 
 use md5::{Digest, Md5};
+use millbeck::Sortable;
 use millbeck_formats::{Decimal, Value};
 use twox_hash::XxHash64;
 
@@ -22,10 +23,12 @@ pub(crate) fn write(value: &Value, out: &mut Vec<u8>) {
         Value::Null => {}
         Value::Boolean(flag) => out.push(u8::from(*flag)),
         Value::Int(count) | Value::Date(count) | Value::Time(count) => {
-            write_integer((*count).into(), out);
+            i64::from(*count).write_sortable(out);
         }
-        Value::BigInt(count) | Value::Timestamp(count) => write_integer(*count, out),
-        Value::Double(number) => write_double(*number, out),
+        Value::BigInt(count) | Value::Timestamp(count) => count.write_sortable(out),
+        Value::Double(number) if number.is_nan() => i64::MAX.write_sortable(out),
+        // Adding zero makes -0.0 the same as 0.0.
+        Value::Double(number) => (number + 0.0).write_sortable(out),
         Value::Decimal(number) => write_decimal(number, out),
         // In the order of UTF-16, which puts what starts with EE or EF last.
         Value::String(text) => {
@@ -87,20 +90,6 @@ fn invert(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = !*byte);
 }
 
-fn write_integer(number: i64, out: &mut Vec<u8>) {
-    out.extend_from_slice(&(number ^ i64::MIN).to_be_bytes());
-}
-
-fn write_double(number: f64, out: &mut Vec<u8>) {
-    // Adding zero makes -0.0 the same as 0.0.
-    let ordered = match (number + 0.0).to_bits().cast_signed() {
-        _ if number.is_nan() => i64::MAX,
-        negative @ ..0 => negative ^ i64::MAX,
-        positive => positive,
-    };
-    write_integer(ordered, out);
-}
-
 /// The sign, the place of the point, and the digits without zeros at either end.
 fn write_decimal(number: &Decimal, out: &mut Vec<u8>) {
     out.push((number.signum() + 1) as u8);
@@ -108,7 +97,7 @@ fn write_decimal(number: &Decimal, out: &mut Vec<u8>) {
         return;
     }
     let from = out.len();
-    write_integer(number.magnitude(), out);
+    number.magnitude().write_sortable(out);
     let digits = number.abs().to_string().replace('.', "");
     out.extend(digits.trim_matches('0').bytes().chain([END]));
     if number.signum() < 0 {

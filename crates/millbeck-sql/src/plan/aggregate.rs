@@ -124,6 +124,10 @@ pub(super) fn not_grouped(name: &Ident, column: &Expr) -> SqlError {
         .with_help("add it to GROUP BY, or put it in an aggregate function")
 }
 
+pub(super) fn having_without_groups(having: &Expr) -> SqlError {
+    SqlError::mistake("HAVING needs a GROUP BY", having.span).with_help("to filter rows, use WHERE")
+}
+
 fn add_call(step: &mut Aggregation, call: &Expr, layout: &Layout<'_>) -> Result<(), SqlError> {
     let (compiled, members) = super::members::compile(call, layout, step.window)?;
     let CompiledAggregate {

@@ -3,6 +3,7 @@
 use millbeck_formats::Format;
 
 use super::Planner;
+use super::aggregate::having_without_groups;
 use super::query::Analysis;
 use super::resolve::window_bound;
 use crate::SqlError;
@@ -47,8 +48,7 @@ impl Planner<'_> {
             )
             .with_help("to give the result a key, use GROUP BY"));
         } else if let Some(having) = &query.having {
-            return Err(SqlError::mistake("HAVING needs a GROUP BY", having.span)
-                .with_help("to filter rows, use WHERE"));
+            return Err(having_without_groups(having));
         }
         if self.settings.is_strict {
             check_ksqldb_limits(analysis)?;

@@ -44,13 +44,10 @@ impl Node {
 
     /// Whether its rows are computed from those in an aggregate's store.
     fn shows_aggregate(&self) -> bool {
-        match self.step {
-            Step::Filter(_) | Step::Project(_) | Step::ReadBound(_) => {
-                self.input().shows_aggregate()
-            }
-            Step::ReadKey if matches!(self.input().step, Step::TopN(_)) => true,
-            _ => matches!(self.step, Step::Aggregate(_) | Step::TopN(_)),
-        }
+        matches!(
+            self.under_row_steps().step,
+            Step::Aggregate(_) | Step::TopN(_)
+        )
     }
 }
 

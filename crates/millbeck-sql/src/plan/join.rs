@@ -8,7 +8,7 @@ use super::inputs::Place;
 use super::layout::{Layout, RowType};
 use super::route::{Route, Travel};
 use super::steps::{History, Join, JoinMethod, JoinWindow, KeyOrigin, NewKey, Node, Shuffle, Step};
-use super::ties::{Meeting, Tie};
+use super::ties::{Meeting, Tie, conjunction};
 use super::{Checked, Planner, gather};
 use crate::expr::Compiled;
 use crate::syntax::ast::{AsOf, Expr, ExprKind, JoinKind, SourceKind, Within};
@@ -99,14 +99,7 @@ impl Planner<'_> {
             _ if left.kind == SourceKind::Stream => JoinMethod::Lookup,
             _ => JoinMethod::PrimaryKey,
         };
-        let all = match route.conditions.as_slice() {
-            [] => None,
-            [only] => Some(only.clone()),
-            several => Some(Expr {
-                kind: ExprKind::And(several.to_vec()),
-                span: tie.span,
-            }),
-        };
+        let all = conjunction(route.conditions.clone(), tie.span);
         let mut condition = layout.condition("ON", all.as_ref())?;
         let (kind, pairs) = (tie.kind.value, tie.pairs.iter());
         let pairs: Vec<String> = pairs

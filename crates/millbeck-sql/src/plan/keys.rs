@@ -25,6 +25,22 @@ pub(super) struct Key {
     pub padded: Vec<Expr>,
 }
 
+/// One of the columns of a key that is made of `exprs`, and the code that computes it.
+pub(super) fn key_column(
+    exprs: &[Expr],
+    index: usize,
+    row: &dyn RowType,
+) -> Result<(Compiled, Field), SqlError> {
+    let expr = &exprs[index];
+    if exprs[..index].contains(expr) {
+        let message = "this is already a part of the key";
+        return Err(SqlError::mistake(message, expr.span));
+    }
+    let (compiled, sql_type) = row.typed(expr)?;
+    formats::check_key_type(&sql_type, expr.span)?;
+    Ok((compiled, Field::new(format!("KEY_{index}"), sql_type)))
+}
+
 impl Key {
     /// The key of the leftmost source.
     pub(super) fn of_source(inputs: &Inputs, span: Span) -> Self {
@@ -38,22 +54,14 @@ impl Key {
     /// A new key made of `exprs`, and the code that computes it. A sink gives it its own format.
     pub(super) fn computed(exprs: &[Expr], layout: &Layout<'_>) -> Checked<(Self, Vec<Compiled>)> {
         let typed = gather(exprs.iter().enumerate().map(|(index, expr)| {
-            if exprs[..index].contains(expr) {
-                return Err(SqlError::mistake(
-                    "this is already a part of the key",
-                    expr.span,
-                ));
-            }
-            if expr.kind == ExprKind::Literal(Literal::Null) {
+            if expr.kind == ExprKind::Literal(Literal::Null) && !exprs[..index].contains(expr) {
                 return Err(
                     SqlError::mistake("NULL cannot be a part of a key", expr.span).with_help(
                         "PARTITION BY NULL, with nothing beside it, leaves a stream without a key",
                     ),
                 );
             }
-            let (compiled, sql_type) = layout.typed(expr)?;
-            formats::check_key_type(&sql_type, expr.span)?;
-            Ok((compiled, Field::new(format!("KEY_{index}"), sql_type)))
+            key_column(exprs, index, layout)
         }))?;
         let (compiled, columns): (Vec<Compiled>, Vec<Field>) = typed.into_iter().unzip();
         let key = Self {

@@ -54,11 +54,7 @@ pub(super) fn check_ttl(properties: Properties<'_>, plan: &QueryPlan) -> Result<
     let Some(ttl) = properties.text("TTL") else {
         return Ok(());
     };
-    let mut stored = &plan.root;
-    while let Step::ReadKey | Step::ReadBound(_) | Step::Filter(_) | Step::Project(_) = stored.step
-    {
-        stored = stored.input();
-    }
+    let stored = plan.root.under_row_steps();
     let reads_table = || stored.input().kind == SourceKind::Table;
     let message = match &stored.step {
         Step::Aggregate(_) if reads_table() => {

@@ -65,6 +65,7 @@ mod upgrade;
 mod window;
 
 pub(crate) use insert::{insertable, listed_columns, listed_values};
+pub(crate) use outline::reserved_topic;
 pub(crate) use schemas::schema_error;
 pub use schemas::{FindSchema, SchemaLookup};
 pub(crate) use settings::STRICT;

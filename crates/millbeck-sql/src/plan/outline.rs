@@ -161,6 +161,13 @@ fn is_global(properties: Properties<'_>, is_plain_table: bool) -> Result<bool, S
     }
 }
 
+/// Why a statement may not write a topic, if the name is one that Millbeck keeps for itself.
+pub(crate) fn reserved_topic(name: &str) -> Option<String> {
+    const PREFIX: &str = "_millbeck-";
+    (name.starts_with(PREFIX))
+        .then(|| format!("topics whose names begin with {PREFIX} are Millbeck's own"))
+}
+
 pub(super) fn check_topic_name(
     Clause { value: name, span }: &Clause<String>,
 ) -> Result<(), SqlError> {

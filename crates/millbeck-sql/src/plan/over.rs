@@ -13,7 +13,7 @@ use super::ranking::Ranking;
 use super::running::Runs;
 use super::select::Item;
 use super::steps::{Node, Step};
-use super::ties::conjuncts;
+use super::ties::{conjunction, conjuncts};
 use super::{Checked, both};
 use crate::SqlError;
 use crate::expr::{self, Compiled, Scope, Slot};
@@ -172,15 +172,10 @@ impl Analytic {
             Steps::Ranking(ranking) => !ranking.implies(condition),
             Steps::Runs(_) => true,
         };
-        let conditions = query.qualify.iter().flat_map(conjuncts);
-        let mut conditions: Vec<Expr> = conditions.filter(is_needed).cloned().collect();
-        let condition = match (&query.qualify, conditions.len()) {
-            (Some(whole), 2..) => Some(Expr {
-                kind: ExprKind::And(conditions),
-                span: whole.span,
-            }),
-            _ => conditions.pop(),
-        };
+        let condition = query.qualify.as_ref().and_then(|whole| {
+            let needed = conjuncts(whole).into_iter().filter(is_needed);
+            conjunction(needed.cloned().collect(), whole.span)
+        });
         let above = Above {
             below,
             steps: &steps,

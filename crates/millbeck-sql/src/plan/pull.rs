@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::access::Access;
+use super::aggregate::having_without_groups;
 use super::finish::Finish;
 use super::layout::{Layout, RowType};
 use super::query::{Analysis, project};
@@ -66,9 +67,7 @@ impl Planner<'_> {
             pull_groups::plan(&analysis, &layout)
                 .map(|(read, groups, all)| (read, Some(groups), all))
         } else if let Some(having) = &query.having {
-            Err(SqlError::mistake("HAVING needs a GROUP BY", having.span)
-                .with_help("to filter rows, use WHERE")
-                .into())
+            Err(having_without_groups(having).into())
         } else {
             project(items, &layout).map(|(read, all)| (read, None, all))
         };

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use millbeck::Top;
 use millbeck_formats::{Field, SqlType};
 
-use super::keys::Key;
+use super::keys::{Key, key_column};
 use super::layout::RowType;
 use super::over::{Below, OverCall};
 use super::query::Analysis;
 use super::resolve::window_bound;
 use super::steps::{KeyLayout, Node, Step};
 use super::ties::conjuncts;
-use super::{Checked, both, formats, gather};
+use super::{Checked, both, gather};
 use crate::SqlError;
 use crate::catalog::{Column, KeyWindow, RecordPart};
+use crate::expr::typing::is_container;
 use crate::expr::{Compiled, Scope};
 use crate::syntax::ast::{CompareOp, Expr, ExprKind, Literal, SortKey, SourceKind};
 
@@ -266,23 +267,16 @@ fn partition<S>(
 }
 
 fn key_columns(exprs: &[Expr], row: &dyn RowType) -> Checked<(Vec<Compiled>, Vec<Field>)> {
-    let columns = gather(exprs.iter().enumerate().map(|(index, expr)| {
-        if exprs[..index].contains(expr) {
-            let message = "this is already a part of the key";
-            return Err(SqlError::mistake(message, expr.span));
-        }
-        let (compiled, sql_type) = row.typed(expr)?;
-        formats::check_key_type(&sql_type, expr.span)?;
-        Ok((compiled, Field::new(format!("KEY_{index}"), sql_type)))
-    }))?;
+    let columns = gather((0..exprs.len()).map(|index| key_column(exprs, index, row)))?;
     Ok(columns.into_iter().unzip())
 }
 
 fn order_key(key: &SortKey, row: &dyn RowType) -> Result<OrderKey, SqlError> {
     match row.typed(&key.expr)? {
-        (_, nested @ (SqlType::Array(_) | SqlType::Map(..) | SqlType::Struct(_))) => Err(
-            SqlError::mistake(format!("values of {nested} have no order"), key.expr.span),
-        ),
+        (_, nested) if is_container(&nested) => Err(SqlError::mistake(
+            format!("values of {nested} have no order"),
+            key.expr.span,
+        )),
         (value, _) => Ok(OrderKey {
             value,
             is_descending: key.is_descending,

@@ -1,6 +1,6 @@
 //! `LATE_TOPIC` and `DEAD_LETTER_TOPIC`: where a query keeps the records that it cannot use.
 
-use super::outline::check_topic_name;
+use super::outline::{check_topic_name, reserved_topic};
 use super::properties::Properties;
 use super::{Planner, QueryPlan};
 use crate::SqlError;
@@ -45,8 +45,8 @@ impl Planner<'_> {
             let name = &topic.value;
             let message = if self.settings.is_strict {
                 format!("ksqlDB has no property {property}")
-            } else if name.starts_with("_millbeck-") {
-                "topics whose names begin with _millbeck- are Millbeck's own".to_owned()
+            } else if let Some(reason) = reserved_topic(name) {
+                reason
             } else if *name == sink.topic {
                 format!("{name} is the topic of this query's results")
             } else if self.catalog.feeds(name, plan) {

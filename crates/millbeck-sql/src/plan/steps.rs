@@ -193,6 +193,22 @@ impl Node {
         }
     }
 
+    /// Whether it makes at most one row from each, and stores nothing.
+    pub(super) fn is_row_step(&self) -> bool {
+        matches!(
+            self.step,
+            Step::ReadKey | Step::ReadBound(_) | Step::Filter(_) | Step::Project(_)
+        )
+    }
+
+    /// The nearest step that is no row step, from this one towards the sources.
+    pub(super) fn under_row_steps(&self) -> &Self {
+        match self.is_row_step() {
+            true => self.input().under_row_steps(),
+            false => self,
+        }
+    }
+
     /// The only input, or a join's left one.
     pub(crate) fn input(&self) -> &Self {
         &self.inputs[0]

@@ -150,6 +150,17 @@ pub(super) fn conjuncts(condition: &Expr) -> Vec<&Expr> {
     }
 }
 
+/// The reverse of [`conjuncts`].
+pub(super) fn conjunction(mut all: Vec<Expr>, span: Span) -> Option<Expr> {
+    match all.len() {
+        0 | 1 => all.pop(),
+        _ => Some(Expr {
+            kind: ExprKind::And(all),
+            span,
+        }),
+    }
+}
+
 fn coalesce(first: &Expr, second: &Expr) -> Expr {
     let (name, span) = ("COALESCE".to_owned(), first.span);
     let kind = ExprKind::Call {

@@ -64,6 +64,13 @@ impl KeyRange {
         }
     }
 
+    /// The stored keys from a bound to the last that begins with `prefix`.
+    pub fn to_end_of_prefix(from: Bound<Vec<u8>>, prefix: &[u8]) -> Self {
+        let last = prefix.iter().rposition(|&byte| byte < u8::MAX);
+        let beyond = last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
+        Self::new(from, beyond.map_or(Bound::Unbounded, Bound::Excluded))
+    }
+
     /// Every row.
     pub fn all() -> Self {
         Self::new(Bound::Unbounded, Bound::Unbounded)

@@ -214,11 +214,8 @@ impl<'a, K: 'static, V: Data> StoreReader<'a, K, V> {
     /// The rows whose keys' bytes begin with `prefix`, in the order of their keys.
     pub fn prefix(&self, prefix: impl AsRef<[u8]>) -> Result<Scan<'a, K, V>> {
         let prefix = prefix.as_ref();
-        let beyond = prefix.iter().rposition(|&byte| byte < u8::MAX);
-        let beyond = beyond.map_or(Bound::Unbounded, |last| {
-            Bound::Excluded([&prefix[..last], &[prefix[last] + 1]].concat())
-        });
-        self.in_key_order(KeyRange::new(Bound::Included(prefix.to_vec()), beyond))
+        let from = Bound::Included(prefix.to_vec());
+        self.in_key_order(KeyRange::to_end_of_prefix(from, prefix))
     }
 
     /// The number of rows, from a running count. That may include windows which have just expired or

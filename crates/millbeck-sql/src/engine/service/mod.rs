@@ -210,12 +210,13 @@ impl Service {
 
     /// Whether the catalogue's log has this very statement.
     pub fn has_applied(&self, statement: &Statement) -> bool {
+        let text = super::journal::text_of(statement);
         let keeper = lock(&self.0.keeper);
         keeper
             .engine
             .journal
             .entries()
-            .any(|entry| entry.text == super::journal::text_of(statement))
+            .any(|entry| entry.text == text)
     }
 
     /// The entries of the catalogue's log that have been passed over, each with its reason.

@@ -51,9 +51,7 @@ impl Parser<'_> {
         }
         if self.eat("ORDER") {
             over.order_by = self.sort_keys()?;
-            if self.eat_phrase("GRACE", &["PERIOD"])? {
-                over.grace_ms = Some(self.duration_ms()?);
-            }
+            over.grace_ms = self.grace_ms()?;
         }
         self.refuse("RANGE", "a RANGE frame")?;
         if self.eat("ROWS") {

@@ -221,12 +221,7 @@ impl<K: Data, V: Data, R: Clone + 'static> TableTop<K, V, R> {
             return Ok(());
         }
         // Both bounds are within the group, so the scan crosses no other group's deleted rows.
-        let mut beyond = self.prefix.clone();
-        while beyond.pop_if(|byte| *byte == u8::MAX).is_some() {}
-        if let Some(byte) = beyond.last_mut() {
-            *byte += 1;
-        }
-        let range = KeyRange::new(Bound::Excluded(self.stored(last)), Bound::Excluded(beyond));
+        let range = KeyRange::to_end_of_prefix(Bound::Excluded(self.stored(last)), &self.prefix);
         let range = range.during(self.time..=self.time);
         let (mut rows, mut order) = (self.rows.borrow_mut(), Vec::new());
         rows.scan(&range, Version::Current, |stored, row| {
