@@ -155,7 +155,9 @@ fn depth(text: &str) -> usize {
             _ => match first {
                 b'"' | b'\'' => closing = &rest[..1],
                 b'{' | b'[' | b'<' => open += 1,
-                b'}' | b']' | b'>' => open = open.saturating_sub(1),
+                // A method's body ends its statement, with no semicolon.
+                b'}' => (open, dots) = (open.saturating_sub(1), 0),
+                b']' | b'>' => open = open.saturating_sub(1),
                 // `option (a).b.c = 1` is short for one message inside another.
                 b'.' => dots += 1,
                 b'=' | b';' | b',' | b':' => dots = 0,

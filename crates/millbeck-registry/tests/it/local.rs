@@ -185,3 +185,14 @@ fn what_is_not_a_schema_is_refused() {
         );
     }
 }
+
+#[test]
+fn the_dotted_names_of_a_services_methods_are_no_nesting() {
+    let method = |number| format!("rpc M{number}(com.acme.v1.M) returns (com.acme.v1.M) {{}}");
+    let methods: String = (0..20).map(method).collect();
+    let text = format!(
+        r#"syntax = "proto3"; package com.acme.v1; message M {{}} service S {{ {methods} }}"#
+    );
+    let schema = Schema::new(Language::Protobuf, text);
+    assert_eq!(LocalRegistry::default().register("a", &schema), Ok(1));
+}
