@@ -7,13 +7,14 @@ use std::sync::Arc;
 use millbeck_state::{BoxError, Layout};
 
 use super::declare::plain_keys;
+use super::read_only::for_rebuilding;
 use super::{Builder, Place, Source, Stream, TableKeys};
 use crate::codec::encode_key;
 use crate::stores::{Access, Backing, Moment, Writer};
 use crate::topology::{Node, Role, StoreSpec};
 use crate::{
-    Connect, Connection, Data, DropReason, Error, KeyValueStore, MaybeNull, Record, StartAt,
-    StoreOptions, StoreReader, StoreRef,
+    Connect, Connection, Data, DropReason, Error, KeyValueStore, MaybeNull, Record, StoreOptions,
+    StoreReader, StoreRef,
 };
 
 /// A table with the rows of all partitions of a topic, in every process.
@@ -95,7 +96,7 @@ impl Builder {
         + 'static,
     ) -> GlobalTable<L, W> {
         source.spec.writers.clear();
-        let source = self.stream(source.start_at(StartAt::Earliest)).place;
+        let source = self.stream(for_rebuilding(source)).place;
         let (update, store_keys) = (Arc::new(update), keys.clone());
         let mut node = Node::new("global", Role::Stateful, vec![source.id], move |wiring| {
             let (update, moment) = (update.clone(), Rc::new(Moment::default()));

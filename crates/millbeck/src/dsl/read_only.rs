@@ -142,7 +142,7 @@ impl Builder {
 }
 
 /// A store must come out the same whenever it is rebuilt, so the wall clock has no say in it.
-fn for_rebuilding<K: 'static, V: 'static>(source: Source<K, V>) -> Source<K, V> {
+pub(super) fn for_rebuilding<K: 'static, V: 'static>(source: Source<K, V>) -> Source<K, V> {
     let source = source.start_at(StartAt::Earliest);
     source.max_time_ahead(std::time::Duration::MAX)
 }

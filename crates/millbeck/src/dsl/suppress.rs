@@ -149,14 +149,13 @@ impl<K: Clone + 'static, V: Data> Table<K, V> {
                 return self.clone();
             }
         };
-        let (keys, bounds) = (self.keys.in_stores.clone(), suppress.bounds);
+        let (keys, bounds) = (self.keys.clone(), suppress.bounds);
         let node = Node::new(
             "suppress",
             Role::Stateful,
             vec![self.place.id],
             move |wiring| {
-                let operator =
-                    Suppression::<K, V>::new(wiring, keys.clone(), until.clone(), bounds)?;
+                let operator = Suppression::<K, V>::new(wiring, &keys, until.clone(), bounds)?;
                 wiring.accept_with_hooks(operator, Suppression::process);
                 Ok(())
             },

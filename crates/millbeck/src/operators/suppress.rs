@@ -8,6 +8,7 @@ use super::clock::OperatorClock;
 use super::time_queue::{BURST_ENTRIES, TimeQueue};
 use super::{CellId, Context, Hooks, Inlet, KeyedUpdate, TableWriter, WindowRules};
 use crate::codec::{Held, decode_key, encode_key};
+use crate::dsl::TableKeys;
 use crate::failure::{Late, encode_value};
 use crate::record::Change;
 use crate::topology::{SharedStore, Wiring};
@@ -41,6 +42,7 @@ pub(crate) struct Suppression<K, V> {
     until: Until<K>,
     bounds: Bounds,
     keys: Arc<dyn Codec<K>>,
+    topic_keys: Arc<dyn Codec<K>>,
     held: SharedStore<Held<V>>,
     due: TimeQueue<()>,
     may_be_torn: bool,
@@ -61,10 +63,11 @@ pub(crate) struct Suppression<K, V> {
 impl<K: Clone + 'static, V: Data> Suppression<K, V> {
     pub(crate) fn new(
         wiring: &mut Wiring<'_>,
-        keys: Arc<dyn Codec<K>>,
+        keys: &TableKeys<K>,
         until: Until<K>,
         bounds: Bounds,
     ) -> Result<Self> {
+        let (topic_keys, keys) = (keys.on_topics.clone(), keys.in_stores.clone());
         let first_buffer = wiring.node().stores.len() - 2;
         let release = match first_buffer {
             0 => Release::Passed(wiring.next()),
@@ -76,6 +79,7 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
             until,
             bounds,
             keys,
+            topic_keys,
             held: wiring.store(wiring.id(), first_buffer)?,
             due: TimeQueue::new(wiring.store(wiring.id(), first_buffer + 1)?),
             may_be_torn: wiring.may_be_torn(),
@@ -117,8 +121,9 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
                 if end_of(&key) <= context.cells[self.horizon] =>
             {
                 // Its final result is out. This update was delayed above, by a join or a suppression.
+                let key = encode_key(&*self.topic_keys, &key, &mut self.key)?;
                 return context.drop_late(Some(Late {
-                    key: stored,
+                    key: key.unwrap_or_default(),
                     value: &|| value.new.as_ref().map_or(Ok(None), encode_value),
                     timestamp,
                     headers: &headers,

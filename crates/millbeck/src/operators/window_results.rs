@@ -171,7 +171,7 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             let Some(Stamped { value, timestamp }) = row else {
                 // It has expired, or else only the queue's part of a commit has landed.
                 if self.rules.emits == Emits::FinalIfRetained {
-                    context.tally.count_drop(DropReason::Late);
+                    context.releasing(|context| context.drop_late(None))?;
                 }
                 continue;
             };

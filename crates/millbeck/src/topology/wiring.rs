@@ -252,8 +252,7 @@ impl<'a> Wiring<'a> {
 
     /// The limit of the sources which have none of their own. A global store is outside time.
     pub(crate) fn max_time_ahead(&self) -> Option<Duration> {
-        let limit = self.deployment.settings.time.max_ahead;
-        limit.filter(|_| !self.deployment.is_global(self.task))
+        self.deployment.settings.time.max_ahead
     }
 
     pub(crate) fn keeps_originals(&self) -> bool {

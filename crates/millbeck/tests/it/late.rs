@@ -221,6 +221,48 @@ fn a_late_result_that_has_no_input_record_is_kept_as_it_came() {
 }
 
 #[test]
+fn a_late_update_of_a_suppression_is_kept_under_its_key_on_topics() {
+    let draw = |builder: &Builder| {
+        let windows = TimeWindows::hopping(ms(100), ms(50), ms(0));
+        let groups = builder.stream(input()).group_by_key();
+        let delayed =
+            (groups.windowed_by(windows).count()).suppress(Suppress::until_time_limit(ms(200)));
+        delayed.suppress(Suppress::until_window_closes());
+    };
+    let options = options(draw).emission(Emission::EveryUpdate);
+    let mut driver = options.start().unwrap();
+    // The first key's update at 120 is let go before the second's at 99, and closes its first window.
+    for (key, timestamp) in [(1, 50), (2, 99), (1, 120), (3, 251), (3, 400)] {
+        driver.send(&input(), key, 0, timestamp).unwrap();
+    }
+    let keys = WindowedCodec::time(DataCodec::<i64>::default(), ms(100));
+    let kept = Topic::with_codecs("kept", keys, DataCodec::<i64>::default());
+    let [late] = &driver.read(&kept).unwrap()[..] else {
+        panic!("one is late")
+    };
+    let window = Window { start: 0, end: 100 };
+    assert_eq!((&late.key, late.value), (&Windowed { key: 2, window }, 1));
+}
+
+#[test]
+fn a_final_result_that_is_lost_to_retention_is_noted_too() {
+    let draw = |builder: &Builder| {
+        let groups = builder.stream(input()).group_by_key();
+        let windows = groups.windowed_by(tumbling());
+        windows.emit_final_if_retained().count();
+    };
+    let mut driver = options(draw).start().unwrap();
+    driver.send(&input(), 1, 7, 5).unwrap();
+    driver.send(&input(), 1, 8, 1000).unwrap();
+    assert_eq!(driver.metrics().dropped, [(DropReason::Late, 1)].into());
+    let kept = Topic::<Option<i64>, Option<i64>>::new("kept");
+    let [late] = &driver.read(&kept).unwrap()[..] else {
+        panic!("one is late")
+    };
+    assert_eq!((late.key, late.value), (None, None));
+}
+
+#[test]
 fn a_late_topic_that_is_an_input_is_refused() {
     let options = options(|builder| drop(builder.stream(kept())));
     let error = options.start().err().unwrap().to_string();
@@ -279,4 +321,16 @@ fn a_source_can_have_a_limit_of_its_own_and_a_shuffle_has_none() {
     );
     send(&mut driver, 1, 5000);
     assert_eq!(send(&mut driver, 1, 6000), ["1@5000/5010=1"]);
+}
+
+#[test]
+fn a_global_table_has_no_limit_whoever_sets_one() {
+    let (builder, rows) = (Builder::new(), Topic::<i64, Option<i64>>::new("rows"));
+    let source = Source::from(&rows).max_time_ahead(ms(100));
+    let table = builder.global_table(source).queryable();
+    let options = TestDriver::options(&builder.build().unwrap());
+    let options = options.configure(|settings| settings.max_time_ahead(ms(100)));
+    let mut driver = options.start().unwrap();
+    driver.send(&rows, 1, Some(7), 5000).unwrap();
+    assert_eq!(driver.store(&table).value(&1).unwrap(), Some(7));
 }
