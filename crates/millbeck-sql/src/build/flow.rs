@@ -130,11 +130,9 @@ impl Flow<'_> {
         let (steps, first) = RowSteps::ending_at(root)?;
         let (is_pulled, filters) = (!matches!(self.output, Output::Push { .. }), steps.filters());
         let mut table = self.table_under::<K>(first)?;
-        // An aggregate has a store already. Any other table keeps its result, whose layout no later
-        // change of the filter or the projection can upset.
-        // So has a ranking, but a pull query could not look its windows up in every kind.
-        let is_ranked = matches!(first.step, Step::TopN(_)) && first.key.window.is_none();
-        let after_store = if steps.finishes_aggregate() || is_ranked {
+        // Any other table keeps its result, whose layout no later change of the filter or the
+        // projection can upset.
+        let after_store = if first.serves_pull_queries() {
             Some(steps)
         } else {
             table = self.view(&table, steps);

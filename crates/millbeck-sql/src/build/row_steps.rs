@@ -56,10 +56,6 @@ impl RowSteps {
         self.0.iter().any(|step| matches!(step, RowStep::Filter(_)))
     }
 
-    pub(super) fn finishes_aggregate(&self) -> bool {
-        matches!(self.0.first(), Some(RowStep::Finish(_)))
-    }
-
     /// The resulting row, unless a filter turns it away.
     #[inline]
     pub(super) fn apply(

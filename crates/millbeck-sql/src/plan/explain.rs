@@ -11,7 +11,8 @@ impl QueryPlan {
     /// The steps as a tree, with the last at the top.
     pub fn explain(&self) -> String {
         let mut text = String::new();
-        let keeps_result = self.kind == SourceKind::Table && !self.root.shows_aggregate();
+        let is_served = self.root.under_row_steps().serves_pull_queries();
+        let keeps_result = self.kind == SourceKind::Table && !is_served;
         let note = keeps_result.then(|| format!("stores each row of the result, {UNTIL_DELETED}"));
         let expires = self.lifetime.ttl_ms.map(expiry_text);
         let deduplicates = self.lifetime.deduplicate_ms.map(|ms| {
@@ -24,7 +25,8 @@ impl QueryPlan {
             .into_iter()
             .flatten()
             .collect();
-        write_tree(&mut text, &self.root, notes, "", "");
+        let has_ttl = self.lifetime.ttl_ms.is_some();
+        write_tree(&mut text, &self.root, notes, has_ttl, ("", ""));
         text
     }
 
@@ -38,7 +40,7 @@ impl Node {
     /// The steps up to this one, as a tree.
     pub(crate) fn explain(&self) -> String {
         let mut text = String::new();
-        write_tree(&mut text, self, Vec::new(), "", "");
+        write_tree(&mut text, self, Vec::new(), false, ("", ""));
         text
     }
 
@@ -51,9 +53,16 @@ impl Node {
     }
 }
 
-/// `first` goes before the node's own line, and `rest` before all that follow.
-fn write_tree(text: &mut String, node: &Node, extra: Vec<String>, first: &str, rest: &str) {
-    let (title, notes) = describe(node);
+/// `first` goes before the node's own line, and `rest` before all that follow. The result's TTL
+/// holds for the step that is under its row steps.
+fn write_tree(
+    text: &mut String,
+    node: &Node,
+    extra: Vec<String>,
+    has_ttl: bool,
+    (first, rest): (&str, &str),
+) {
+    let (title, notes) = describe(node, has_ttl);
     *text += &format!("{first}{title}\n");
     let stem = if node.inputs.is_empty() { ' ' } else { '│' };
     for note in notes.into_iter().chain(extra) {
@@ -69,14 +78,14 @@ fn write_tree(text: &mut String, node: &Node, extra: Vec<String>, first: &str, r
             text,
             input,
             Vec::new(),
-            &format!("{rest}{branch}─ "),
-            &format!("{rest}{stem}  "),
+            has_ttl && node.is_row_step(),
+            (&format!("{rest}{branch}─ "), &format!("{rest}{stem}  ")),
         );
     }
 }
 
 /// A step's line, and the notes under it.
-fn describe(node: &Node) -> (String, Vec<String>) {
+fn describe(node: &Node, has_ttl: bool) -> (String, Vec<String>) {
     let text = &node.text;
     match &node.step {
         Step::Scan(scan) => describe_scan(scan),
@@ -105,7 +114,7 @@ fn describe(node: &Node) -> (String, Vec<String>) {
         Step::Filter(_) => (format!("Filter {text}"), Vec::new()),
         Step::PartitionBy(_) => (format!("Partition by {text}"), Vec::new()),
         Step::Explode(_) => (format!("Expand {text}"), Vec::new()),
-        Step::Aggregate(step) => describe_aggregate(step, node),
+        Step::Aggregate(step) => describe_aggregate(step, node, has_ttl),
         Step::TopN(step) => step.describe(node),
         Step::Running(step) => step.describe(text),
         Step::Project(_) => (format!("Select {text}"), Vec::new()),
@@ -200,7 +209,7 @@ fn describe_join(join: &Join, condition: &str) -> (String, Vec<String>) {
     (format!("{kind} {what} on {condition}"), notes)
 }
 
-fn describe_aggregate(step: &Aggregation, node: &Node) -> (String, Vec<String>) {
+fn describe_aggregate(step: &Aggregation, node: &Node, has_ttl: bool) -> (String, Vec<String>) {
     let mut notes = Vec::new();
     if node.input().kind == SourceKind::Table
         && !node.input().shows_aggregate()
@@ -218,6 +227,7 @@ fn describe_aggregate(step: &Aggregation, node: &Node) -> (String, Vec<String>) 
     );
     match step.window {
         Some(window) => notes.extend(describe_window(window)),
+        None if has_ttl => notes.push("stores a row for each group, until it expires".to_owned()),
         None => notes.push("stores a row for each group, for good".to_owned()),
     }
     (

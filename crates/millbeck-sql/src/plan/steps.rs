@@ -209,6 +209,16 @@ impl Node {
         }
     }
 
+    /// Whether pull queries can read its own store. A ranking's windows cannot be looked up in every
+    /// kind of store.
+    pub(crate) fn serves_pull_queries(&self) -> bool {
+        match self.step {
+            Step::Aggregate(_) => true,
+            Step::TopN(_) => self.key.window.is_none(),
+            _ => false,
+        }
+    }
+
     /// The only input, or a join's left one.
     pub(crate) fn input(&self) -> &Self {
         &self.inputs[0]
