@@ -104,13 +104,23 @@ impl Inputs {
 
     /// Whether an expression is the time that the rows have once they are joined.
     pub(super) fn is_time(&self, expr: &Expr) -> bool {
-        let own = self.leftmost().time_column.as_ref().map(|it| it.column);
         // A pair from two streams has the later of their times.
         let mut joined = self.list[1..].iter();
-        joined.all(|input| input.source.kind == SourceKind::Table)
-            && self.place(expr).is_some_and(|(input, column)| {
-                input == 0 && (column == Column::RowTime || Some(column) == own)
-            })
+        joined.all(|input| input.source.kind == SourceKind::Table) && self.is_first_time(expr)
+    }
+
+    /// Whether an expression is the time of the first input's rows.
+    pub(super) fn is_first_time(&self, expr: &Expr) -> bool {
+        let Some((0, column)) = self.place(expr) else {
+            return false;
+        };
+        column == Column::RowTime
+            || match &self.list[0].subquery {
+                Some(subquery) => subquery.times.contains(&column),
+                None => {
+                    (self.leftmost().time_column.as_ref()).is_some_and(|it| it.column == column)
+                }
+            }
     }
 
     /// The position of the input that `alias` names.

@@ -161,14 +161,16 @@ fn check_as_of(as_of: &Clause<AsOf>, index: usize, inputs: &Inputs) -> Result<()
         return refuse("a table with a TTL keeps no earlier versions of its rows");
     }
     let time = &as_of.value.time;
-    let is_own_time = |column| {
-        let time_column = stream.source.time_column.as_ref();
-        stream.source.name_of(column) == stream.source.name_of(Column::RowTime)
-            || time_column.is_some_and(|time| time.column == column)
-    };
-    if !matches!(inputs.place(time), Some((0, column)) if is_own_time(column)) {
+    if !inputs.is_first_time(time) {
         let message = "a table is read as of the time of the stream's row";
-        let label = format!("did you mean {}.ROWTIME?", quote_name(&stream.alias));
+        let is_rowtime =
+            |column| stream.source.name_of(column) == stream.source.name_of(Column::RowTime);
+        let label = match inputs.place(time) {
+            Some((0, column)) if is_rowtime(column) => {
+                "the subquery gives this name to something else".to_owned()
+            }
+            _ => format!("did you mean {}.ROWTIME?", quote_name(&stream.alias)),
+        };
         return Err(SqlError::mistake(message, time.span).with_label(label));
     }
     let mut earlier = inputs.list[1..index].iter();

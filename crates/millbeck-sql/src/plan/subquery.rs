@@ -24,6 +24,8 @@ pub(super) struct Subquery {
     selects: Vec<Analysis>,
     /// The column that each select item is to the outer query.
     pub columns: Vec<Column>,
+    /// Those of them that are a stream's time.
+    pub times: Vec<Column>,
     /// A table's has columns even if they are not selected.
     pub key: KeyLayout,
     /// What it would have to select for that, if anything will do.
@@ -72,6 +74,10 @@ impl Planner<'_> {
         let keys = shape.key_positions.iter();
         let keys = keys.map(|position| shape.fields[*position].clone());
         let first = first.expect("a subquery has a SELECT");
+        let times = match shape.kind {
+            SourceKind::Stream => time_columns(&selects, &columns),
+            SourceKind::Table => Vec::new(),
+        };
         let source = Source {
             name: name.name.clone(),
             kind: shape.kind,
@@ -80,8 +86,11 @@ impl Planner<'_> {
             value: RecordPart::new(values, millbeck_formats::Format::Json, true),
             headers: Vec::new(),
             window: shape.key.window,
-            time_column: time_column(&selects, &columns)
-                .filter(|_| shape.kind == SourceKind::Stream),
+            time_column: times.first().map(|&column| TimeColumn {
+                column,
+                pattern: None,
+                format: None,
+            }),
             is_global: false,
             lifetime: Lifetime::default(),
             ..Source::clone(&first)
@@ -89,6 +98,7 @@ impl Planner<'_> {
         let subquery = Subquery {
             selects,
             columns,
+            times,
             key: shape.key,
             key_text: shape.key_text,
         };
@@ -232,17 +242,14 @@ impl Shape {
     }
 }
 
-/// The first column that is the rows' time in every part.
-fn time_column(selects: &[Analysis], columns: &[Column]) -> Option<TimeColumn> {
+/// The columns that are the rows' time in every part.
+fn time_columns(selects: &[Analysis], columns: &[Column]) -> Vec<Column> {
     let is_time = |position: &usize| {
         let mut selects = selects.iter();
         selects.all(|select| select.inputs.is_time(&select.items[*position].expr))
     };
-    Some(TimeColumn {
-        column: columns[(0..columns.len()).find(is_time)?],
-        pattern: None,
-        format: None,
-    })
+    let positions = (0..columns.len()).filter(is_time);
+    positions.map(|position| columns[position]).collect()
 }
 
 fn keyless(node: Node) -> Node {

@@ -90,6 +90,13 @@ CREATE TABLE spread AS
 INSERT INTO sales VALUES (1, 4, true), (1, 4, false), (1, 8, false);
 ASSERT VALUES spread (n, total, variance) VALUES (1, 4, 0E0), (1, 4, 0E0), (1, 12, 8E0);
 
+--@test: each column of a subquery that is the rows' time stands for it
+CREATE STREAM bids (lot INT KEY, price INT, placed BIGINT) WITH (TIMESTAMP='placed');
+CREATE STREAM steps AS SELECT lot, LAG(price) OVER (PARTITION BY lot ORDER BY ROWTIME GRACE PERIOD 1 SECOND) AS before
+  FROM (SELECT lot, price, placed, ROWTIME FROM bids);
+INSERT INTO bids VALUES (7, 10, 200), (7, 20, 100), (7, 30, 5000);
+ASSERT VALUES steps (ROWTIME, before) VALUES (100, NULL), (200, 20);
+
 --@test: a time column is still the rows' time outside a subquery that selects it
 CREATE STREAM bids (lot INT KEY, price INT, placed BIGINT) WITH (TIMESTAMP='placed');
 CREATE STREAM steps AS
