@@ -130,8 +130,8 @@ impl Flow<'_> {
         let (steps, first) = RowSteps::ending_at(root)?;
         let (is_pulled, filters) = (!matches!(self.output, Output::Push { .. }), steps.filters());
         let mut table = self.table_under::<K>(first)?;
-        // Any other table keeps its result, whose layout no later change of the filter or the
-        // projection can upset.
+        // A table with no store to read keeps its result, whose layout no later change of the filter
+        // or the projection can upset.
         let after_store = if first.serves_pull_queries() {
             Some(steps)
         } else {

@@ -250,7 +250,7 @@ impl<'a> Wiring<'a> {
         self.deployment.settings.time_policy
     }
 
-    /// The limit of the sources which have none of their own. A global store is outside time.
+    /// The limit of the sources which have none of their own.
     pub(crate) fn max_time_ahead(&self) -> Option<Duration> {
         self.deployment.settings.time.max_ahead
     }
