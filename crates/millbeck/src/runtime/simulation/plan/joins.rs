@@ -1,8 +1,8 @@
 //! A stream joined to a part of itself, or to a table that is in the log beforehand.
 
 use super::flow::{Amount, Events, Flow, Order, Row, duration, mix, one_more_hold};
-use super::{Draft, KEYS, latest, round_ms};
-use crate::{JoinWindows, Source, Stream};
+use super::{Draft, Input, KEYS, latest, round_ms};
+use crate::{JoinWindows, Source, Stream, Table};
 
 /// What stands for a partner that is missing.
 const NOBODY: i64 = -1;
@@ -110,16 +110,7 @@ pub(super) fn table(draft: &mut Draft, above: Events) -> Option<Flow> {
         true => draft.builder.table::<i64, Amount>(&*topic),
         false => draft.builder.read_only_table::<i64, Amount>(&*topic),
     };
-    let (stream, last) = (
-        above.stream.left_join_table(&table, look_up),
-        latest(&updates),
-    );
-    let rows = looked_up(&above.rows, |row| last.get(&row.key).copied());
-    draft.preloaded.extend(updates);
-    Some(Flow::Stream(Events {
-        has_new_key: false,
-        ..above.then(stream, rows)
-    }))
+    Some(joined_to_latest(draft, above, &table, updates))
 }
 
 /// The table's records are as new as the stream's, and may have a shuffle to go through.
@@ -130,16 +121,26 @@ pub(super) fn preloaded(draft: &mut Draft, above: Events) -> Option<Flow> {
     if is_shuffled {
         table = table.to_stream().repartition(above.partitions).to_table();
     }
+    Some(joined_to_latest(draft, above, &table, updates))
+}
+
+/// Every row sees the table as it is after all of its updates.
+fn joined_to_latest(
+    draft: &mut Draft,
+    above: Events,
+    table: &Table<i64, Amount>,
+    updates: Vec<Input>,
+) -> Flow {
     let (stream, last) = (
-        above.stream.left_join_table(&table, look_up),
+        above.stream.left_join_table(table, look_up),
         latest(&updates),
     );
     let rows = looked_up(&above.rows, |row| last.get(&row.key).copied());
     draft.preloaded.extend(updates);
-    Some(Flow::Stream(Events {
+    Flow::Stream(Events {
         has_new_key: false,
         ..above.then(stream, rows)
-    }))
+    })
 }
 
 pub(super) fn global(draft: &mut Draft, above: Events) -> Option<Flow> {
