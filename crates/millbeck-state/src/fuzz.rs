@@ -55,7 +55,8 @@ fn use_store(disk: &Arc<MemoryDisk>) -> Result<()> {
     store.seal(&mut |_| {})?;
     store.commit(offset.saturating_add(3))?;
     store.take_stats();
-    store.evict()
+    store.evict()?;
+    store.checkpoint()
 }
 
 fn used_disk() -> Arc<MemoryDisk> {

@@ -41,6 +41,14 @@ impl Key {
     }
 }
 
+/// A key's first bytes. Sorting by them spares most visits to the keys.
+pub(crate) fn key_prefix(key: &[u8]) -> u64 {
+    let mut bytes = [0; 8];
+    let length = key.len().min(8);
+    bytes[..length].copy_from_slice(&key[..length]);
+    u64::from_be_bytes(bytes)
+}
+
 impl Deref for Key {
     type Target = [u8];
 

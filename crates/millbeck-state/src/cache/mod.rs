@@ -3,6 +3,7 @@
 //! Entries sit in one vector, so a slot number names an entry until the next [`Cache::retain`].
 
 mod key;
+mod packed;
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -10,6 +11,8 @@ use std::ops::{Bound, Index, IndexMut};
 
 use hashbrown::HashTable;
 use key::Key;
+pub(crate) use key::key_prefix;
+pub(crate) use packed::{MAX_PACKED_BYTES, Packed, PackedRow, Place};
 
 use crate::Stamped;
 
@@ -77,6 +80,12 @@ pub(crate) struct Cache<V> {
 #[inline]
 fn widen(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9e37_79b9_0000_0001)
+}
+
+/// It is worked out, and not measured: after removals a table grows at moments that depend on the
+/// hasher's random seed, and evictions must not.
+fn hash_table_bytes<T>(count: usize) -> usize {
+    usize::from(count > 0) * (count * 8 / 7).next_power_of_two() * (size_of::<T>() + 1)
 }
 
 impl<V> Cache<V> {
@@ -191,17 +200,10 @@ impl<V> Cache<V> {
         by_key.range::<[u8], _>(bounds).map(|(_, &slot)| slot)
     }
 
-    /// It is worked out, and not measured: after removals the table grows at moments that depend on
-    /// the hasher's random seed, and evictions must not.
-    fn hash_table_bytes(&self) -> usize {
-        let buckets = (self.entries.len() * 8 / 7).next_power_of_two();
-        usize::from(!self.entries.is_empty()) * buckets * (size_of::<(u32, Slot)>() + 1)
-    }
-
     pub(crate) fn memory_bytes(&self) -> usize {
         // The vector's spare capacity is never touched, so it takes no pages.
         self.entries.len() * size_of::<Entry<V>>()
-            + self.hash_table_bytes()
+            + hash_table_bytes::<(u32, Slot)>(self.entries.len())
             + self
                 .by_key
                 .as_ref()

@@ -6,7 +6,7 @@
 
 use super::segment::{Segment, encode_row};
 use super::{Clocks, Durable, Store, StoreConfig, Version};
-use crate::cache::{NO_CHANGE, Slot};
+use crate::cache::{NO_CHANGE, Place, Slot, key_prefix};
 use crate::{Disk, Error, Layout, Result};
 
 const NOTE_VERSION: i64 = 1;
@@ -120,48 +120,60 @@ impl<V: Clone> Store<V> {
     }
 
     fn save_segment(&mut self, id: i64) -> Result<()> {
-        let segment = &self.segments[&id];
-        let cache = &segment.cache;
-        // Sorting by a prefix that is at hand spares most visits to the entries.
-        let unsaved = cache.slots().filter(|&slot| cache[slot].unsaved);
-        let mut unsaved: Vec<(u64, Slot)> = unsaved
-            .map(|slot| (prefix(&cache[slot].key), slot))
-            .collect();
+        let Segment { cache, packed, .. } = &self.segments[&id];
+        let key = |home| match home {
+            Home::Cache(slot) => &*cache[slot].key,
+            Home::Packed(place) => packed.row(place).key,
+        };
+        let cached = cache.slots().filter(|&slot| cache[slot].unsaved);
+        let places = packed.places().filter(|&place| packed.row(place).unsaved);
+        let homes = cached.map(Home::Cache).chain(places.map(Home::Packed));
+        let mut unsaved = Vec::from_iter(homes.map(|home| (key_prefix(key(home)), home)));
         if unsaved.is_empty() {
             return Ok(());
         }
         unsaved.sort_unstable_by(|left, right| {
-            left.0
-                .cmp(&right.0)
-                .then_with(|| cache[left.1].key.cmp(&cache[right.1].key))
+            (left.0.cmp(&right.0)).then_with(|| key(left.1).cmp(key(right.1)))
         });
+
         let tree = self.config.disk.tree(&self.config.tree_name(id))?;
+        let encode = |row| {
+            let mut stored = Vec::with_capacity(64);
+            encode_row(row, &*self.codec, &mut stored).map(|()| stored)
+        };
         let mut bytes_written = 0;
-        tree.write_sorted(&mut unsaved.iter().map(|&(_, slot)| {
-            let row = self.row(id, slot, &cache[slot], Version::Committed);
-            let stored = row.map(|row| encode_row(row, &*self.codec)).transpose()?;
-            let key = &*cache[slot].key;
-            bytes_written += (key.len() + stored.as_ref().map_or(0, Vec::len)) as u64;
-            Ok((key, stored))
+        tree.write_sorted(&mut unsaved.iter().map(|&(_, home)| {
+            let stored = match home {
+                Home::Cache(slot) => (self.row(id, slot, &cache[slot], Version::Committed))
+                    .map(encode)
+                    .transpose()?,
+                Home::Packed(place) => packed.row(place).stored.map(<[u8]>::to_vec),
+            };
+            bytes_written += (key(home).len() + stored.as_ref().map_or(0, Vec::len)) as u64;
+            Ok((key(home), stored))
         }))?;
+        drop(unsaved);
 
         let segment = self.segments.get_mut(&id).expect("it was just read");
         segment.tree = Some(tree);
         segment.bytes_written += bytes_written;
-        for (_, slot) in unsaved {
+        segment.packed.mark_saved();
+        for slot in Vec::from_iter(segment.cache.slots()) {
             let entry = &mut segment.cache[slot];
-            (entry.unsaved, entry.on_disk) = (false, true);
-            if entry.row.is_none() && entry.open_change == NO_CHANGE {
-                segment.cache.remove(slot);
+            if std::mem::take(&mut entry.unsaved) {
+                entry.on_disk = true;
+                if entry.row.is_none() && entry.open_change == NO_CHANGE {
+                    segment.cache.remove(slot);
+                }
             }
         }
         Ok(())
     }
 }
 
-fn prefix(key: &[u8]) -> u64 {
-    let mut bytes = [0; 8];
-    let length = key.len().min(8);
-    bytes[..length].copy_from_slice(&key[..length]);
-    u64::from_be_bytes(bytes)
+/// Where in memory a row is.
+#[derive(Clone, Copy)]
+enum Home {
+    Cache(Slot),
+    Packed(Place),
 }

@@ -53,7 +53,8 @@ pub trait Durable {
     /// Writes the committed state to disk. No commit may be in flight.
     fn checkpoint(&mut self) -> Result<()>;
 
-    /// Checkpoints, and frees at least half of the cache. All changes must have been committed.
+    /// Frees a sixth of its memory or more, with a checkpoint if need be. All changes must have been
+    /// committed.
     fn evict(&mut self) -> Result<()>;
 
     /// Forgets everything, on disk too, so as to restore from the changelog's start.
@@ -186,22 +187,7 @@ impl<V: Clone> Durable for Store<V> {
     }
 
     fn evict(&mut self) -> Result<()> {
-        assert!(
-            self.open.is_empty(),
-            "only what the disk has can be evicted"
-        );
-        self.write_checkpoint()?;
-        (self.open, self.sealed, self.most_changes) = (Vec::new(), Vec::new(), 0);
-        for segment in self.segments.values_mut() {
-            let mut room = segment.cache.len() / 2;
-            segment.cache.retain(|entry| {
-                let keep = std::mem::take(&mut entry.reused) && room > 0;
-                room -= usize::from(keep);
-                keep
-            });
-            (segment.complete, segment.cold_from) = (segment.tree.is_none(), None);
-        }
-        Ok(())
+        self.make_room()
     }
 
     fn wipe(&mut self) -> Result<()> {
@@ -224,7 +210,7 @@ impl<V: Clone> Durable for Store<V> {
         let cached = self
             .segments
             .values()
-            .map(|segment| segment.cache.memory_bytes());
+            .map(|segment| segment.cache.memory_bytes() + segment.packed.memory_bytes());
         cached.sum::<usize>() + changes * self.change_bytes()
     }
 
@@ -250,7 +236,7 @@ impl<V: Clone> Store<V> {
             .segments
             .entry(id)
             .or_insert_with(|| Segment::new(offset));
-        let slot = segment.cache.find(key);
+        let slot = segment.find(key, &*self.codec)?;
         segment.count_restored(key, slot, record.value.is_some())?;
         let slot = slot.unwrap_or_else(|| {
             let slot = segment.cache.insert(key);

@@ -7,6 +7,7 @@
 
 mod checkpoint;
 mod durable;
+mod eviction;
 mod scan;
 mod segment;
 mod stats;
@@ -161,7 +162,7 @@ impl<V: Clone> Store<V> {
         match segment.cache.find(key).map(|slot| &segment.cache[slot]) {
             // An entry must first be marked as reused, or the next eviction would take it.
             Some(entry) => entry.reused.then_some(entry.row.as_ref()),
-            None => segment.uncached().is_none().then_some(None),
+            None => (segment.packed.is_empty() && segment.uncached().is_none()).then_some(None),
         }
     }
 

@@ -1,11 +1,11 @@
-//! Ranges of rows: the cache, deletions included, merged with the tree.
+//! Ranges of rows: the cache, deletions included, merged with the packed rows and the tree.
 
 use std::cmp::Ordering;
 use std::ops::{Bound, ControlFlow, RangeInclusive};
 
-use super::segment::decode_row;
+use super::segment::{Segment, decode_row};
 use super::{Stamped, Store, Version};
-use crate::Result;
+use crate::{Result, TreeRows};
 
 /// Which way a scan goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -162,6 +162,7 @@ impl<V: Clone> Store<V> {
                     segment.warm(&*self.codec)?;
                 }
                 segment.cache.keep_in_order();
+                segment.packed.keep_in_order();
                 if self
                     .scan_segment(id, bounds, range.direction, version, &mut visit)?
                     .is_break()
@@ -183,7 +184,7 @@ impl<V: Clone> Store<V> {
     ) -> Result<ControlFlow<()>> {
         let segment = &self.segments[&id];
         let mut slots = segment.cache.range(bounds);
-        let mut rows = segment.uncached().map(|tree| tree.range(bounds, direction));
+        let mut rows = segment.undecoded(bounds, direction);
         let mut next_row = || rows.as_mut().and_then(Iterator::next).transpose();
         let (mut cached, mut stored) = (direction.next(&mut slots), next_row()?);
         loop {
@@ -200,10 +201,7 @@ impl<V: Clone> Store<V> {
                     self.row(id, slot, entry, version)
                         .map(|row| visit(&entry.key, row))
                 }
-                (None, Some((key, row))) => {
-                    segment.count_read(key, row);
-                    Some(visit(key, &decode_row(row, &*self.codec)?))
-                }
+                (None, Some((key, row))) => Some(visit(key, &decode_row(row, &*self.codec)?)),
                 (None, None) => None,
             };
             if flow.transpose()?.is_some_and(|flow| flow.is_break()) {
@@ -213,5 +211,36 @@ impl<V: Clone> Store<V> {
                 stored = next_row()?;
             }
         }
+    }
+}
+
+impl<V> Segment<V> {
+    /// The packed rows merged with the tree's, unless there are neither.
+    fn undecoded<'a>(&'a self, bounds: Bounds<'a>, direction: Direction) -> Option<TreeRows<'a>> {
+        if self.packed.is_empty() && self.uncached().is_none() {
+            return None;
+        }
+        let mut packed = direction.order(self.packed.range(bounds)).peekable();
+        let tree = self.uncached().map(|tree| tree.range(bounds, direction));
+        let mut stored = (tree.into_iter().flatten())
+            .inspect(|row| row.iter().for_each(|(key, row)| self.count_read(key, row)))
+            .peekable();
+        Some(Box::new(std::iter::from_fn(move || {
+            loop {
+                let order = match (packed.peek(), stored.peek()) {
+                    (Some(row), Some(Ok((key, _)))) => direction.compare(row.key, key),
+                    (Some(_), None) => Ordering::Less,
+                    _ => Ordering::Greater,
+                };
+                if order.is_gt() {
+                    return stored.next();
+                }
+                stored.next_if(|_| order.is_eq());
+                let row = packed.next()?;
+                if let Some(stored) = row.stored {
+                    return Some(Ok((row.key.to_vec(), stored.to_vec())));
+                }
+            }
+        })))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Stamped, ValueCodec, value_bytes};
-use crate::cache::{Cache, Slot};
+use crate::cache::{Cache, Packed, Slot};
 use crate::{Error, MAX_KEY_BYTES, Result, Tree};
 
 /// A tail's first records are counted exactly, by reading the disk.
@@ -13,10 +13,11 @@ const SAMPLE_INTERVAL: u64 = 64;
 
 pub(super) struct Segment<V> {
     pub(super) cache: Cache<V>,
+    pub(super) packed: Packed,
     /// Made by the first checkpoint that has rows for it. A replay of old data passes through
     /// thousands of segments, and most never reach the disk.
     pub(super) tree: Option<Box<dyn Tree>>,
-    /// The cache has every row, so neither a miss nor a scan needs the tree.
+    /// Every row is in memory, so neither a miss nor a scan needs the tree.
     pub(super) complete: bool,
     /// Set while it is being loaded in full: the cache has every row below this key.
     pub(super) cold_from: Option<Vec<u8>>,
@@ -37,6 +38,7 @@ impl<V> Segment<V> {
     pub(super) fn new(first_offset: i64) -> Self {
         Self {
             cache: Cache::new(),
+            packed: Packed::default(),
             tree: None,
             complete: true,
             cold_from: None,
@@ -84,18 +86,30 @@ impl<V> Segment<V> {
         Ok(())
     }
 
-    /// The tree, if it may have rows that the cache lacks.
+    /// The tree, if it may have rows that are not in memory.
     #[inline]
     pub(super) fn uncached(&self) -> Option<&dyn Tree> {
         self.tree.as_deref().filter(|_| !self.complete)
+    }
+
+    /// Finds a key's entry, if its row is in memory.
+    #[inline]
+    pub(super) fn find(&mut self, key: &[u8], codec: &dyn ValueCodec<V>) -> Result<Option<Slot>> {
+        match self.cache.find(key) {
+            Some(slot) => {
+                self.cache[slot].reused = true;
+                Ok(Some(slot))
+            }
+            None if self.packed.is_empty() => Ok(None),
+            None => self.unpack(key, codec),
+        }
     }
 
     /// Finds a key's entry, going to the disk if need be. A miss there is remembered too.
     #[inline]
     pub(super) fn load(&mut self, key: &[u8], codec: &dyn ValueCodec<V>) -> Result<Option<Slot>> {
         self.accesses += 1;
-        if let Some(slot) = self.cache.find(key) {
-            self.cache[slot].reused = true;
+        if let Some(slot) = self.find(key, codec)? {
             return Ok(Some(slot));
         }
         let Some(tree) = self.uncached().filter(|_| key.len() <= MAX_KEY_BYTES) else {
@@ -120,13 +134,13 @@ impl<V> Segment<V> {
 }
 
 /// In a tree, a row is its big-endian timestamp and then its value.
-pub(super) fn encode_row<V>(row: &Stamped<V>, codec: &dyn ValueCodec<V>) -> Result<Vec<u8>> {
-    let mut stored = Vec::with_capacity(64);
+pub(super) fn encode_row<V>(
+    row: &Stamped<V>,
+    codec: &dyn ValueCodec<V>,
+    stored: &mut Vec<u8>,
+) -> Result<()> {
     stored.extend_from_slice(&row.timestamp.to_be_bytes());
-    codec
-        .encode(&row.value, &mut stored)
-        .map_err(Error::Encode)?;
-    Ok(stored)
+    codec.encode(&row.value, stored).map_err(Error::Encode)
 }
 
 pub(super) fn decode_row<V>(stored: &[u8], codec: &dyn ValueCodec<V>) -> Result<Stamped<V>> {

@@ -89,7 +89,8 @@ impl Run {
             }
             80..86 if idle => self.harness.store.checkpoint().unwrap(),
             86..98 if idle && !self.harness.store.has_changes() => {
-                self.harness.store.evict().unwrap()
+                // The first round mostly packs, and later ones reach the disk.
+                (0..self.random.u32(1..5)).for_each(|_| self.harness.store.evict().unwrap());
             }
             98 => {
                 self.harness.crash_and_restore(self.random.u32(0..4) == 0);

@@ -55,7 +55,9 @@ fn statistics_count_rows_and_what_went_to_the_disk() {
     let mut harness = in_memory(Layout::KeyValue);
     (0..10u8).for_each(|key| harness.put(&[key], Some(1)));
     commit(&mut harness);
-    harness.store.evict().unwrap();
+    while harness.store.memory_bytes() > 0 {
+        harness.store.evict().unwrap();
+    }
     harness.put(&[3], None);
     harness.put(&[4], Some(2));
     harness.put(&[4], Some(3));
@@ -88,6 +90,28 @@ fn eviction_gives_memory_back() {
     let before = harness.store.memory_bytes();
     harness.store.evict().unwrap();
     assert!(harness.store.memory_bytes() <= before / 2);
+}
+
+#[test]
+fn rows_are_packed_before_any_is_left_to_the_disk() {
+    let mut harness = in_memory(Layout::KeyValue);
+    let keys = || (0..1000u32).map(u32::to_be_bytes);
+    for round in 0..3 {
+        keys().for_each(|key| harness.put(&key, Some(round)));
+        commit(&mut harness);
+        harness.store.evict().unwrap();
+    }
+    let stats = harness.store.take_stats();
+    assert_eq!((stats.cache_misses, stats.bytes_written), (0, 0));
+
+    // Once packing gains nothing, they are saved, and half of them go.
+    while harness.store.checkpoint_offset() == 0 {
+        harness.store.evict().unwrap();
+    }
+    for key in keys() {
+        assert_eq!(harness.store.get(&key).unwrap().unwrap().value, 2);
+    }
+    assert_eq!(harness.store.take_stats().cache_misses, 500);
 }
 
 #[test]
