@@ -47,7 +47,7 @@ fn retract<K>(step: &Arc<Aggregation>) -> impl Fn(&K, &Values, &mut Values) -> O
 
 pub(super) fn merge(
     step: &Arc<Aggregation>,
-) -> impl Fn(&Key, &mut Values, Values) -> Outcome + use<> {
+) -> impl Fn(&Key, &mut Values, &Values) -> Outcome + use<> {
     let step = Arc::clone(step);
     move |_, Values(state), Values(other)| {
         step.calls.iter().try_for_each(|call| {

@@ -37,7 +37,10 @@ pub(super) fn aggregate(
         WindowShape::Session { gap_ms } => {
             let sessions = SessionWindows::new(duration(gap_ms), grace).retention(retention);
             let sessions = windowed(groups, sessions, window);
-            return sessions.aggregate(initial(step), add(step), merge(step));
+            let merge = merge(step);
+            return sessions.aggregate(initial(step), add(step), move |key, state, other| {
+                merge(key, state, &other)
+            });
         }
     };
     let windows = TimeWindows::hopping(duration(size_ms), duration(advance_ms), grace)
@@ -46,6 +49,8 @@ pub(super) fn aggregate(
     let mut windows = windowed(groups, windows, window);
     if window.loses_expired {
         windows = windows.emit_final_if_retained();
+    } else if window.emit_final && advance_ms < size_ms && step.is_exact_in_parts() {
+        return windows.aggregate_in_slices(initial(step), add(step), merge(step));
     }
     windows.aggregate(initial(step), add(step))
 }

@@ -48,6 +48,11 @@ impl Aggregate {
         self.fold.extreme
     }
 
+    /// See [`Fold::exact_in_parts`].
+    pub(crate) fn is_exact_in_parts(&self) -> bool {
+        self.fold.is_exact_in_parts
+    }
+
     /// Takes in one row's arguments. `COUNT(*)` has none.
     #[inline]
     pub fn add(&self, state: &mut [Value], arguments: &[Value]) -> Result<(), EvalError> {

@@ -20,6 +20,7 @@ pub struct Fold {
     /// Set if the result is the least of the values, or the greatest. A query on a table can find
     /// that by keeping them in order.
     pub(crate) extreme: Option<Ordering>,
+    pub(crate) is_exact_in_parts: bool,
 }
 
 impl Fold {
@@ -36,6 +37,7 @@ impl Fold {
             merge: Box::new(merge),
             retract: None,
             extreme: None,
+            is_exact_in_parts: false,
             result: Box::new(|state| state.first().cloned().unwrap_or_default()),
         }
     }
@@ -47,6 +49,14 @@ impl Fold {
         retract: impl Fn(&mut [Value], &[Value]) -> Result<(), EvalError> + Send + Sync + 'static,
     ) -> Self {
         self.retract = Some(Box::new(retract));
+        self
+    }
+
+    /// Promises that merging the states of any parts of a group gives exactly the result of adding its
+    /// rows in order. Hopping windows with `EMIT FINAL` can then share their rows.
+    #[must_use]
+    pub fn exact_in_parts(mut self) -> Self {
+        self.is_exact_in_parts = true;
         self
     }
 

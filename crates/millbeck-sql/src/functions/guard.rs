@@ -39,6 +39,7 @@ fn aggregate(fold: Fold, call: &Call) -> Fold {
         merge: step(fold.merge),
         retract: fold.retract.map(step),
         extreme: fold.extreme,
+        is_exact_in_parts: fold.is_exact_in_parts,
         result: Box::new(move |state| {
             caught(|| checked(result(state), &result_type)).unwrap_or_else(|error| {
                 tracing::error!("{name} gave no result: {error}");

@@ -438,6 +438,11 @@ impl Aggregation {
         calls.join(", ")
     }
 
+    /// Whether its groups can be aggregated in parts, with no change to their results.
+    pub(crate) fn is_exact_in_parts(&self) -> bool {
+        !self.keeps_members() && (self.calls.iter()).all(|it| it.function.is_exact_in_parts())
+    }
+
     /// Whether it has a store of its groups' values, besides that of their states.
     pub(crate) fn keeps_members(&self) -> bool {
         self.calls.iter().any(|call| call.members.is_some())

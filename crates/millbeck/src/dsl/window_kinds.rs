@@ -7,15 +7,17 @@ use millbeck_state::{Layout, WindowOrder};
 
 use super::aggregation::Aggregation;
 use super::table::TableKeys;
-use super::{SessionWindows, SlidingWindows, Table, Windows};
+use super::{SessionWindows, SlidingWindows, Table, TimeWindows, Windows};
 use crate::codec::StoredWindowCodec;
 use crate::operators::{
-    Merge, SessionAggregate, SlidingAggregate, TimeWindowAggregate, WindowAggregate, WindowRules,
-    Windowing,
+    Emits, Merge, MergeSlice, SLICE_STORE, SessionAggregate, SlicedAggregate, Slices,
+    SlidingAggregate, TimeWindowAggregate, WindowAggregate, WindowRules, Windowing,
 };
 use crate::time::millis;
 use crate::topology::{StoreSpec, Wiring};
 use crate::{Data, Result, Windowed, WindowedCodec};
+
+type Slicing<K, A> = (TimeWindows, MergeSlice<K, A>);
 
 struct Shape {
     kind: &'static str,
@@ -28,6 +30,37 @@ struct Shape {
 
 impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
     pub(super) fn in_windows(self, windows: &impl Windows) -> Table<Windowed<K>, A> {
+        let owned = windows.clone();
+        self.in_time_windows(windows, None, move || {
+            TimeWindowAggregate::new(owned.clone())
+        })
+    }
+
+    pub(super) fn in_slices(
+        self,
+        windows: TimeWindows,
+        merge: MergeSlice<K, A>,
+    ) -> Table<Windowed<K>, A> {
+        let slicing = Some((windows, merge));
+        let table = (self.emitting(Emits::Final))
+            .in_time_windows(&windows, slicing, move || SlicedAggregate::new(windows));
+        let layout = Layout::Windowed {
+            order: WindowOrder::Start,
+            retention_ms: millis(windows.size()).saturating_add(millis(windows.grace())),
+        };
+        let suffix = "-slices";
+        (table.place).edit(|node| node.stores.push(StoreSpec { suffix, layout }));
+        // Open windows have no rows, so an aggregation that is not in slices could not go on from here.
+        table.place.note("state", "in slices");
+        table
+    }
+
+    fn in_time_windows<W: Windowing<K, A> + 'static>(
+        self,
+        windows: &impl Windows,
+        slicing: Option<Slicing<K, A>>,
+        windowing: impl Fn() -> W + Send + Sync + 'static,
+    ) -> Table<Windowed<K>, A> {
         let (size_ms, grace_ms) = (millis(windows.size()), millis(windows.grace()));
         let shape = Shape {
             kind: "windows",
@@ -43,10 +76,8 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
                     )
                 }),
         };
-        let (alignment, windows) = (windows.alignment(), windows.clone());
-        let table = self.windowed(shape, move |_| {
-            Ok(TimeWindowAggregate::new(windows.clone()))
-        });
+        let alignment = windows.alignment();
+        let table = self.windowed(shape, slicing, move |_| Ok(windowing()));
         table.place.note_ms("window size", size_ms);
         table.place.note_ms("grace", grace_ms);
         alignment.inspect(|alignment| table.place.note("alignment", alignment));
@@ -72,7 +103,7 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
             retention_ms: retention_ms(retention, least_ms, "twice the window's time difference")
                 .map(|retention_ms| retention_ms.saturating_add(2)),
         };
-        let table = self.windowed(shape, move |wiring| {
+        let table = self.windowed(shape, None, move |wiring| {
             SlidingAggregate::new(wiring, difference_ms)
         });
         table.place.note_ms("time difference", difference_ms);
@@ -103,7 +134,7 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
                 .and_then(|()| retention_ms(windows.retention, open_ms, "the window's gap"))
                 .map(|retention_ms| retention_ms.saturating_add(1)),
         };
-        let table = self.windowed(shape, move |_| {
+        let table = self.windowed(shape, None, move |_| {
             Ok(SessionAggregate::new(gap_ms, merge.clone()))
         });
         table.place.note_ms("gap", gap_ms);
@@ -129,6 +160,7 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
             size_ms,
             retention_ms,
         }: Shape,
+        slicing: Option<Slicing<K, A>>,
         windowing: impl Fn(&mut Wiring<'_>) -> Result<W> + Send + Sync + 'static,
     ) -> Table<Windowed<K>, A> {
         let (order, keys) = (rules.order, self.keys.clone());
@@ -138,7 +170,16 @@ impl<K: Clone + 'static, A: Data> Aggregation<K, A> {
         };
         let place = self.add_node(kind, layout, move |wiring| {
             let windowing = windowing(wiring)?;
-            WindowAggregate::new(wiring, keys.clone(), rules, windowing)
+            let slices = slicing.clone().map(|(windows, merge)| -> Result<_> {
+                Ok(Slices {
+                    store: wiring.store(wiring.id(), SLICE_STORE)?,
+                    keys: keys.clone(),
+                    merge,
+                    windows,
+                })
+            });
+            let slices = slices.transpose()?;
+            Ok(WindowAggregate::new(wiring, keys.clone(), rules, windowing)?.with_slices(slices))
         });
         if let Err(mistake) = retention_ms {
             place.refuse(mistake);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::aggregation::Aggregation;
 use super::fold::{aggregating, merging, reducing};
-use super::{Outcome, SessionWindows, SlidingWindows, Stream, Table, Windows};
+use super::{Outcome, SessionWindows, SlidingWindows, Stream, Table, TimeWindows, Windows};
 use crate::operators::{Emits, Fold};
 use crate::{Data, Windowed};
 
@@ -101,6 +101,47 @@ impl<K: Clone + 'static, V: Data, W: Windows> WindowedStream<K, V, W> {
     ) -> Table<Windowed<K>, A> {
         self.folding(aggregating(initial, add))
             .in_windows(&self.windows)
+    }
+}
+
+impl<K: Clone + 'static, V: Data> WindowedStream<K, V, TimeWindows> {
+    /// As [`emit_final`](Self::emit_final) and then [`aggregate`](Self::aggregate), at a cost for each
+    /// record that does not grow with the overlap of hopping windows.
+    ///
+    /// A record is added once, to the aggregate of a slice of time. As a window closes, its slices are
+    /// merged into the initial aggregate, oldest first. So the result must not depend on the order of
+    /// the records, and queries cannot see open windows. This takes a further store, for the slices.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use millbeck::*;
+    /// # let (sales, totals) = (Topic::<String, i64>::new("sales"), Topic::new("totals"));
+    /// # let builder = Builder::new();
+    /// let [minute, hour] = [60, 3600].map(Duration::from_secs);
+    /// let last_hour = builder.stream(&sales).group_by_key().windowed_by(TimeWindows::hopping(hour, minute, Duration::ZERO));
+    /// let sums = last_hour.aggregate_in_slices(|| 0_i64, |_, amount, sum| *sum += amount, |_, sum, slice| *sum += slice);
+    /// sums.to_stream().select_key(|key, _| key.window.start).to(&totals);
+    ///
+    /// let mut driver = TestDriver::new(&builder.build()?)?;
+    /// for (amount, timestamp) in [(1, 0), (2, 60_000), (4, 3_660_000)] {
+    ///     driver.send(&sales, "shop".into(), amount, timestamp)?;
+    /// }
+    /// assert_eq!(driver.read(&totals)?, [Record::new(0, Some(3), 60_000), Record::new(60_000, Some(2), 60_000)]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn aggregate_in_slices<A: Data, R: Outcome>(
+        &self,
+        initial: impl Fn() -> A + Send + Sync + 'static,
+        add: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
+        merge: impl Fn(&K, &mut A, &A) -> R + Send + Sync + 'static,
+    ) -> Table<Windowed<K>, A> {
+        let initial = Arc::new(initial);
+        let shared = initial.clone();
+        let merge = Arc::new(move |key: &K, aggregate: &mut Option<A>, slice: &A| {
+            merge(key, aggregate.get_or_insert_with(&*shared), slice).into_result()
+        });
+        self.folding(aggregating(move || initial(), add))
+            .in_slices(self.windows, merge)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The shapes of windows. Each is made with its grace, since no default suits everyone.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::Window;
@@ -136,6 +137,51 @@ impl TimeWindows {
     }
 }
 
+impl TimeWindows {
+    /// The numbers of the windows that hold a timestamp.
+    #[inline]
+    fn indexes_of(&self, timestamp: i64) -> RangeInclusive<i64> {
+        let since_offset = timestamp - self.offset_ms;
+        let first = (since_offset.saturating_sub(self.size_ms - self.advance_ms))
+            .div_euclid(self.advance_ms);
+        // None starts before 1970, but the one that is needed to hold the times before the offset.
+        first.max(-i64::from(self.offset_ms > 0))..=since_offset.div_euclid(self.advance_ms)
+    }
+
+    #[inline]
+    fn starting_at(&self, start: i64) -> Window {
+        let end = start.saturating_add(self.size_ms);
+        Window { start, end }
+    }
+
+    #[inline]
+    fn numbered(&self, index: i64) -> Window {
+        self.starting_at(index * self.advance_ms + self.offset_ms)
+    }
+
+    #[inline]
+    pub(crate) fn first_and_last(&self, timestamp: i64) -> (Window, Window) {
+        let (first, last) = self.indexes_of(timestamp).into_inner();
+        (self.numbered(first), self.numbered(last))
+    }
+
+    pub(crate) fn after(&self, window: Window) -> Window {
+        self.starting_at(window.start.saturating_add(self.advance_ms))
+    }
+
+    /// The longest span around a timestamp in which no window starts or ends.
+    #[inline]
+    pub(crate) fn slice_of(&self, timestamp: i64) -> Window {
+        let hop = self.numbered(*self.indexes_of(timestamp).end()).start;
+        let cut = hop.saturating_add(self.size_ms % self.advance_ms);
+        let (start, end) = match timestamp < cut {
+            true => (hop, cut),
+            false => (cut, hop.saturating_add(self.advance_ms)),
+        };
+        Window { start, end }
+    }
+}
+
 impl Windows for TimeWindows {
     fn alignment(&self) -> Option<String> {
         Some(match self.offset_ms {
@@ -146,22 +192,7 @@ impl Windows for TimeWindows {
 
     #[inline]
     fn windows_of(&self, timestamp: i64) -> impl Iterator<Item = Window> {
-        let Self {
-            size_ms,
-            advance_ms,
-            offset_ms,
-            ..
-        } = *self;
-        let last = (timestamp - offset_ms).div_euclid(advance_ms);
-        let first = (timestamp - offset_ms)
-            .saturating_sub(size_ms - advance_ms)
-            .div_euclid(advance_ms);
-        // None starts before 1970, but the one that is needed to hold the times before the offset.
-        (first.max(-i64::from(offset_ms > 0))..=last).map(move |index| {
-            let start = index * advance_ms + offset_ms;
-            let end = start.saturating_add(size_ms);
-            Window { start, end }
-        })
+        self.indexes_of(timestamp).map(|index| self.numbered(index))
     }
 
     fn size(&self) -> Duration {

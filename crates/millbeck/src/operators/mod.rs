@@ -14,6 +14,7 @@ mod gate;
 mod join;
 mod outlets;
 mod session_window;
+mod slices;
 mod sliding_window;
 mod source;
 mod suppress;
@@ -36,6 +37,7 @@ pub(crate) use join::{
     StreamJoinRules, Subscriber, TableJoin, TableProbe, joined_lookup,
 };
 pub(crate) use session_window::SessionAggregate;
+pub(crate) use slices::{MergeSlice, SlicedAggregate, Slices};
 pub(crate) use sliding_window::SlidingAggregate;
 pub(crate) use source::{Decode, Decoding, ExtractTime, SourceOperator, Staged};
 pub(crate) use suppress::{Bounds, Suppression, Until};
@@ -44,7 +46,7 @@ pub(crate) use time_queue::is_queued;
 pub(crate) use time_window::TimeWindowAggregate;
 pub(crate) use top::{StreamTop, TableTop, TopRules, WindowOf};
 pub(crate) use window_results::{
-    CLOSING_STORE, Emits, WindowAggregate, WindowResults, WindowRules, Windowing,
+    CLOSING_STORE, Emits, SLICE_STORE, WindowAggregate, WindowResults, WindowRules, Windowing,
 };
 
 use crate::{Record, Result, Stamped};

@@ -157,7 +157,7 @@ impl<K: Clone + 'static, V: Data> Suppression<K, V> {
         if before.is_none() {
             self.due.set(since, stored, Some(()))?;
         } else if self.may_be_torn {
-            self.due.mend(since, stored)?;
+            self.due.ensure(since, stored)?;
         }
         self.grow(context, growth);
         if self.waits_for_commit {

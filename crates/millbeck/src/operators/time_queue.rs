@@ -45,8 +45,8 @@ pub(crate) fn is_queued(store: &mut Store<()>, time: i64, key: &[u8]) -> Result<
 }
 
 impl TimeQueue<()> {
-    /// Adds an entry that should be there already, if a commit that landed in part has left it out.
-    pub(super) fn mend(&mut self, time: i64, key: &[u8]) -> Result<()> {
+    /// Adds an entry, unless it is there. So one that is needed again is not logged again.
+    pub(super) fn ensure(&mut self, time: i64, key: &[u8]) -> Result<()> {
         write_entry(&mut self.entry, time, key);
         if self.store.borrow_mut().get(&self.entry)?.is_none() {
             self.set(time, key, Some(()))?;

@@ -7,7 +7,7 @@ use millbeck_state::{Stamped, Window, WindowOrder};
 
 use super::clock::OperatorClock;
 use super::time_queue::{BURST_ENTRIES, TimeQueue};
-use super::{Addition, Aggregator, Context, Hooks, TableWriter};
+use super::{Addition, Aggregator, Context, Hooks, Slices, TableWriter};
 use crate::codec::{Codec, Data, StoredWindowCodec, decode_key, encode_key};
 use crate::record::Change;
 use crate::topology::Wiring;
@@ -15,6 +15,8 @@ use crate::{DropReason, Record, Result, Windowed};
 
 /// The place of the closing queue among the stores of a node that emits final results.
 pub(crate) const CLOSING_STORE: usize = 1;
+/// That of the slices, if the windows are put together from them.
+pub(crate) const SLICE_STORE: usize = 2;
 
 /// Which of a window's results come out.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +50,8 @@ pub(crate) struct WindowResults<K, A> {
     rules: WindowRules,
     /// The windows that have yet to be emitted, by their ends, if only final results are.
     closing: Option<TimeQueue<()>>,
-    may_be_torn: bool,
+    pub(super) slices: Option<Slices<K, A>>,
+    pub(super) may_be_torn: bool,
     clock: OperatorClock,
     stored_key: Vec<u8>,
 }
@@ -69,6 +72,7 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             table,
             rules,
             closing,
+            slices: None,
             may_be_torn: wiring.may_be_torn(),
             clock: OperatorClock::new(wiring, "windows"),
             stored_key: Vec::new(),
@@ -108,7 +112,7 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
             Some(closing) if existed != exists => closing
                 .set(window.end, stored, exists.then_some(()))
                 .map(drop),
-            Some(closing) if exists && self.may_be_torn => closing.mend(window.end, stored),
+            Some(closing) if exists && self.may_be_torn => closing.ensure(window.end, stored),
             _ => Ok(()),
         }
     }
@@ -152,43 +156,77 @@ impl<K: Clone + 'static, A: Data> WindowResults<K, A> {
         // In this order, because a jump in time must not expire a window before it has been emitted.
         if self.emit_closed(context, headers)? {
             self.table.store.borrow_mut().advance_clock(newest);
+            if let Some(slices) = &self.slices {
+                slices.store.borrow_mut().advance_clock(newest);
+            }
         }
         Ok(())
     }
 
+    /// Has a window emitted when it closes, unless it is already waiting for that.
+    pub(super) fn await_closing(&mut self, (key, window): (&[u8], Window)) -> Result<()> {
+        write_stored_key(&mut self.stored_key, self.rules.order, (key, window));
+        let closing = self.closing.as_mut();
+        closing.map_or(Ok(()), |queue| queue.ensure(window.end, &self.stored_key))
+    }
+
     /// Returns whether all of them have been emitted.
-    fn emit_closed(&mut self, context: &mut Context, headers: &Headers) -> Result<bool> {
-        let closed = self.observe(context, i64::MIN);
-        let Some(closing) = self
-            .closing
-            .as_mut()
-            .filter(|closing| closing.is_due(closed))
-        else {
-            return Ok(true);
+    pub(super) fn emit_closed(&mut self, context: &mut Context, headers: &Headers) -> Result<bool> {
+        let (closed, mut room) = (self.observe(context, i64::MIN), BURST_ENTRIES);
+        while let Some(closing) = &mut self.closing
+            && let Some(least_end) = closing.least_time().filter(|&end| end <= closed)
+        {
+            if room == 0 {
+                context.resume_later();
+                return Ok(false);
+            }
+            // A window of slices queues the next, which must come out before any that end later.
+            let until = if self.slices.is_some() {
+                least_end
+            } else {
+                closed
+            };
+            for (stored, _) in closing.take_until(until, room)? {
+                room -= 1;
+                self.assemble(context, &stored)?;
+                self.emit(context, &stored, headers)?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Gives a window the row that its slices come to, if it is made of slices.
+    fn assemble(&mut self, context: &mut Context, stored: &[u8]) -> Result<()> {
+        let Some(slices) = &self.slices else {
+            return Ok(());
         };
-        for (stored, _) in closing.take_until(closed, BURST_ENTRIES)? {
-            let row = self.table.store.borrow_mut().get(&stored)?.cloned();
-            let Some(Stamped { value, timestamp }) = row else {
-                // It has expired, or else only the queue's part of a commit has landed.
-                if self.rules.emits == Emits::FinalIfRetained {
-                    context.releasing(|context| context.drop_late(None))?;
-                }
-                continue;
-            };
-            let key = decode_key(&*self.table.store_keys, &stored)?;
-            let value = Change::between(None, Some(value));
-            let record = Record {
-                key,
-                value,
-                timestamp,
-                headers: headers.clone(),
-            };
-            context.releasing(|context| (self.table.next)(context, record))?;
+        let (key, window) = self.rules.order.decode_key(stored)?;
+        let (row, next) = slices.assemble(context, (&key, window))?;
+        let mut store = self.table.store.borrow_mut();
+        // Only a commit that landed in part leaves a window waiting that has expired.
+        if store.admit(stored, i64::MIN)? {
+            store.put(stored, row)?;
         }
-        if closing.is_due(closed) {
-            context.resume_later();
-        }
-        Ok(!closing.is_due(closed))
+        drop(store);
+        next.map_or(Ok(()), |next| self.await_closing((&key, next)))
+    }
+
+    fn emit(&mut self, context: &mut Context, stored: &[u8], headers: &Headers) -> Result<()> {
+        let row = self.table.store.borrow_mut().get(stored)?.cloned();
+        let Some(Stamped { value, timestamp }) = row else {
+            // It has expired, or else only the queue's part of a commit has landed.
+            if self.rules.emits == Emits::FinalIfRetained {
+                context.releasing(|context| context.drop_late(None))?;
+            }
+            return Ok(());
+        };
+        let record = Record {
+            key: decode_key(&*self.table.store_keys, stored)?,
+            value: Change::between(None, Some(value)),
+            timestamp,
+            headers: headers.clone(),
+        };
+        context.releasing(|context| (self.table.next)(context, record))
     }
 }
 
@@ -234,6 +272,11 @@ impl<K: Clone + 'static, A: Data, W> WindowAggregate<K, A, W> {
             keys,
             key: Vec::new(),
         })
+    }
+
+    pub(crate) fn with_slices(mut self, slices: Option<Slices<K, A>>) -> Self {
+        self.results.slices = slices;
+        self
     }
 }
 

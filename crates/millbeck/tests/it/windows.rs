@@ -303,3 +303,56 @@ fn impossible_windows_are_refused_when_the_topology_is_built() {
         "a window's size must be at least a millisecond"
     );
 }
+
+#[test]
+fn windows_in_slices_give_the_same_records_as_whole_ones() {
+    let (mut results, mut drops) = (0, 0);
+    for seed in 0..60 {
+        println!("seed {seed}");
+        let mut random = Rng::with_seed(seed);
+        let size = random.i64(1..30);
+        // The grace is short, so that some records are late for a part of their windows.
+        let windows = TimeWindows::hopping(ms(size), ms(random.i64(1..=size)), ms(2));
+        let (windows, records) = (windows.offset(ms(random.i64(0..5))), jittered(&mut random));
+        let [whole, sliced] = [false, true].map(|is_sliced| {
+            let (builder, mut random) = (Builder::new(), Rng::with_seed(seed));
+            let windowed = builder.stream(input()).group_by_key().windowed_by(windows);
+            let add = |_: &i64, value: &i64, sum: &mut i64| *sum += value;
+            write(&match is_sliced {
+                true => windowed.aggregate_in_slices(|| 0, add, |_, sum, slice| *sum += slice),
+                false => windowed.emit_final().aggregate(|| 0, add),
+            });
+            let mut driver = feed(&builder.build().unwrap(), &records, &mut random);
+            // Partitions may take their turns in another order.
+            let mut results = read(&mut driver);
+            results.sort_by_key(|result| result.key);
+            (results, driver.metrics().dropped)
+        });
+        (results, drops) = (results + whole.0.len(), drops + whole.1.len());
+        assert_eq!(sliced, whole);
+    }
+    assert!(results > 5000 && drops > 20, "{results} {drops}");
+}
+
+#[test]
+fn a_late_record_stays_out_of_a_closed_window_of_slices_that_is_still_waiting() {
+    // More windows close at once than come out in one burst, and the next record follows with no pause.
+    let builder = Builder::new();
+    let timed = builder.stream(input()).transform_values(|record, forward| {
+        for timestamp in [5000, 6900, 5000] {
+            forward.send(Record::new(record.key, 1, timestamp));
+        }
+        Ok(())
+    });
+    let windows = TimeWindows::hopping(ms(2000), ms(1), ms(0));
+    let add = |_: &i64, one: &i64, sum: &mut i64| *sum += one;
+    let windowed = timed.group_by_key().windowed_by(windows);
+    write(&windowed.aggregate_in_slices(|| 0, add, |_, sum, slice| *sum += slice));
+    let mut driver = TestDriver::new(&builder.build().unwrap()).unwrap();
+    driver.send(&input(), 0, 0, 6900).unwrap();
+    driver.close_windows().unwrap();
+    let results = read(&mut driver);
+    assert!(results.is_sorted_by_key(|result| result.key));
+    let counts = fold(results);
+    assert_eq!((counts[&(0, 4800, 6800)], counts[&(0, 4950, 6950)]), (1, 3));
+}

@@ -61,7 +61,7 @@ fn extreme(wanted: Ordering) -> Overload {
     Overload::aggregate([Type::ORDERED], Type::ORDERED, move |_| {
         Ok(Fold {
             extreme: Some(wanted),
-            ..Fold::new([Value::Null], step, step)
+            ..Fold::new([Value::Null], step, step).exact_in_parts()
         })
     })
 }

@@ -69,6 +69,15 @@ fn count() -> Fold {
         accumulate(&mut state[0], &other[0], 1, &SqlType::BigInt)
     })
     .with_retract(step(-1))
+    .exact_in_parts()
+}
+
+/// Doubles round differently in another order, and decimals overflow at other moments.
+fn adding(sql_type: &SqlType, fold: Fold) -> Fold {
+    match sql_type {
+        SqlType::Int | SqlType::BigInt => fold.exact_in_parts(),
+        _ => fold,
+    }
 }
 
 /// `terms` finds what to add among a row's arguments.
@@ -84,10 +93,10 @@ fn sum(
         }
     };
     let sum_type = sql_type.clone();
-    Fold::new([zero(sql_type)], step(1), move |state, other| {
+    let fold = Fold::new([zero(sql_type)], step(1), move |state, other| {
         accumulate(&mut state[0], &other[0], 1, &sum_type)
-    })
-    .with_retract(step(-1))
+    });
+    adding(sql_type, fold.with_retract(step(-1)))
 }
 
 /// The state is the sum, of this type, and then the count.
@@ -107,12 +116,15 @@ fn mean(sql_type: &SqlType) -> Fold {
         accumulate(&mut state[0], &other[0], 1, &sum_type)?;
         accumulate(&mut state[1], &other[1], 1, &SqlType::BigInt)
     };
-    Fold::new([zero(sql_type), Value::BigInt(0)], step(1), merge)
-        .with_retract(step(-1))
-        .with_result(|state| match (number::double(&state[0]), &state[1]) {
-            (Some(sum), &Value::BigInt(count @ 1..)) => Value::Double(sum / count as f64),
-            _ => Value::Double(0.0),
-        })
+    adding(
+        sql_type,
+        Fold::new([zero(sql_type), Value::BigInt(0)], step(1), merge),
+    )
+    .with_retract(step(-1))
+    .with_result(|state| match (number::double(&state[0]), &state[1]) {
+        (Some(sum), &Value::BigInt(count @ 1..)) => Value::Double(sum / count as f64),
+        _ => Value::Double(0.0),
+    })
 }
 
 fn zero(sql_type: &SqlType) -> Value {

@@ -115,7 +115,7 @@ impl Ending {
 /// In the source's tasks it is known which records are late, so there the grace may be too short.
 pub(super) fn by_time(draft: &mut Draft, above: Events) -> Option<Flow> {
     let advance = draft.random.i64(1..=3) * 10_000;
-    let size = advance * draft.random.i64(1..=2);
+    let size = advance * draft.random.i64(1..=3);
     let has_grace = above.order != Order::OfSource || draft.random.bool();
     let grace = if has_grace { above.grace_ms(draft) } else { 0 };
     let windows = TimeWindows::hopping(duration(size), duration(advance), duration(grace));
@@ -137,6 +137,11 @@ pub(super) fn by_time(draft: &mut Draft, above: Events) -> Option<Flow> {
         open.for_each(|start| sums.add(row, start, start + size));
     }
     let mut windowed = above.stream.group_by_key().windowed_by(windows);
+    if ending == Ending::EmitFinal && draft.random.bool() {
+        let merge = |key: &i64, sum: &mut Amount, slice: &Amount| add(key, slice, sum);
+        let table = windowed.aggregate_in_slices(Amount::default, add, merge);
+        return ending.finish(above, table, sums);
+    }
     if ending == Ending::EmitFinal {
         windowed = windowed.emit_final();
     }
