@@ -1,55 +1,34 @@
-//! Runs SQL workloads on the embedded log, exactly once, and prints what a record costs.
+//! Millbeck's benchmarks. `docs/performance.md` has their methods and figures.
 
 mod calls;
 mod contestant;
-mod digest;
+mod embedded;
 mod hand_over;
-mod measure;
 mod nexmark;
 mod orders;
 mod race;
 mod recovery;
 mod server;
-mod workload;
+mod usage;
 
-use std::num::NonZero;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
-use measure::{Setup, measure};
+use clap::{Parser, ValueEnum};
 use millbeck::BoxError;
-use workload::Workload;
 
-/// Runs SQL workloads on the embedded log, exactly once, and prints records per CPU second.
-///
-/// CPU time is that of the whole process, from the first statement until all output is durable. Each
-/// run's output is checked against a plain recomputation.
+/// Millbeck's benchmarks. Each checks the output that it times.
 #[derive(Parser)]
-#[command(args_conflicts_with_subcommands = true)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Option<Command>,
-    /// What to run
-    #[arg(value_enum, default_values = ["filter", "aggregate"])]
-    workloads: Vec<Workload>,
-    /// Input records [default: 2,000,000; 5,000,000 for distinct-keys]
-    #[arg(long, value_parser = clap::value_parser!(i32).range(1..))]
-    orders: Option<i32>,
-    /// Runs of each workload, of which the median is printed
-    #[arg(long, default_value = "3")]
-    runs: NonZero<usize>,
-    /// Worker threads
-    #[arg(long, default_value = "1")]
-    threads: NonZero<usize>,
-    /// The memory budget, in MiB
-    #[arg(long, default_value_t = 128)]
-    memory_mib: u16,
-}
-
-#[derive(Subcommand)]
 enum Command {
     /// Race Kafka Streams on a local broker, and print the ratios. Needs a JDK and Maven
     Race(race::Race),
+    /// Time Kafka Streams and Millbeck from their start, and from a record's input to its output
+    Latency(race::Latency),
+    /// Run the race's workloads on ten times the records and keys, in the same memory
+    Scale(race::Course),
+    /// Run SQL on the embedded log, and print records per CPU second
+    Embedded(embedded::Embedded),
+    /// Compare two workers with one, hopping windows with tumbling ones, and Avro and Protobuf with JSON
+    Contrast(embedded::Size),
     /// Run the Nexmark queries on the embedded log, and print events per CPU second
     Nexmark(nexmark::Nexmark),
     /// Run one workload on a Kafka cluster until killed, for a harness that measures from outside
@@ -66,48 +45,29 @@ enum Command {
     Calls(calls::Comparison),
 }
 
-fn run(arguments: &Arguments) -> Result<(), BoxError> {
-    match &arguments.command {
-        Some(Command::Contestant(contestant)) => return contestant.run(),
-        Some(Command::Race(race)) => return race.run(),
-        Some(Command::Nexmark(nexmark)) => return nexmark.run(),
-        Some(Command::Recovery(recovery)) => return recovery.run(),
-        Some(Command::HandOver(recovery)) => return hand_over::run(recovery),
-        Some(Command::Server(figures)) => return figures.run(),
-        Some(Command::Soak(soak)) => return soak.run(),
-        Some(Command::Calls(comparison)) => return comparison.run(),
-        None => {}
+impl Command {
+    fn run(&self) -> Result<(), BoxError> {
+        match self {
+            Self::Race(race) => race.run(),
+            Self::Latency(latency) => latency.run(),
+            Self::Scale(course) => course.scale(),
+            Self::Embedded(embedded) => embedded.run(),
+            Self::Contrast(size) => size.contrast(),
+            Self::Nexmark(nexmark) => nexmark.run(),
+            Self::Contestant(contestant) => contestant.run(),
+            Self::Recovery(recovery) => recovery.run(),
+            Self::HandOver(recovery) => hand_over::run(recovery),
+            Self::Server(figures) => figures.run(),
+            Self::Soak(soak) => soak.run(),
+            Self::Calls(comparison) => comparison.run(),
+        }
     }
-    println!(
-        "{:<14} {:>9} {:>8} {:>8} {:>14} {:>9} {:>9}  digest",
-        "workload", "input", "seconds", "cpu", "per cpu second", "peak MiB", "rows"
-    );
-    for &workload in &arguments.workloads {
-        let setup = Setup {
-            workload,
-            orders: arguments.orders.unwrap_or(workload.default_orders()),
-            threads: arguments.threads,
-            memory_bytes: usize::from(arguments.memory_mib) << 20,
-        };
-        let mut runs = (0..arguments.runs.get())
-            .map(|_| measure(&setup))
-            .collect::<Result<Vec<_>, _>>()?;
-        // The first, since checking an output leaves memory behind that a later run would be charged for.
-        let peak = runs[0]
-            .peak_mib
-            .map_or("-".to_owned(), |peak| peak.to_string());
-        runs.sort_by_key(|run| run.cpu);
-        let median = &runs[runs.len() / 2];
-        let name = name(workload);
-        let (seconds, cpu) = (median.elapsed.as_secs_f64(), median.cpu.as_secs_f64());
-        let rate = f64::from(setup.orders) / cpu;
-        let digest = &median.digest;
-        println!(
-            "{name:<14} {:>9} {seconds:>8.2} {cpu:>8.2} {rate:>14.0} {peak:>9} {:>9}  {:x}",
-            setup.orders, digest.rows, digest.sum
-        );
-    }
-    Ok(())
+}
+
+fn median<T>(runs: &[T], figure: impl Fn(&T) -> f64) -> f64 {
+    let mut figures: Vec<f64> = runs.iter().map(figure).collect();
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
 }
 
 /// How a choice is written on the command line.
@@ -117,7 +77,7 @@ fn name(choice: impl ValueEnum) -> String {
 }
 
 fn main() -> ExitCode {
-    match run(&Arguments::parse()) {
+    match Command::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");

@@ -57,12 +57,16 @@ pub(crate) struct Order {
     pub(crate) id: i32,
     pub(crate) customer: i32,
     pub(crate) amount: i32,
-    product: i32,
+    pub(crate) product: i32,
     region: &'static str,
     note: i64,
 }
 
 impl Order {
+    pub(crate) fn time_ms(&self) -> i64 {
+        START_MS + i64::from(self.id)
+    }
+
     pub(crate) fn to_json(&self) -> String {
         let Self {
             id,
@@ -120,10 +124,7 @@ pub(crate) fn append(
     let topic = Topic::<String, String>::new(TOPIC);
     let mut producer = Producer::new(log, "loader")?;
     for order in orders {
-        let (key, time_ms) = (
-            format!("c{}", order.customer),
-            START_MS + i64::from(order.id),
-        );
+        let (key, time_ms) = (format!("c{}", order.customer), order.time_ms());
         producer.send(&topic, &Record::new(key, order.to_json(), time_ms))?;
         if producer.pending_bytes() >= COMMIT_BYTES {
             producer.begin_commit(Vec::new())?;

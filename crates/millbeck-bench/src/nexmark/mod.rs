@@ -14,7 +14,7 @@ use millbeck_formats::{Field, Value};
 use millbeck_sql::{Engine, EngineOptions, Listener, RowSink};
 
 use self::events::Events;
-use crate::measure::process_cpu;
+use crate::usage::process_cpu;
 
 macro_rules! example {
     ($name:expr) => {

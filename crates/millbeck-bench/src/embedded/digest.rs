@@ -7,13 +7,13 @@ use millbeck::log::Log;
 use millbeck::{BoxError, Consumer};
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Digest {
-    pub(crate) rows: u64,
-    pub(crate) sum: u64,
+pub(super) struct Digest {
+    pub(super) rows: u64,
+    pub(super) sum: u64,
 }
 
 /// The checksum of a key and its fields, spelt as Java prints a sorted map.
-pub(crate) fn hash_row<'a>(key: &str, fields: impl IntoIterator<Item = (&'a str, i64)>) -> u32 {
+pub(super) fn hash_row<'a>(key: &str, fields: impl IntoIterator<Item = (&'a str, i64)>) -> u32 {
     let sorted: BTreeMap<_, _> = fields
         .into_iter()
         .map(|(name, value)| (name.to_lowercase(), value))
@@ -23,6 +23,16 @@ pub(crate) fn hash_row<'a>(key: &str, fields: impl IntoIterator<Item = (&'a str,
         .map(|(name, value)| format!("{name}={value}"))
         .collect();
     crc32c::crc32c(format!("{key}{{{}}}", fields.join(", ")).as_bytes())
+}
+
+/// A window's start follows its key as eight bytes, of which the first is zero.
+fn text_of(key: &[u8]) -> Result<String, BoxError> {
+    Ok(match key.split_last_chunk::<8>() {
+        Some((text, start @ [0, ..])) => {
+            format!("{}@{}", str::from_utf8(text)?, i64::from_be_bytes(*start))
+        }
+        _ => str::from_utf8(key)?.to_owned(),
+    })
 }
 
 impl FromIterator<u32> for Digest {
@@ -37,12 +47,12 @@ impl FromIterator<u32> for Digest {
 
 impl Digest {
     /// A table counts by each key's last value, and a stream by every record.
-    pub(crate) fn of_topic(log: &dyn Log, topic: &str, is_table: bool) -> Result<Self, BoxError> {
-        let mut consumer = Consumer::<String, String>::new(log, topic)?;
+    pub(super) fn of_topic(log: &dyn Log, topic: &str, is_table: bool) -> Result<Self, BoxError> {
+        let mut consumer = Consumer::<Vec<u8>, String>::new(log, topic)?;
         let (mut stream, mut table) = (Vec::new(), HashMap::new());
         while let Some(record) = consumer.poll()? {
             let fields: BTreeMap<&str, i64> = serde_json::from_str(&record.value)?;
-            let hash = hash_row(&record.key, fields);
+            let hash = hash_row(&text_of(&record.key)?, fields);
             if is_table {
                 table.insert(record.key, hash);
             } else {
