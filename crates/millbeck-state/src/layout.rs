@@ -5,7 +5,9 @@
 //! the sign bit flipped, so that their bytes sort as the numbers do.
 
 use std::borrow::Cow;
-use std::ops::{Bound, RangeInclusive};
+use std::ops::RangeInclusive;
+
+use smallvec::SmallVec;
 
 use crate::{Error, KeyRange, Result};
 
@@ -13,7 +15,11 @@ use crate::{Error, KeyRange, Result};
 pub const MAX_KEY_BYTES: usize = 65_000;
 
 const TIMES_BYTES: usize = 16;
+const SUFFIX_BYTES: usize = 2 + TIMES_BYTES;
 const MIN_SEGMENT_MS: i64 = 60_000;
+
+/// A stored key. A window of a UUID's text needs no allocation.
+pub(crate) type KeyBytes = SmallVec<[u8; 56]>;
 
 /// A span of time, in milliseconds since 1970.
 ///
@@ -51,25 +57,22 @@ pub enum WindowOrder {
 
 impl WindowOrder {
     /// Turns the plain key in `buffer[from..]` into the stored key of one of its windows.
+    #[inline]
     pub fn encode_key(self, buffer: &mut Vec<u8>, from: usize, window: Window) {
         if buffer[from..].contains(&0) {
-            for byte in buffer.split_off(from) {
-                buffer.push(byte);
-                if byte == 0 {
-                    buffer.push(0xff);
-                }
-            }
+            let key = escaped(&buffer[from..]);
+            buffer.truncate(from);
+            buffer.extend_from_slice(&key);
         }
         let (first, second) = match self {
             Self::Start => (window.start, window.end),
             Self::End => (window.end, window.start),
         };
-        buffer.extend_from_slice(&[0, 0]);
-        buffer.extend_from_slice(&sortable(first));
-        buffer.extend_from_slice(&sortable(second));
+        buffer.extend_from_slice(&suffix(first, second));
     }
 
     /// Splits a stored key into the plain key and the window.
+    #[inline]
     pub fn decode_key(self, stored: &[u8]) -> Result<(Cow<'_, [u8]>, Window)> {
         let (escaped, first, second) = split(stored)?;
         let window = match self {
@@ -97,17 +100,13 @@ impl WindowOrder {
     }
 
     /// The stored keys of those windows of `key` whose ordering bound lies in `times`.
+    #[inline]
     pub fn range_of(self, key: &[u8], times: RangeInclusive<i64>) -> KeyRange {
-        let bound = |start, end| {
-            let mut stored = key.to_vec();
-            Self::Start.encode_key(&mut stored, 0, Window { start, end });
-            Bound::Included(stored)
-        };
-        KeyRange::new(
-            bound(*times.start(), i64::MIN),
-            bound(*times.end(), i64::MAX),
-        )
-        .during(times)
+        let mut from = escaped(key);
+        let mut to = KeyBytes::from_slice(&from);
+        from.extend_from_slice(&suffix(*times.start(), i64::MIN));
+        to.extend_from_slice(&suffix(*times.end(), i64::MAX));
+        KeyRange::of_one_key(from, to).during(times)
     }
 }
 
@@ -144,8 +143,28 @@ impl Layout {
     }
 }
 
-fn sortable(time: i64) -> [u8; 8] {
-    (time ^ i64::MIN).to_be_bytes()
+#[inline]
+pub(crate) fn escaped(key: &[u8]) -> KeyBytes {
+    if !key.contains(&0) {
+        return KeyBytes::from_slice(key);
+    }
+    let escape = |&byte| [Some(byte), (byte == 0).then_some(0xff)];
+    key.iter().flat_map(escape).flatten().collect()
+}
+
+/// What follows the escaped key.
+#[inline]
+fn suffix(first: i64, second: i64) -> [u8; SUFFIX_BYTES] {
+    let mut bytes = [0; SUFFIX_BYTES];
+    bytes[2..10].copy_from_slice(&(first ^ i64::MIN).to_be_bytes());
+    bytes[10..].copy_from_slice(&(second ^ i64::MIN).to_be_bytes());
+    bytes
+}
+
+/// The escaped key of a stored one.
+#[inline]
+pub(crate) fn without_window(stored: &[u8]) -> &[u8] {
+    &stored[..stored.len().saturating_sub(SUFFIX_BYTES)]
 }
 
 #[inline]

@@ -146,6 +146,15 @@ impl BatchCursor {
             .decode(&mut &self.batch.bytes[self.last_record_bytes..])
     }
 
+    /// The records that [`BatchCursor::next_record`] has yet to give.
+    #[inline]
+    pub fn remaining(&self) -> Records<'_> {
+        Records {
+            walk: self.walk.clone(),
+            unread: &self.batch.bytes[self.read_bytes..],
+        }
+    }
+
     /// Goes back to before the first record.
     pub fn restart(&mut self) {
         *self = Self::new(self.batch.clone());

@@ -1,9 +1,11 @@
-//! Decoded rows in memory, found by hash and, once somebody scans, in key order.
+//! Decoded rows in memory, found by hash and, once somebody scans, in key order or by their plain key.
 //!
 //! Entries sit in one vector, so a slot number names an entry until the next [`Cache::retain`].
 
 mod key;
 mod packed;
+mod prefetch;
+mod runs;
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -13,6 +15,9 @@ use hashbrown::HashTable;
 use key::Key;
 pub(crate) use key::key_prefix;
 pub(crate) use packed::{MAX_PACKED_BYTES, Packed, PackedRow, Place};
+use prefetch::prefetch_buckets;
+pub(crate) use prefetch::{WORTH_PREFETCHING, prefetch};
+use runs::Runs;
 
 use crate::Stamped;
 
@@ -22,6 +27,8 @@ pub(crate) const ALLOCATION_BYTES: usize = 16;
 const ORDERED_ENTRY_BYTES: usize = 64;
 
 pub(crate) type Slot = u32;
+
+pub(crate) type Bounds<'a> = (Bound<&'a [u8]>, Bound<&'a [u8]>);
 
 /// An index into a list of changes that no list is long enough to have.
 pub(crate) const NO_CHANGE: u32 = u32::MAX;
@@ -73,6 +80,8 @@ pub(crate) struct Cache<V> {
     by_hash: HashTable<(u32, Slot)>,
     /// Built by the first scan, since most stores are never scanned.
     by_key: Option<BTreeMap<Key, Slot>>,
+    /// Built by the first scan of one key's windows.
+    runs: Option<Runs>,
     heap_bytes: usize,
 }
 
@@ -88,6 +97,32 @@ fn hash_table_bytes<T>(count: usize) -> usize {
     usize::from(count > 0) * (count * 8 / 7).next_power_of_two() * (size_of::<T>() + 1)
 }
 
+/// The part of a list in key order that lies within bounds.
+#[inline]
+fn within<'a>(
+    sorted: &'a [u32],
+    (from, to): Bounds<'_>,
+    key: impl Fn(u32) -> &'a [u8],
+) -> &'a [u32] {
+    let rest = &sorted[sorted.partition_point(|&item| match from {
+        Bound::Included(from) => key(item) < from,
+        Bound::Excluded(from) => key(item) <= from,
+        Bound::Unbounded => false,
+    })..];
+    let is_within = |&item: &u32| match to {
+        Bound::Included(to) => key(item) <= to,
+        Bound::Excluded(to) => key(item) < to,
+        Bound::Unbounded => true,
+    };
+    // Most ranges are short, so the end is looked for near the start.
+    let mut reach = 1;
+    while rest.get(reach - 1).is_some_and(is_within) {
+        reach *= 2;
+    }
+    let (known, doubtful) = rest[..rest.len().min(reach - 1)].split_at(reach / 2);
+    &rest[..known.len() + doubtful.partition_point(is_within)]
+}
+
 impl<V> Cache<V> {
     pub(crate) fn new() -> Self {
         Self {
@@ -96,6 +131,7 @@ impl<V> Cache<V> {
             hasher: foldhash::fast::RandomState::default(),
             by_hash: HashTable::new(),
             by_key: None,
+            runs: None,
             heap_bytes: 0,
         }
     }
@@ -137,9 +173,15 @@ impl<V> Cache<V> {
         if let Some(by_key) = &mut self.by_key {
             by_key.insert(key.clone(), slot);
         }
+        if let Some(runs) = &mut self.runs {
+            runs.insert(&self.entries, slot);
+        }
     }
 
     pub(crate) fn remove(&mut self, slot: Slot) {
+        if let Some(runs) = &mut self.runs {
+            runs.remove(&self.entries, slot);
+        }
         let entry = std::mem::replace(&mut self[slot], Entry::new(&[], true));
         let hash = widen(self.hash(&entry.key));
         let found = self.by_hash.find_entry(hash, |&(_, other)| other == slot);
@@ -165,7 +207,7 @@ impl<V> Cache<V> {
             .retain_mut(|entry| !entry.vacant && keep(entry));
         self.entries.shrink_to_fit();
         self.vacant = Vec::new();
-        self.by_key = None;
+        (self.by_key, self.runs) = (None, None);
         self.by_hash = HashTable::with_capacity(self.entries.len());
         self.heap_bytes = self.entries.iter().map(Entry::heap_bytes).sum();
         for slot in 0..self.entries.len() {
@@ -192,12 +234,45 @@ impl<V> Cache<V> {
         }
     }
 
-    pub(crate) fn range(
-        &self,
-        bounds: (Bound<&[u8]>, Bound<&[u8]>),
-    ) -> impl DoubleEndedIterator<Item = Slot> {
+    pub(crate) fn range(&self, bounds: Bounds<'_>) -> impl DoubleEndedIterator<Item = Slot> {
         let by_key = self.by_key.as_ref().expect("the cache is kept in order");
         by_key.range::<[u8], _>(bounds).map(|(_, &slot)| slot)
+    }
+
+    /// Must be called before [`Cache::windows_beside`].
+    #[inline]
+    pub(crate) fn keep_runs(&mut self) {
+        if self.runs.is_none() {
+            let mut runs = Runs::default();
+            self.slots()
+                .for_each(|slot| runs.insert(&self.entries, slot));
+            self.runs = Some(runs);
+        }
+    }
+
+    /// As [`Cache::range`], among the windows of the plain key that `stored` has.
+    #[inline]
+    pub(crate) fn windows_beside(&self, stored: &[u8], bounds: Bounds<'_>) -> &[Slot] {
+        let runs = self.runs.as_ref().expect("the cache keeps runs");
+        let slots = runs.beside(&self.entries, stored);
+        within(slots, bounds, |slot| &self[slot].key)
+    }
+
+    pub(crate) fn has_runs(&self) -> bool {
+        self.runs.is_some()
+    }
+
+    /// Prepares for lookups of these keys or, if it keeps runs, of their windows.
+    pub(crate) fn prefetch(&self, keys: &[&[u8]]) {
+        if let Some(runs) = &self.runs {
+            return runs.prefetch(&self.entries, keys);
+        }
+        let hashes = keys.iter().map(|key| widen(self.hash(key)));
+        prefetch_buckets(&self.by_hash, hashes, |hash, &(other, slot)| {
+            if widen(other) == hash {
+                prefetch(&self[slot]);
+            }
+        });
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
@@ -208,6 +283,7 @@ impl<V> Cache<V> {
                 .by_key
                 .as_ref()
                 .map_or(0, |by_key| by_key.len() * ORDERED_ENTRY_BYTES)
+            + self.runs.as_ref().map_or(0, Runs::memory_bytes)
             + self.heap_bytes
     }
 }

@@ -7,11 +7,11 @@
 //! A record is its flags, two lengths as varints, the key and the row, padded to a multiple of [`UNIT`].
 
 use std::hash::BuildHasher;
-use std::ops::{Bound, Range};
+use std::ops::Range;
 
 use hashbrown::HashTable;
 
-use super::{hash_table_bytes, key_prefix};
+use super::{Bounds, hash_table_bytes, key_prefix, prefetch, prefetch_buckets, within};
 
 const UNIT: usize = 4;
 /// Holes up to this size are filled again. Larger ones wait for the next sweep.
@@ -101,6 +101,10 @@ impl Packed {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.by_hash.is_empty()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.by_hash.len()
     }
 
     #[inline]
@@ -258,28 +262,20 @@ impl Packed {
 
     pub(crate) fn range(
         &self,
-        (from, to): (Bound<&[u8]>, Bound<&[u8]>),
+        bounds: Bounds<'_>,
     ) -> impl DoubleEndedIterator<Item = PackedRow<'_>> {
         let by_key = self.by_key.as_ref().expect("the rows are kept in order");
-        let key = |place: &Place| key_at(&self.bytes, *place);
-        let rest = &by_key[by_key.partition_point(|place| match from {
-            Bound::Included(from) => key(place) < from,
-            Bound::Excluded(from) => key(place) <= from,
-            Bound::Unbounded => false,
-        })..];
-        let is_within = |place: &Place| match to {
-            Bound::Included(to) => key(place) <= to,
-            Bound::Excluded(to) => key(place) < to,
-            Bound::Unbounded => true,
-        };
-        // Most ranges are short, so the end is looked for near the start.
-        let mut reach = 1;
-        while rest.get(reach - 1).is_some_and(is_within) {
-            reach *= 2;
-        }
-        let count = rest[..rest.len().min(reach - 1)].partition_point(is_within);
-        let places = rest[..count].iter().filter(|&&at| !self.is_hole(at));
-        places.map(|&place| self.row(place))
+        let places = within(by_key, bounds, |place| key_at(&self.bytes, place)).iter();
+        (places.filter(|&&place| !self.is_hole(place))).map(|&place| self.row(place))
+    }
+
+    /// Prepares for lookups of these keys.
+    pub(crate) fn prefetch(&self, keys: &[&[u8]]) {
+        let hashes = keys.iter().map(|key| self.hasher.hash_one(key));
+        prefetch_buckets(&self.by_hash, hashes, |_, &place| {
+            let record = &self.bytes[place as usize * UNIT..];
+            record.first_chunk::<64>().into_iter().for_each(prefetch);
+        });
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {

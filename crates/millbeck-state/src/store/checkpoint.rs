@@ -79,10 +79,10 @@ impl<V: Clone> Store<V> {
             if !(0..=MAX_ROWS).contains(&rows) {
                 return Err(Error::Unreadable("a store's checkpoint"));
             }
-            let mut segment = Segment::new(first_offset);
+            let mut segment = Segment::new(self.config.layout, first_offset);
             (segment.reopened, segment.rows) = (true, rows.cast_unsigned());
             segment.tree = Some(disk.tree(&self.config.tree_name(id))?);
-            segment.complete = false;
+            (segment.complete, segment.newest_cold) = (false, i64::MAX);
             segment.cold_from = (self.config.layout != Layout::KeyValue).then(|| vec![0]);
             self.segments.insert(id, segment);
         }

@@ -5,10 +5,10 @@
 
 use super::segment::Segment;
 use super::{
-    Change, Clocks, Stamped, Store, StoreStats, Version, remove_store, value_bytes, warm_ahead,
+    Change, Clocks, Stamped, Store, StoreStats, Version, prefetch_ahead, remove_store, value_bytes,
 };
-use crate::cache::NO_CHANGE;
-use crate::{Error, Result};
+use crate::cache::{NO_CHANGE, WORTH_PREFETCHING};
+use crate::{Error, Layout, Result};
 
 const CLOCK_TAG: u8 = 0;
 const ROW_TAG: u8 = 1;
@@ -65,6 +65,14 @@ pub trait Durable {
         Ok(())
     }
 
+    /// Whether [`prefetch`](Self::prefetch) would gain anything.
+    fn is_worth_prefetching(&self) -> bool {
+        false
+    }
+
+    /// Learns which keys may be looked up next, so as to wait for their memory all at once.
+    fn prefetch(&self, _keys: &[&[u8]]) {}
+
     /// The memory in use.
     fn memory_bytes(&self) -> usize;
 
@@ -118,7 +126,7 @@ impl<V: Clone> Durable for Store<V> {
         let oldest_visible = self.oldest_visible(Version::Current);
         let (mut key, mut value) = (vec![ROW_TAG], Vec::new());
         for (index, change) in self.sealed.iter().enumerate() {
-            warm_ahead(&self.segments, &self.sealed, index);
+            prefetch_ahead(&self.segments, &self.sealed, index);
             let Some(slot) = change.slot else { continue };
             let segment = self.segments.get_mut(&change.segment);
             let segment = segment.expect("a segment with changes is not dropped");
@@ -205,6 +213,19 @@ impl<V: Clone> Durable for Store<V> {
         }
     }
 
+    fn is_worth_prefetching(&self) -> bool {
+        self.segments_to_prefetch().next().is_some()
+    }
+
+    fn prefetch(&self, keys: &[&[u8]]) {
+        for segment in self.segments_to_prefetch() {
+            segment.cache.prefetch(keys);
+            if segment.layout == Layout::KeyValue && !segment.packed.is_empty() {
+                segment.packed.prefetch(keys);
+            }
+        }
+    }
+
     fn memory_bytes(&self) -> usize {
         let changes = self.open.len().max(self.most_changes) + self.most_changes;
         let cached = self
@@ -224,6 +245,14 @@ impl<V: Clone> Durable for Store<V> {
 }
 
 impl<V: Clone> Store<V> {
+    /// A window's stored key is not known ahead, so only its run can be. Most are in the last segments.
+    fn segments_to_prefetch(&self) -> impl Iterator<Item = &Segment<V>> {
+        self.segments.values().rev().take(2).filter(|segment| {
+            (segment.layout == Layout::KeyValue || segment.cache.has_runs())
+                && segment.cache.len() + segment.packed.len() >= WORTH_PREFETCHING
+        })
+    }
+
     fn change_bytes(&self) -> usize {
         size_of::<Change<V>>() + self.typical_value_bytes
     }
@@ -235,7 +264,7 @@ impl<V: Clone> Store<V> {
         let segment = self
             .segments
             .entry(id)
-            .or_insert_with(|| Segment::new(offset));
+            .or_insert_with(|| Segment::new(self.config.layout, offset));
         let slot = segment.find(key, &*self.codec)?;
         segment.count_restored(key, slot, record.value.is_some())?;
         let slot = slot.unwrap_or_else(|| {

@@ -2,8 +2,8 @@
 
 use super::segment::{Segment, decode_row, encode_row};
 use super::{Durable, Store, ValueCodec, value_bytes};
-use crate::Result;
 use crate::cache::{Entry, MAX_PACKED_BYTES, PackedRow, Slot};
+use crate::{Layout, Result};
 
 impl<V: Clone> Store<V> {
     pub(super) fn make_room(&mut self) -> Result<()> {
@@ -29,12 +29,15 @@ impl<V: Clone> Store<V> {
 }
 
 impl<V> Segment<V> {
-    /// Packs at least half of the cache. Rows that have been used again are the last to go.
+    /// Packs at least half of the cache. The newest windows are the last to go, and then the rows that
+    /// have been used again.
     fn pack(&mut self, codec: &dyn ValueCodec<V>) -> Result<()> {
-        let (packed, mut room) = (&mut self.packed, self.cache.len() / 2);
+        let (middle_time, newer) = self.middle_time()?;
+        let (packed, mut room) = (&mut self.packed, self.cache.len() / 2 - newer);
         let (mut stored, mut outcome) = (Vec::new(), Ok(()));
         packed.reserve(self.cache.len());
         let mut pack = |entry: &Entry<V>| {
+            self.newest_cold = self.newest_cold.max(self.layout.time_of(&entry.key)?);
             stored.clear();
             if let Some(row) = &entry.row {
                 encode_row(row, codec, &mut stored)?;
@@ -51,7 +54,11 @@ impl<V> Segment<V> {
             Ok(())
         };
         self.cache.retain(|entry| {
-            if std::mem::take(&mut entry.reused) && room > 0 {
+            let is_reused = std::mem::take(&mut entry.reused);
+            if (self.layout.time_of(&entry.key)).is_ok_and(|time| time > middle_time) {
+                return true;
+            }
+            if is_reused && room > 0 {
                 room -= 1;
                 return true;
             }
@@ -63,6 +70,17 @@ impl<V> Segment<V> {
         self.packed.tidy();
         self.cold_from = None;
         outcome
+    }
+
+    /// The median time of the cache's windows, and how many are later.
+    fn middle_time(&self) -> Result<(i64, usize)> {
+        if self.layout == Layout::KeyValue || self.cache.len() == 0 {
+            return Ok((i64::MAX, 0));
+        }
+        let time_of = |slot| self.layout.time_of(&self.cache[slot].key);
+        let mut times = (self.cache.slots().map(time_of)).collect::<Result<Vec<_>>>()?;
+        let (_, &mut middle, rest) = times.select_nth_unstable(self.cache.len() / 2);
+        Ok((middle, rest.iter().filter(|&&time| time > middle).count()))
     }
 
     /// Moves a key's row back into the cache, if it is packed.

@@ -22,7 +22,7 @@ pub use scan::{Direction, KeyRange};
 use segment::Segment;
 pub use stats::StoreStats;
 
-use crate::cache::{ALLOCATION_BYTES, Entry, NO_CHANGE, Slot};
+use crate::cache::{ALLOCATION_BYTES, Entry, NO_CHANGE, Slot, prefetch};
 use crate::{BoxError, Disk, Error, Layout, MAX_KEY_BYTES, Result};
 
 /// A value with the timestamp of the record that made it.
@@ -202,7 +202,7 @@ impl<V: Clone> Store<V> {
         let segment = self
             .segments
             .entry(id)
-            .or_insert_with(|| Segment::new(self.committed_offset));
+            .or_insert_with(|| Segment::new(self.config.layout, self.committed_offset));
         let slot = segment.load(key, &*self.codec)?.unwrap_or_else(|| {
             let slot = segment.cache.insert(key);
             segment.cache.charge(slot, self.typical_value_bytes);
@@ -252,7 +252,7 @@ impl<V: Clone> Store<V> {
     /// A change since the last seal, in the order of first writes, unless it came to nothing.
     pub fn change(&self, index: usize) -> Option<ChangeRef<'_, V>> {
         let change = self.open.get(index)?;
-        warm_ahead(&self.segments, &self.open, index);
+        prefetch_ahead(&self.segments, &self.open, index);
         let entry = &self.segments[&change.segment].cache[change.slot?];
         let (old, new) = (change.before.as_ref(), entry.row.as_ref());
         (old.is_some() || new.is_some()).then_some(ChangeRef {
@@ -293,22 +293,14 @@ impl<V: Clone> Store<V> {
     }
 }
 
-/// Brings the entries of the next few changes into the processor's cache, now and then.
-///
-/// Changes point all over a large cache. Walking them misses once for each, and waits each time; in
-/// this tight loop the misses overlap.
+/// Changes point all over a large cache, so whoever walks them asks for a later one's entry.
 #[inline]
-fn warm_ahead<V>(segments: &BTreeMap<i64, Segment<V>>, changes: &[Change<V>], index: usize) {
-    const CHANGES: usize = 32;
-    if !index.is_multiple_of(CHANGES) {
-        return;
-    }
-    for change in changes[index..].iter().take(CHANGES) {
-        if let (Some(slot), Some(segment)) = (change.slot, segments.get(&change.segment)) {
-            let entry = &segment.cache[slot];
-            let timestamp = entry.row.as_ref().map(|row| row.timestamp);
-            std::hint::black_box((entry.key.len(), timestamp, entry.open_change));
-        }
+fn prefetch_ahead<V>(segments: &BTreeMap<i64, Segment<V>>, changes: &[Change<V>], index: usize) {
+    const DISTANCE: usize = 8;
+    if let Some(change) = changes.get(index + DISTANCE)
+        && let (Some(slot), Some(segment)) = (change.slot, segments.get(&change.segment))
+    {
+        prefetch(&segment.cache[slot]);
     }
 }
 

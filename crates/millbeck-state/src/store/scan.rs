@@ -5,6 +5,8 @@ use std::ops::{Bound, ControlFlow, RangeInclusive};
 
 use super::segment::{Segment, decode_row};
 use super::{Stamped, Store, Version};
+use crate::cache::{Bounds, Slot};
+use crate::layout::KeyBytes;
 use crate::{Result, TreeRows};
 
 /// Which way a scan goes.
@@ -45,8 +47,10 @@ impl Direction {
 /// The rows that a scan visits.
 #[derive(Debug, Clone)]
 pub struct KeyRange {
-    from: Bound<Vec<u8>>,
-    to: Bound<Vec<u8>>,
+    from: Bound<KeyBytes>,
+    to: Bound<KeyBytes>,
+    /// Both bounds are windows of the same plain key.
+    is_of_one_key: bool,
     times: RangeInclusive<i64>,
     direction: Direction,
     after: Option<Vec<u8>>,
@@ -55,9 +59,20 @@ pub struct KeyRange {
 impl KeyRange {
     /// The stored keys between two bounds. Bounds that cross hold nothing.
     pub fn new(from: Bound<Vec<u8>>, to: Bound<Vec<u8>>) -> Self {
+        Self::between(from.map(Into::into), to.map(Into::into), false)
+    }
+
+    #[inline]
+    pub(crate) fn of_one_key(first: KeyBytes, last: KeyBytes) -> Self {
+        Self::between(Bound::Included(first), Bound::Included(last), true)
+    }
+
+    #[inline]
+    fn between(from: Bound<KeyBytes>, to: Bound<KeyBytes>, is_of_one_key: bool) -> Self {
         Self {
             from,
             to,
+            is_of_one_key,
             times: i64::MIN..=i64::MAX,
             direction: Direction::Forward,
             after: None,
@@ -77,6 +92,7 @@ impl KeyRange {
     }
 
     /// Only windows whose ordering bound lies in `times`.
+    #[inline]
     pub fn during(self, times: RangeInclusive<i64>) -> Self {
         Self { times, ..self }
     }
@@ -95,9 +111,10 @@ impl KeyRange {
     }
 
     /// The bounds within one segment, unless they hold nothing.
+    #[inline]
     fn bounds(&self, resuming: bool) -> Option<Bounds<'_>> {
-        let mut from = self.from.as_ref().map(Vec::as_slice);
-        let mut to = self.to.as_ref().map(Vec::as_slice);
+        let mut from = self.from.as_ref().map(KeyBytes::as_slice);
+        let mut to = self.to.as_ref().map(KeyBytes::as_slice);
         match (self.after.as_deref().filter(|_| resuming), self.direction) {
             (Some(key), Direction::Forward) => from = Bound::Excluded(key),
             (Some(key), Direction::Backward) => to = Bound::Excluded(key),
@@ -115,7 +132,14 @@ impl KeyRange {
     }
 }
 
-type Bounds<'a> = (Bound<&'a [u8]>, Bound<&'a [u8]>);
+/// A scan's way through one segment.
+struct Pass<'a> {
+    id: i64,
+    bounds: Bounds<'a>,
+    direction: Direction,
+    version: Version,
+    reaches_cold: bool,
+}
 
 type Visitor<'a, V> = dyn FnMut(&[u8], &Stamped<V>) -> Result<ControlFlow<()>> + 'a;
 
@@ -161,12 +185,28 @@ impl<V: Clone> Store<V> {
                 if version == Version::Current {
                     segment.warm(&*self.codec)?;
                 }
-                segment.cache.keep_in_order();
-                segment.packed.keep_in_order();
-                if self
-                    .scan_segment(id, bounds, range.direction, version, &mut visit)?
-                    .is_break()
-                {
+                let pass = Pass {
+                    id,
+                    bounds,
+                    direction: range.direction,
+                    version,
+                    reaches_cold: *times.start() <= segment.newest_cold,
+                };
+                if pass.reaches_cold {
+                    segment.packed.keep_in_order();
+                }
+                let flow = match &range.from {
+                    Bound::Included(first) if range.is_of_one_key => {
+                        segment.cache.keep_runs();
+                        let slots = self.segments[&id].cache.windows_beside(first, bounds);
+                        self.merge(&pass, slots.iter().copied(), &mut visit)?
+                    }
+                    _ => {
+                        segment.cache.keep_in_order();
+                        self.merge(&pass, self.segments[&id].cache.range(bounds), &mut visit)?
+                    }
+                };
+                if flow.is_break() {
                     break;
                 }
             }
@@ -174,17 +214,16 @@ impl<V: Clone> Store<V> {
         Ok(())
     }
 
-    fn scan_segment(
+    /// Visits the cache's `slots`, and between them the rows that are not in the cache.
+    fn merge(
         &self,
-        id: i64,
-        bounds: Bounds<'_>,
-        direction: Direction,
-        version: Version,
+        pass: &Pass<'_>,
+        mut slots: impl DoubleEndedIterator<Item = Slot>,
         visit: &mut Visitor<'_, V>,
     ) -> Result<ControlFlow<()>> {
-        let segment = &self.segments[&id];
-        let mut slots = segment.cache.range(bounds);
-        let mut rows = segment.undecoded(bounds, direction);
+        let (segment, direction) = (&self.segments[&pass.id], pass.direction);
+        let cold = || segment.undecoded(pass.bounds, direction);
+        let mut rows = pass.reaches_cold.then(cold).flatten();
         let mut next_row = || rows.as_mut().and_then(Iterator::next).transpose();
         let (mut cached, mut stored) = (direction.next(&mut slots), next_row()?);
         loop {
@@ -198,7 +237,7 @@ impl<V: Clone> Store<V> {
                 (Some(slot), _) => {
                     cached = direction.next(&mut slots);
                     let entry = &segment.cache[slot];
-                    self.row(id, slot, entry, version)
+                    self.row(pass.id, slot, entry, pass.version)
                         .map(|row| visit(&entry.key, row))
                 }
                 (None, Some((key, row))) => Some(visit(key, &decode_row(row, &*self.codec)?)),

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Stamped, ValueCodec, value_bytes};
 use crate::cache::{Cache, Packed, Slot};
-use crate::{Error, MAX_KEY_BYTES, Result, Tree};
+use crate::{Error, Layout, MAX_KEY_BYTES, Result, Tree};
 
 /// A tail's first records are counted exactly, by reading the disk.
 const EXACTLY_COUNTED: u64 = 4096;
@@ -12,6 +12,7 @@ const EXACTLY_COUNTED: u64 = 4096;
 const SAMPLE_INTERVAL: u64 = 64;
 
 pub(super) struct Segment<V> {
+    pub(super) layout: Layout,
     pub(super) cache: Cache<V>,
     pub(super) packed: Packed,
     /// Made by the first checkpoint that has rows for it. A replay of old data passes through
@@ -19,6 +20,9 @@ pub(super) struct Segment<V> {
     pub(super) tree: Option<Box<dyn Tree>>,
     /// Every row is in memory, so neither a miss nor a scan needs the tree.
     pub(super) complete: bool,
+    /// Every window that is later than this is in the cache. So work at the front of time stays in
+    /// memory, however much has been evicted behind it.
+    pub(super) newest_cold: i64,
     /// Set while it is being loaded in full: the cache has every row below this key.
     pub(super) cold_from: Option<Vec<u8>>,
     /// None of its rows is in the changelog before this.
@@ -35,12 +39,14 @@ pub(super) struct Segment<V> {
 }
 
 impl<V> Segment<V> {
-    pub(super) fn new(first_offset: i64) -> Self {
+    pub(super) fn new(layout: Layout, first_offset: i64) -> Self {
         Self {
+            layout,
             cache: Cache::new(),
             packed: Packed::default(),
             tree: None,
             complete: true,
+            newest_cold: i64::MIN,
             cold_from: None,
             first_offset,
             reopened: false,
@@ -92,6 +98,11 @@ impl<V> Segment<V> {
         self.tree.as_deref().filter(|_| !self.complete)
     }
 
+    #[inline]
+    fn may_be_cold(&self, key: &[u8]) -> Result<bool> {
+        Ok(self.layout.time_of(key)? <= self.newest_cold)
+    }
+
     /// Finds a key's entry, if its row is in memory.
     #[inline]
     pub(super) fn find(&mut self, key: &[u8], codec: &dyn ValueCodec<V>) -> Result<Option<Slot>> {
@@ -100,7 +111,7 @@ impl<V> Segment<V> {
                 self.cache[slot].reused = true;
                 Ok(Some(slot))
             }
-            None if self.packed.is_empty() => Ok(None),
+            None if self.packed.is_empty() || !self.may_be_cold(key)? => Ok(None),
             None => self.unpack(key, codec),
         }
     }
@@ -112,7 +123,8 @@ impl<V> Segment<V> {
         if let Some(slot) = self.find(key, codec)? {
             return Ok(Some(slot));
         }
-        let Some(tree) = self.uncached().filter(|_| key.len() <= MAX_KEY_BYTES) else {
+        let may_be_there = key.len() <= MAX_KEY_BYTES && self.may_be_cold(key)?;
+        let Some(tree) = self.uncached().filter(|_| may_be_there) else {
             return Ok(None);
         };
         let stored = tree.get(key)?;

@@ -31,7 +31,7 @@ impl<V> Segment<V> {
                 (self.cache[slot].row, self.cache[slot].on_disk) = (Some(row), true);
             }
         }
-        self.complete = true;
+        (self.complete, self.newest_cold) = (true, i64::MIN);
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use std::task::Waker;
 use millbeck_log::{Offset, Position, Transaction};
 
 use super::key_check::KeyCheck;
+use super::lookahead::Lookahead;
 use super::lost_input::LostInput;
 use super::metadata::{self, Skips};
 use super::patience::Patience;
@@ -42,6 +43,8 @@ pub(super) struct Input {
     pub(super) time: i64,
     /// The timestamp and offset of the record that waits in the source.
     pub(super) staged: Option<(i64, Offset)>,
+    /// The last record that the stores have been told of.
+    pub(super) announced: Offset,
     /// When to decode again the record that its codec was not ready for.
     pub(super) retry_at_ms: Option<i64>,
     pub(super) sealed_position: Offset,
@@ -198,7 +201,7 @@ impl Inputs {
     }
 
     /// Processes a slice of records, least timestamp first. Returns whether there were any.
-    pub(super) fn process(&mut self, context: &mut Context) -> Result<bool> {
+    pub(super) fn process(&mut self, context: &mut Context, lookahead: &Lookahead) -> Result<bool> {
         for done in 0..SLICE_RECORDS {
             let Some(input) = self.next_in_turn().filter(|_| !context.unfinished) else {
                 return Ok(done > 0);
@@ -211,6 +214,12 @@ impl Inputs {
             };
             if !context.admits(time)? {
                 return Ok(done > 0 || context.unfinished);
+            }
+            if lookahead.is_needed() && offset >= input.announced {
+                let batch = input.cursor.last_batch();
+                input.announced = batch
+                    .and_then(|it| lookahead.announce(it))
+                    .unwrap_or(offset);
             }
             input.staged = None;
             input.time = input.time.max(timestamp);

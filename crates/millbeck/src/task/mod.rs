@@ -11,6 +11,7 @@ mod inputs;
 mod kept;
 mod key_check;
 mod logged_store;
+mod lookahead;
 mod lost_input;
 mod memory;
 mod metadata;
@@ -38,6 +39,7 @@ use callers::Callers;
 use idle::Idle;
 use inputs::Inputs;
 use kept::KeptStore;
+use lookahead::Lookahead;
 pub(crate) use metadata::{Aside, Skips};
 use millbeck_log::{Position, Receipt, TaskId, TopicPartition, Transaction};
 use millbeck_state::Share;
@@ -261,7 +263,8 @@ impl Task {
         worked |= self.callers.drive(context, &self.waker)?;
         worked |= self.processors.punctuate(context)?;
         let first_timestamp = context.tally.first_timestamp.or(self.inputs.least_staged());
-        if self.inputs.process(context)? {
+        let lookahead = Lookahead::for_stores(self.stores.iter().map(|store| store.kept()));
+        if self.inputs.process(context, &lookahead)? {
             context.tally.first_timestamp = first_timestamp;
             worked = true;
         }

@@ -221,6 +221,7 @@ fn open_inputs(
             is_marked: !writers.is_empty(),
             time,
             staged: None,
+            announced: 0,
             retry_at_ms: None,
             sealed_position: position.offset,
             committed_position: position.offset,

@@ -30,12 +30,15 @@ pub(crate) struct Publisher<R> {
     room: usize,
     may_have_bookmarks: bool,
     response: Vec<u8>,
+    entry: Vec<u8>,
 }
 
 /// What the keys of all subscriptions to `target` start with.
-fn prefix_of(target: &[u8]) -> Vec<u8> {
-    let length = target.len() as u32;
-    [&[SUBSCRIPTION], &length.to_be_bytes()[..], target].concat()
+fn write_prefix(target: &[u8], entry: &mut Vec<u8>) {
+    entry.clear();
+    entry.push(SUBSCRIPTION);
+    entry.extend_from_slice(&(target.len() as u32).to_be_bytes());
+    entry.extend_from_slice(target);
 }
 
 fn bookmark_of(target: &[u8]) -> Vec<u8> {
@@ -52,6 +55,7 @@ impl<R: Data> Publisher<R> {
             room: BURST_ENTRIES,
             may_have_bookmarks: true,
             response: Vec::new(),
+            entry: Vec::new(),
         };
         let publisher = wiring.add_hooks(publisher);
         let (shared, mut buffer) = (publisher.clone(), Vec::new());
@@ -73,10 +77,11 @@ impl<R: Data> Publisher<R> {
 
     fn subscribe(&mut self, context: &mut Context, record: Record<Vec<u8>, Vec<u8>>) -> Result<()> {
         let subscription = Subscription::decode(&record.value)?;
-        let mut entry = prefix_of(&record.key);
+        let entry = &mut self.entry;
+        write_prefix(&record.key, entry);
         entry.extend_from_slice(subscription.key);
         if subscription.request == Request::Cancel {
-            self.subscriptions.borrow_mut().put(&entry, None)?;
+            self.subscriptions.borrow_mut().put(entry, None)?;
             return Ok(());
         }
         let mut rows = self.rows.borrow_mut();
@@ -90,8 +95,8 @@ impl<R: Data> Publisher<R> {
         let (value, timestamp) = (record.value, record.timestamp);
         let mut subscriptions = self.subscriptions.borrow_mut();
         // One that has not changed need not be logged again.
-        if subscriptions.get(&entry)?.map(|row| &row.value) != Some(&value) {
-            subscriptions.put(&entry, Some(Stamped { value, timestamp }))?;
+        if subscriptions.get(entry)?.map(|row| &row.value) != Some(&value) {
+            subscriptions.put(entry, Some(Stamped { value, timestamp }))?;
         }
         Ok(())
     }
@@ -106,23 +111,25 @@ impl<R: Data> Publisher<R> {
         let row = row.filter(|row| !row.is_null());
         let row = row.map(|value| Stamped { value, timestamp });
         self.rows.borrow_mut().put(target, row)?;
-        self.publish(context, target, timestamp, prefix_of(target))
+        self.publish(context, target, timestamp, None)
     }
 
-    /// Tells the subscribers of `target` of its row, from the entry `from` on, while there is room.
+    /// Tells the subscribers of `target` of its row, from the entry `from` or else the first, while there is room.
     fn publish(
         &mut self,
         context: &mut Context,
         target: &[u8],
         timestamp: i64,
-        from: Vec<u8>,
+        from: Option<Vec<u8>>,
     ) -> Result<()> {
         encode_response(self.rows.borrow_mut().get(target)?, &mut self.response)?;
-        let (prefix, mut rest, mut outcome) = (prefix_of(target), None, Ok(()));
+        write_prefix(target, &mut self.entry);
+        let (prefix, mut rest, mut outcome) = (&self.entry, None, Ok(()));
+        let from = from.unwrap_or_else(|| prefix.clone());
         let mut subscriptions = self.subscriptions.borrow_mut();
         let range = KeyRange::new(Bound::Included(from), Bound::Unbounded);
         subscriptions.scan(&range, Version::Current, |entry, row| {
-            if !entry.starts_with(&prefix) || outcome.is_err() {
+            if !entry.starts_with(prefix) || outcome.is_err() {
                 return ControlFlow::Break(());
             }
             if self.room == 0 {
@@ -164,7 +171,7 @@ impl<R: Data> Hooks for Publisher<R> {
         while self.may_have_bookmarks && self.room > 0 {
             match self.first_bookmark()? {
                 Some((target, bookmark)) => {
-                    self.publish(context, &target, bookmark.timestamp, bookmark.value)?;
+                    self.publish(context, &target, bookmark.timestamp, Some(bookmark.value))?;
                 }
                 None => self.may_have_bookmarks = false,
             }
