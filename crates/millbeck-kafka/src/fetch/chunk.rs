@@ -5,6 +5,7 @@ use bytes::Bytes;
 use millbeck_log::{Batch, Offset, WireBatch};
 
 use crate::compression;
+use crate::net::Buffer;
 
 /// The key of a marker that aborts: a version, and a type.
 const ABORT_TYPE: [u8; 2] = [0, 0];
@@ -47,7 +48,7 @@ impl Chunk {
         records.truncate(whole_bytes);
         // A paused reader's small part must not keep a whole large answer alive.
         let (unread, buffer_bytes) = match whole_bytes < answer_bytes / 2 {
-            true => (Bytes::copy_from_slice(&records), whole_bytes),
+            true => (Buffer::copy_of(&records), whole_bytes),
             false => (records, answer_bytes),
         };
         aborts.sort_unstable_by(|left, right| right.cmp(left));

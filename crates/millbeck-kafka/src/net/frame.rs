@@ -2,13 +2,13 @@
 
 use std::io;
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::{BufMut, Bytes};
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 use millbeck_log::Error;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::{Address, Api};
+use super::{Address, Api, Buffer};
 use crate::fault::Fault;
 
 /// Above any fetch, and below what a TLS alert or "HTTP" reads as when taken for a length.
@@ -30,10 +30,10 @@ pub(super) fn encode<R: Api>(
         .compute_size(header_version)
         .and_then(|header_bytes| {
             let length = header_bytes + request.compute_size(version)?;
-            let mut frame = BytesMut::with_capacity(4 + length);
+            let mut frame = Buffer::with_capacity(4 + length);
             frame.put_i32(length.try_into()?);
-            header.encode(&mut frame, header_version)?;
-            request.encode(&mut frame, version)?;
+            header.encode(&mut *frame, header_version)?;
+            request.encode(&mut *frame, version)?;
             Ok(frame.freeze())
         });
     encoded.map_err(|cause| {
@@ -56,13 +56,14 @@ pub(super) async fn read(
             "its answer is not in Kafka's protocol; check the port and security.protocol",
         );
     }
-    let mut frame = BytesMut::with_capacity(length).limit(length);
-    while frame.has_remaining_mut() {
-        if stream.read_buf(&mut frame).await? == 0 {
+    let mut frame = Buffer::with_capacity(length);
+    let mut room = (&mut *frame).limit(length);
+    while room.has_remaining_mut() {
+        if stream.read_buf(&mut room).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }
-    let frame = frame.into_inner().freeze();
+    let frame = frame.freeze();
     if !frame.starts_with(&correlation_id.to_be_bytes()) {
         return invalid("it answered another request");
     }

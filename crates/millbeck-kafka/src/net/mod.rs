@@ -2,6 +2,7 @@
 
 mod address;
 mod api;
+mod buffers;
 mod connection;
 mod frame;
 mod pool;
@@ -15,6 +16,7 @@ use millbeck_log::TopicPartition;
 
 pub(crate) use address::Address;
 pub(crate) use api::Api;
+pub(crate) use buffers::Buffer;
 pub(crate) use connection::Connection;
 pub(crate) use pool::Pool;
 pub(crate) use wire::{Stream, Wire};
