@@ -45,6 +45,7 @@ pub enum Value {
 
 impl Value {
     /// Whether this is null.
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

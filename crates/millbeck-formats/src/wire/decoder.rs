@@ -109,15 +109,15 @@ impl Decoder {
     /// Appends the wanted columns to `row`, which an error leaves as it was.
     ///
     /// One bad field fails the record, wanted or not, so all queries on a source see the same rows.
+    #[inline]
     pub fn decode(&self, bytes: &[u8], row: &mut Row) -> Result<(), DecodeError> {
         let start = row.len();
-        for _ in 0..self.width {
-            row.push(Value::Null);
-        }
+        row.extend((0..self.width).map(|_| Value::Null));
         self.fill(bytes, &mut row[start..])
             .inspect_err(|_| row.truncate(start))
     }
 
+    #[inline]
     fn fill(&self, bytes: &[u8], output: &mut [Value]) -> Result<(), DecodeError> {
         match &self.layout {
             Layout::Nothing => Ok(()),

@@ -6,7 +6,8 @@ use crate::{DAY_MS, DecodeError, EncodeError, SqlType, Value};
 
 #[inline]
 pub(super) fn utf8(bytes: &[u8]) -> Result<&str, DecodeError> {
-    str::from_utf8(bytes).map_err(|error| {
+    let text = simdutf8::basic::from_utf8(bytes).or_else(|_| str::from_utf8(bytes));
+    text.map_err(|error| {
         DecodeError::new(format_args!("not UTF-8 at byte {}", error.valid_up_to()))
     })
 }

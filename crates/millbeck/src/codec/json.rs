@@ -32,7 +32,8 @@ impl<T: Json> Data for T {
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BoxError> {
     // Checking the text once is cheaper than letting the parser check each string.
-    Ok(serde_json::from_str(str::from_utf8(bytes)?)?)
+    let text = simdutf8::basic::from_utf8(bytes).or_else(|_| str::from_utf8(bytes))?;
+    Ok(serde_json::from_str(text)?)
 }
 
 /// Makes [`Data`] of a `serde` type from another crate, for which [`Json`] cannot be implemented.

@@ -6,6 +6,7 @@
 mod fragment;
 mod generate;
 mod infer;
+mod integers;
 mod object;
 mod reader;
 mod row;

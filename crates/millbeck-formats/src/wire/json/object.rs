@@ -3,7 +3,9 @@
 //! A column takes the member of exactly its name, else one whose upper-cased name is its name.
 //! Among equals, the last wins.
 
-use smallvec::SmallVec;
+use std::array::from_fn;
+
+use smallvec::{SmallVec, smallvec};
 
 use super::reader::Reader;
 use super::row::Dialect;
@@ -31,13 +33,12 @@ struct Member {
 /// The bytes `"name":`. Most are short enough to compare in one step.
 #[derive(Debug, Clone)]
 struct Prefix {
-    head: u128,
-    mask: u128,
+    head: [u64; 2],
+    mask: [u64; 2],
     bytes: Vec<u8>,
 }
 
 /// What has been seen of one object.
-#[derive(Default)]
 struct Progress {
     /// A bit for each column that has had a member of exactly its name.
     exact: SmallVec<[u64; 2]>,
@@ -73,14 +74,63 @@ impl ObjectReader {
         })
     }
 
+    #[inline]
     pub(super) fn read(
         &self,
         scanner: &mut Scanner<'_>,
         output: &mut [Value],
     ) -> Result<(), DecodeError> {
-        let mut progress = Progress::default();
-        let mut next = 0;
-        scanner.each(b'}', |scanner| {
+        let (count, exact) = self.read_regular(scanner, output);
+        let has_more = match count {
+            0 => scanner.enter(b'}'),
+            _ => scanner.advance(b'}')?,
+        };
+        match has_more {
+            true => self.read_rest((count, exact), scanner, output),
+            false => Ok(()),
+        }
+    }
+
+    /// Reads members for as long as they are plain, and in the order of the columns. Returns how many
+    /// they were, and a bit for each that had exactly its column's name.
+    #[inline(always)]
+    fn read_regular(&self, scanner: &mut Scanner<'_>, output: &mut [Value]) -> (usize, u64) {
+        fn unspaced(bytes: &[u8]) -> &[u8] {
+            bytes.strip_prefix(b" ").unwrap_or(bytes)
+        }
+        let (text, mut rest) = (scanner.text, scanner.rest());
+        let (mut count, mut exact, mut separator) = (0, 0, b'{');
+        let most = if self.are_names_distinct { 64 } else { 0 };
+        for member in self.members.iter().take(most) {
+            let Some(name) = rest.strip_prefix(&[separator]) else {
+                break;
+            };
+            let Some((value, is_exact)) = member.after_name(unspaced(name)) else {
+                break;
+            };
+            let target = member.slot.map(|slot| &mut output[slot]);
+            let Some(after) = member.reader.read_plain(text, unspaced(value), target) else {
+                break;
+            };
+            exact |= u64::from(is_exact) << count;
+            (rest, count, separator) = (after, count + 1, b',');
+        }
+        scanner.move_to(rest);
+        (count, exact)
+    }
+
+    #[inline(never)]
+    fn read_rest(
+        &self,
+        (mut next, exact): (usize, u64),
+        scanner: &mut Scanner<'_>,
+        output: &mut [Value],
+    ) -> Result<(), DecodeError> {
+        let mut progress = Progress {
+            exact: smallvec![exact],
+            failures: Vec::new(),
+        };
+        loop {
             match self.guess(next, scanner) {
                 Some(is_exact) => {
                     self.fill(next, is_exact, scanner, &mut progress, output)?;
@@ -88,8 +138,10 @@ impl ObjectReader {
                 }
                 None => self.search(&mut next, scanner, &mut progress, output)?,
             }
-            Ok(())
-        })?;
+            if !scanner.advance(b'}')? {
+                break;
+            }
+        }
         match progress.failures.first() {
             Some((index, error)) => Err(error.clone().within(&self.members[*index].name)),
             None => Ok(()),
@@ -103,14 +155,10 @@ impl ObjectReader {
             .members
             .get(index)
             .filter(|_| self.are_names_distinct)?;
-        if member
-            .lower_case
-            .as_ref()
-            .is_some_and(|prefix| prefix.eat(scanner))
-        {
-            return Some(false);
-        }
-        member.exact.eat(scanner).then_some(true)
+        let (value, is_exact) = member.after_name(scanner.rest())?;
+        scanner.move_to(value);
+        scanner.peek();
+        Some(is_exact)
     }
 
     #[inline(never)]
@@ -211,35 +259,45 @@ impl Member {
             reader: Reader::new(column, dialect),
         }
     }
+
+    /// What follows the colon, if the bytes begin with its name, and whether that was exact.
+    #[inline(always)]
+    fn after_name<'a>(&self, bytes: &'a [u8]) -> Option<(&'a [u8], bool)> {
+        if let Some(lower_case) = &self.lower_case
+            && let Some(value) = lower_case.strip(bytes)
+        {
+            return Some((value, false));
+        }
+        Some((self.exact.strip(bytes)?, true))
+    }
+}
+
+#[inline(always)]
+fn words(bytes: &[u8; 16]) -> [u64; 2] {
+    from_fn(|half| u64::from_le_bytes(bytes.as_chunks().0[half]))
 }
 
 impl Prefix {
     fn new(name: &str) -> Self {
         let bytes = member_prefix(name);
-        let head = &bytes[..bytes.len().min(16)];
+        let byte_at = |index| bytes.get(index).copied();
         Self {
-            head: head
-                .iter()
-                .rfold(0, |word, &byte| word << 8 | u128::from(byte)),
-            mask: u128::MAX >> (128 - 8 * head.len()),
+            head: words(&from_fn(|index| byte_at(index).unwrap_or(0))),
+            mask: words(&from_fn(|index| byte_at(index).map_or(0, |_| 0xff))),
             bytes,
         }
     }
 
-    /// Steps to the member's value, if this prefix is next.
     #[inline(always)]
-    fn eat(&self, scanner: &mut Scanner<'_>) -> bool {
-        let rest = scanner.rest();
-        let is_next = match rest.first_chunk() {
+    fn strip<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        match bytes.first_chunk() {
             Some(head) if self.bytes.len() <= 16 => {
-                u128::from_le_bytes(*head) & self.mask == self.head
+                let [low, high] = words(head);
+                let is_next =
+                    low & self.mask[0] == self.head[0] && high & self.mask[1] == self.head[1];
+                is_next.then(|| &bytes[self.bytes.len()..])
             }
-            _ => rest.starts_with(&self.bytes),
-        };
-        if is_next {
-            scanner.position += self.bytes.len();
-            scanner.peek();
+            _ => bytes.strip_prefix(self.bytes.as_slice()),
         }
-        is_next
     }
 }

@@ -6,9 +6,11 @@ use std::slice;
 use compact_str::CompactString;
 
 use super::infer::is_union;
+use super::integers::small_integer;
 use super::object::ObjectReader;
 use super::row::Dialect;
 use super::scanner::Scanner;
+use super::strings::plain_length;
 use crate::wire::coercion::{entry_fields, map_of};
 use crate::wire::decoder::Column;
 use crate::wire::scalar;
@@ -72,36 +74,52 @@ impl Reader {
         Scanner::document(bytes, |scanner| self.value(scanner))
     }
 
-    /// Reads into `target`, with short cuts for the commonest values.
+    /// Reads into `target`.
     #[inline(always)]
     pub(super) fn read(
         &self,
         scanner: &mut Scanner<'_>,
-        target: Option<&mut Value>,
+        mut target: Option<&mut Value>,
     ) -> Result<(), DecodeError> {
-        match self.sql_type {
-            SqlType::String if scanner.byte() == b'"' => {
-                match target {
-                    Some(target) => *target = Value::String(CompactString::new(scanner.string()?)),
-                    None => scanner.skip_string()?,
-                }
-                return Ok(());
-            }
-            SqlType::Int | SqlType::BigInt | SqlType::Timestamp => {
-                if let Some(number) = scanner.small_integer() {
-                    if let Some(target) = target {
-                        *target = self.integer(number);
-                    }
-                    return Ok(());
-                }
-            }
-            _ => {}
+        if let Some(rest) = self.read_plain(scanner.text, scanner.rest(), target.as_deref_mut()) {
+            scanner.move_to(rest);
+            return Ok(());
         }
         let value = self.value(scanner)?;
         if let Some(target) = target {
             *target = value;
         }
         Ok(())
+    }
+
+    /// A short cut for the commonest values: strings without escapes, and small integers. `bytes` are
+    /// a tail of `text`, and it returns those after the value.
+    #[inline(always)]
+    pub(super) fn read_plain<'a>(
+        &self,
+        text: &str,
+        bytes: &'a [u8],
+        target: Option<&mut Value>,
+    ) -> Option<&'a [u8]> {
+        match self.sql_type {
+            SqlType::String => {
+                let inside = bytes.strip_prefix(b"\"")?;
+                let (start, length) = (text.len() - inside.len(), plain_length(inside));
+                let rest = inside[length..].strip_prefix(b"\"")?;
+                if let Some(target) = target {
+                    *target = Value::String(CompactString::new(&text[start..start + length]));
+                }
+                Some(rest)
+            }
+            SqlType::Int | SqlType::BigInt | SqlType::Timestamp => {
+                let (number, rest) = small_integer(bytes)?;
+                if let Some(target) = target {
+                    *target = self.integer(number);
+                }
+                Some(rest)
+            }
+            _ => None,
+        }
     }
 
     #[inline(always)]

@@ -142,25 +142,10 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    /// Reads a whole number of up to 18 digits. At anything else, it does not move.
+    /// Moves to where `rest`, which is a tail of the text, begins.
     #[inline]
-    pub(super) fn small_integer(&mut self) -> Option<i64> {
-        let mut ahead = *self;
-        let is_negative = ahead.eat(b'-');
-        let (start, first) = (ahead.position, ahead.byte());
-        let mut size = 0_i64;
-        while let digit @ b'0'..=b'9' = ahead.byte() {
-            size = size.wrapping_mul(10).wrapping_add(i64::from(digit - b'0'));
-            ahead.position += 1;
-        }
-        let longest = if first == b'0' { 1 } else { 18 };
-        if !(1..=longest).contains(&(ahead.position - start))
-            || matches!(ahead.byte(), b'.' | b'e' | b'E')
-        {
-            return None;
-        }
-        self.position = ahead.position;
-        Some(if is_negative { -size } else { size })
+    pub(super) fn move_to(&mut self, rest: &[u8]) {
+        self.position = self.text.len() - rest.len();
     }
 
     pub(super) fn number(&mut self) -> Result<&'a str, DecodeError> {

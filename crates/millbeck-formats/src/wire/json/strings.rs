@@ -6,24 +6,32 @@ use super::scanner::Scanner;
 use crate::DecodeError;
 
 /// The length of the run before the first quote, backslash or control character.
-#[inline]
-fn plain_length(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    let (words, tail) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        // Subtracting sets the high bit of an ASCII byte that is too small. A borrow can also
-        // mark later bytes, but only the first mark is used. Flipping bit 1 puts the quote, 0x22,
-        // just above the control characters, so that one subtraction finds them all.
-        let quote_or_control = (word ^ (ONES * 2)).wrapping_sub(ONES * 0x21);
-        let backslash = (word ^ (ONES * b'\\' as u64)).wrapping_sub(ONES);
-        let marks = (quote_or_control | backslash) & !word & (ONES * 0x80);
-        if marks != 0 {
-            return index * 8 + marks.trailing_zeros() as usize / 8;
+#[inline(always)]
+pub(super) fn plain_length(bytes: &[u8]) -> usize {
+    for (index, word) in bytes.as_chunks().0.iter().enumerate() {
+        if let Some(place) = first_special(word) {
+            return index * 8 + place;
         }
     }
-    let is_plain = |byte: &&u8| !matches!(byte, b'"' | b'\\' | ..b' ');
-    words.len() * 8 + tail.iter().take_while(is_plain).count()
+    match bytes.last_chunk() {
+        Some(word) => bytes.len() - 8 + first_special(word).unwrap_or(8),
+        None => (bytes.iter())
+            .take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' '))
+            .count(),
+    }
+}
+
+#[inline(always)]
+fn first_special(word: &[u8; 8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let word = u64::from_le_bytes(*word);
+    // Subtracting sets the high bit of an ASCII byte that is too small. A borrow can also
+    // mark later bytes, but only the first mark is used. Flipping bit 1 puts the quote, 0x22,
+    // just above the control characters, so that one subtraction finds them all.
+    let quote_or_control = (word ^ (ONES * 2)).wrapping_sub(ONES * 0x21);
+    let backslash = (word ^ (ONES * b'\\' as u64)).wrapping_sub(ONES);
+    let marks = (quote_or_control | backslash) & !word & (ONES * 0x80);
+    (marks != 0).then(|| marks.trailing_zeros() as usize / 8)
 }
 
 impl<'a> Scanner<'a> {
