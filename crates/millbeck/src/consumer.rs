@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use millbeck_log::{
-    Clock, Log, Offset, Position, SystemClock, TopicPartition, Transaction, current_thread_waker,
+    Clock, Log, Offset, Position, RecordRef, SystemClock, TopicPartition, Transaction,
+    current_thread_waker,
 };
 
 use crate::committer::Committer;
@@ -234,9 +235,11 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
         for Reading { cursor, next } in &mut self.partitions {
             let may_fetch = self.ask_again || !cursor.is_caught_up();
             while next.is_none() {
-                let partition = cursor.partition.partition;
-                match cursor.next(|raw| (raw.offset, (self.decode)(partition, raw)))? {
-                    Some((offset, Ok(record))) => *next = Some((offset, record)),
+                let (partition, mut record) = (cursor.partition.partition, None);
+                let mut decode =
+                    |raw: RecordRef<'_>| (self.decode)(partition, raw, &mut record).map(drop);
+                match cursor.next(|raw| (raw.offset, decode(raw)))? {
+                    Some((offset, Ok(()))) => *next = record.map(|record| (offset, record)),
                     Some((offset, Err(rejection))) => {
                         if rejection.is_try_again() {
                             cursor.hand_back();

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use millbeck::{BoxError, Codec, Data, GroupedStream, StoreRef, Table, Window, Windowed};
 use millbeck_formats::{Row, Value, decode_row, encode_row, heap_bytes};
-use smallvec::SmallVec;
 
 use super::aggregate;
 use super::flow::Flow;
@@ -12,21 +11,49 @@ use super::keys::windowed;
 use crate::catalog::KeyWindow;
 use crate::plan::steps::{Aggregation, Node, TopN};
 
-/// A record's key as bytes, without any window. One as long as a UUID's text needs no allocation.
+/// As long as a UUID's text.
+const INLINE_KEY_BYTES: usize = 36;
+
+/// A record's key as bytes, without any window. A short one needs no allocation.
+///
+/// It is no enum, because the compiler moves one in odd pieces, and the processor then stalls on them.
 #[derive(Debug, Clone)]
-pub(super) struct Key(Option<SmallVec<[u8; 40]>>);
+pub(super) struct Key {
+    inline: [u8; INLINE_KEY_BYTES],
+    /// More than `inline` has, if the key is long or null.
+    length: u32,
+    long: Option<Box<[u8]>>,
+}
 
 impl Key {
-    pub(super) const NULL: Self = Self(None);
+    pub(super) const NULL: Self = Self {
+        inline: [0; INLINE_KEY_BYTES],
+        length: u32::MAX,
+        long: None,
+    };
 
     #[inline]
     pub(super) fn new(bytes: Option<&[u8]>) -> Self {
-        Self(bytes.map(SmallVec::from_slice))
+        let mut key = Self::NULL;
+        bytes.into_iter().for_each(|bytes| key.fill(bytes));
+        key
+    }
+
+    /// Gives a null key its bytes, in place.
+    #[inline]
+    pub(super) fn fill(&mut self, bytes: &[u8]) {
+        match self.inline.get_mut(..bytes.len()) {
+            Some(inline) => {
+                inline.copy_from_slice(bytes);
+                self.length = bytes.len() as u32;
+            }
+            None => self.long = Some(bytes.into()),
+        }
     }
 
     #[inline]
     pub(super) fn bytes(&self) -> Option<&[u8]> {
-        self.0.as_deref()
+        (self.inline.get(..self.length as usize)).or(self.long.as_deref())
     }
 }
 
@@ -48,7 +75,7 @@ impl Data for Key {
 
     #[inline]
     fn is_null(&self) -> bool {
-        self.0.is_none()
+        self.bytes().is_none()
     }
 }
 
@@ -57,11 +84,13 @@ impl Data for Key {
 pub(super) struct Values(pub Row);
 
 impl Data for Values {
+    #[inline]
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         encode_row(&self.0, out);
         Ok(())
     }
 
+    #[inline]
     fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
         Ok(Self(decode_row(bytes)?))
     }

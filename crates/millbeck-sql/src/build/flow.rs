@@ -161,12 +161,11 @@ impl Flow<'_> {
             );
         }
         Ok(rows.transform_values(move |mut record, forward| {
-            let Some(Values(row)) = record.value.take() else {
+            let Some(Values(row)) = &mut record.value else {
                 forward.count_drop(DropReason::NullValue);
                 return Ok(());
             };
-            record.value = steps.apply(&record.key, row, &errors).map(Values);
-            if record.value.is_some() {
+            if steps.apply_in_place(&record.key, row, &errors) {
                 forward.send(record);
             }
             Ok(())

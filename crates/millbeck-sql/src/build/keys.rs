@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use millbeck::{BoxError, Codec, DataCodec, Encoded, WindowedCodec};
-use millbeck_formats::{DecodeError, Decoder, EncodeError, Encoder, Row, Schemas, Value};
+use millbeck_formats::{
+    DecodeError, Decoder, EncodeError, Encoder, Format, Row, Schemas, SqlType, Value,
+};
 
 use super::Result;
 use super::data::Key;
@@ -24,6 +26,8 @@ pub(super) struct KeyFormat {
     decoder: Decoder,
     encoder: Encoder,
     width: usize,
+    /// A key is its one column's text, as most are.
+    is_text: bool,
 }
 
 impl KeyFormat {
@@ -39,6 +43,8 @@ impl KeyFormat {
                 .map_err(schema_error)?,
             encoder: part.encoder_with(schemas).map_err(schema_error)?,
             width: part.columns.len(),
+            is_text: part.format == Format::Kafka
+                && matches!(&part.columns[..], [only] if only.sql_type == SqlType::String),
         })
     }
 
@@ -54,14 +60,15 @@ impl KeyFormat {
 
     #[inline]
     pub(super) fn encode(&self, columns: &[Value]) -> std::result::Result<Key, EncodeError> {
-        if matches!(columns, [Value::Null]) {
-            return Ok(Key::NULL);
+        match columns {
+            [Value::Null] => Ok(Key::NULL),
+            [Value::String(text)] if self.is_text => Ok(Key::new(Some(text.as_bytes()))),
+            _ => SCRATCH.with_borrow_mut(|buffer| {
+                buffer.clear();
+                let is_present = self.encoder.encode(columns, buffer)?;
+                Ok(Key::new(is_present.then_some(buffer)))
+            }),
         }
-        SCRATCH.with_borrow_mut(|buffer| {
-            buffer.clear();
-            let is_present = self.encoder.encode(columns, buffer)?;
-            Ok(Key::new(is_present.then_some(buffer)))
-        })
     }
 
     /// The columns of a key that this query has already read or made.

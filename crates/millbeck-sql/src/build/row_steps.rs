@@ -64,11 +64,22 @@ impl RowSteps {
         mut row: Row,
         errors: &ExpressionErrors,
     ) -> Option<Row> {
+        self.apply_in_place(key, &mut row, errors).then_some(row)
+    }
+
+    /// Returns whether the filters have let the row through.
+    #[inline]
+    pub(super) fn apply_in_place(
+        &self,
+        key: &impl RecordKey,
+        row: &mut Row,
+        errors: &ExpressionErrors,
+    ) -> bool {
         for step in &self.0 {
             match step {
                 RowStep::Finish(aggregation) => {
                     let results = aggregation.calls.iter();
-                    row = results
+                    *row = results
                         .map(|call| call.function.result(&row[call.state.clone()]))
                         .collect();
                     if let Some(window) = key.window() {
@@ -77,11 +88,11 @@ impl RowSteps {
                 }
                 RowStep::ReadKey(keys) => row.extend(keys.columns(key.key(), errors)),
                 RowStep::ReadBound(bound) => row.push(window_bound(*bound, key.window())),
-                RowStep::Filter(condition) if errors.holds(condition, &row) => {}
-                RowStep::Filter(_) => return None,
-                RowStep::Project(projection) => projection.apply(&mut row, errors),
+                RowStep::Filter(condition) if errors.holds(condition, row) => {}
+                RowStep::Filter(_) => return false,
+                RowStep::Project(projection) => projection.apply(row, errors),
             }
         }
-        Some(row)
+        true
     }
 }

@@ -99,44 +99,53 @@ impl Scanner {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(
         &self,
         partition: u32,
         record: &RecordRef<'_>,
     ) -> std::result::Result<Scanned, Rejection> {
-        let mut scanned = self.read_with_nulls(partition, record)?;
-        if record.value.is_none() {
-            scanned.row = None;
-        }
-        Ok(scanned)
+        let (mut key, mut row) = (Key::NULL, Row::new());
+        let (window, time_ms) = self.fill(partition, record, &mut key, &mut row)?;
+        Ok(Scanned {
+            key,
+            window,
+            row: record.value.map(|_| row),
+            time_ms,
+        })
     }
 
-    /// Gives even a record whose value is null a row.
-    #[inline]
-    pub(super) fn read_with_nulls(
+    /// Fills a null key and an empty row, even if the record's value is null. Returns its window and
+    /// time. Moving what has just been written would cost as much as decoding it.
+    #[inline(never)]
+    pub(super) fn fill(
         &self,
         partition: u32,
         record: &RecordRef<'_>,
-    ) -> std::result::Result<Scanned, Rejection> {
-        let (mut key, window) = match &self.windows {
-            None if self.key_work == KeyWork::Discard => (Key::NULL, None),
-            None => (Key::new(record.key), None),
-            Some(codec) => {
+        key: &mut Key,
+        row: &mut Row,
+    ) -> std::result::Result<(Option<Window>, i64), Rejection> {
+        let mut window = None;
+        match (&self.windows, record.key) {
+            (None, Some(bytes)) if self.key_work != KeyWork::Discard => key.fill(bytes),
+            (None, _) => {}
+            (Some(codec), bytes) => {
                 let windowed = codec
-                    .decode(record.key)
+                    .decode(bytes)
                     .map_err(|cause| Rejection::undecodable("the key", cause))?;
-                (windowed.key, Some(windowed.window))
+                (*key, window) = (windowed.key, Some(windowed.window));
             }
-        };
-        let mut row = Row::with_capacity(self.capacity);
+        }
+        if self.capacity > row.capacity() {
+            row.reserve_exact(self.capacity);
+        }
         if matches!(self.key_work, KeyWork::Decode | KeyWork::Respell) {
-            self.read_key(&mut key, &mut row)?;
+            self.read_key(key, row)?;
         }
         match record.value {
             Some(bytes) => self
                 .values
-                .decode(bytes, &mut row)
+                .decode(bytes, row)
                 .map_err(|cause| rejection("the value", &cause))?,
             None => row.resize(row.len() + self.value_count, Value::Null),
         }
@@ -159,12 +168,7 @@ impl Scanner {
                 bound => window_bound(*bound, window),
             });
         }
-        Ok(Scanned {
-            key,
-            window,
-            row: Some(row),
-            time_ms,
-        })
+        Ok((window, time_ms))
     }
 
     fn read_key(&self, key: &mut Key, row: &mut Row) -> std::result::Result<(), Rejection> {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use millbeck::Rejection;
 use millbeck::log::RecordRef;
-use millbeck_formats::{Schemas, Value};
+use millbeck_formats::{Row, Schemas, Value};
 
 use super::Result;
+use super::data::Key;
 use super::scan::Scanner;
 use crate::catalog::{Column, Source};
 use crate::plan::steps::Scan;
@@ -38,11 +39,8 @@ impl SourceReader {
         partition: u32,
         record: &RecordRef<'_>,
     ) -> std::result::Result<impl Iterator<Item = (Column, Value)> + use<>, Rejection> {
-        let row = self
-            .scanner
-            .read_with_nulls(partition, record)?
-            .row
-            .unwrap_or_default();
+        let (mut key, mut row) = (Key::NULL, Row::new());
+        self.scanner.fill(partition, record, &mut key, &mut row)?;
         Ok(self.columns.clone().into_iter().zip(row))
     }
 }

@@ -97,10 +97,14 @@ impl<K: 'static, V: 'static> Source<K, V> {
         keys: impl Codec<K>,
         decode: impl Fn(u32, RecordRef<'_>) -> Result<Record<K, V>, Rejection> + Send + Sync + 'static,
     ) -> Self {
-        Self::with_decoder(topic.into(), Arc::new(keys), Arc::new(decode))
+        Self::with_decoder(topic.into(), Arc::new(keys), decode)
     }
 
-    fn with_decoder(topic: Arc<str>, keys: Arc<dyn Codec<K>>, decode: Arc<Decode<K, V>>) -> Self {
+    fn with_decoder(
+        topic: Arc<str>,
+        keys: Arc<dyn Codec<K>>,
+        decode: impl Fn(u32, RecordRef<'_>) -> Result<Record<K, V>, Rejection> + Send + Sync + 'static,
+    ) -> Self {
         let codec = keys.clone();
         let spec = SourceSpec {
             partitioning_bytes: Arc::new(move |key| codec.partitioning_bytes(key)),
@@ -115,7 +119,9 @@ impl<K: 'static, V: 'static> Source<K, V> {
         Self {
             spec,
             keys,
-            decode,
+            decode: Arc::new(
+                move |partition, raw, place| Ok(place.insert(decode(partition, raw)?)),
+            ),
             extract_time: None,
             time_policy: None,
             max_time_ahead: None,
@@ -170,11 +176,10 @@ impl<K: 'static, V: 'static> Source<K, V> {
         extract: impl Fn(&Record<K, V>) -> i64 + Send + Sync + 'static,
     ) -> Self {
         let decode = self.decode;
-        self.decode = Arc::new(move |partition, raw| {
-            decode(partition, raw).map(|record| Record {
-                timestamp: extract(&record),
-                ..record
-            })
+        self.decode = Arc::new(move |partition, raw, place| {
+            let record = decode(partition, raw, place)?;
+            record.timestamp = extract(record);
+            Ok(record)
         });
         self
     }
@@ -293,11 +298,9 @@ impl<K: Clone + 'static, V: Clone + 'static> Source<K, V> {
 impl<K: 'static, V: 'static> From<Topic<K, V>> for Source<K, V> {
     fn from(topic: Topic<K, V>) -> Self {
         let (name, keys) = (topic.name.clone(), topic.keys.clone());
-        Self::with_decoder(
-            name,
-            keys,
-            Arc::new(move |_, raw| topic.decode(raw).map_err(Rejection::because)),
-        )
+        Self::with_decoder(name, keys, move |_, raw| {
+            topic.decode(raw).map_err(Rejection::because)
+        })
     }
 }
 

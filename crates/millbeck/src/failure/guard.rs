@@ -18,8 +18,9 @@ use crate::{Error, Record, Result};
 /// Turns a panic into an error. It costs nothing while there is none.
 #[inline(always)]
 pub(crate) fn catching<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(work)) {
-        Ok(outcome) => outcome,
+    // Boxed, or every success would be copied with the room for an error.
+    match catch_unwind(AssertUnwindSafe(|| work().map_err(Box::new))) {
+        Ok(outcome) => outcome.map_err(|error| *error),
         Err(panic) => Err(error_of(panic)),
     }
 }

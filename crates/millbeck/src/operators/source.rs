@@ -13,8 +13,14 @@ use super::{Context, Inlet};
 use crate::failure::{catching, detach_original};
 use crate::{DropReason, Error, Record, Rejection, Result, TimePolicy};
 
-pub(crate) type Decode<K, V> =
-    dyn Fn(u32, RecordRef<'_>) -> Result<Record<K, V>, Rejection> + Send + Sync;
+/// Decodes a record of a partition into the place where it is to wait, since records are costly to move.
+pub(crate) type Decode<K, V> = dyn for<'a> Fn(
+        u32,
+        RecordRef<'_>,
+        &'a mut Option<Record<K, V>>,
+    ) -> Result<&'a mut Record<K, V>, Rejection>
+    + Send
+    + Sync;
 
 /// Gives a record its time, knowing that of its partition.
 pub(crate) type ExtractTime<K, V> = dyn Fn(&Record<K, V>, Option<i64>) -> i64 + Send + Sync;
@@ -57,13 +63,13 @@ impl<K, V> Decoding<K, V> {
         raw: RecordRef<'_>,
         (partition, partition_time): (u32, i64),
     ) -> Staged {
-        let mut record = match (self.decode)(partition, raw) {
+        let record = match (self.decode)(partition, raw, &mut self.staged) {
             Ok(record) => record,
             Err(rejection) => return Staged::Rejected(rejection),
         };
         let partition_time = Some(partition_time).filter(|&time| time >= 0);
         if let Some(extract) = &self.extract_time {
-            record.timestamp = extract(&record, partition_time);
+            record.timestamp = extract(record, partition_time);
         }
         record.timestamp = match (self.time_policy, partition_time) {
             (TimePolicy::WallClock, _) => context.wall_clock_ms(),
@@ -77,25 +83,26 @@ impl<K, V> Decoding<K, V> {
         };
         // The turn's own time is at hand, and the wall clock is no earlier.
         if record.timestamp > context.now_ms.saturating_add(self.max_ahead_ms)
-            && let Some(rejection) = self.too_far_ahead(record.timestamp, context.wall_clock_ms())
+            && let Some(rejection) =
+                too_far_ahead(record.timestamp, context.wall_clock_ms(), self.max_ahead_ms)
         {
             return Staged::Rejected(rejection);
         }
         if self.is_shuffle {
             detach_original(&mut record.headers);
         }
-        Staged::At(self.staged.insert(record).timestamp)
+        Staged::At(record.timestamp)
     }
+}
 
-    #[cold]
-    fn too_far_ahead(&self, timestamp: i64, now_ms: i64) -> Option<Rejection> {
-        let (ahead_ms, limit_ms) = (timestamp.saturating_sub(now_ms), self.max_ahead_ms);
-        (ahead_ms > limit_ms).then(|| {
-            Rejection::bad_timestamp(format_args!(
-                "{timestamp} is {ahead_ms} ms ahead of the wall clock, and the limit is {limit_ms} ms"
-            ))
-        })
-    }
+#[cold]
+fn too_far_ahead(timestamp: i64, now_ms: i64, limit_ms: i64) -> Option<Rejection> {
+    let ahead_ms = timestamp.saturating_sub(now_ms);
+    (ahead_ms > limit_ms).then(|| {
+        Rejection::bad_timestamp(format_args!(
+            "{timestamp} is {ahead_ms} ms ahead of the wall clock, and the limit is {limit_ms} ms"
+        ))
+    })
 }
 
 impl<K: 'static, V: 'static> SourceOperator for Decoding<K, V> {
