@@ -11,6 +11,7 @@ mod follow;
 mod full_data;
 mod kills;
 mod mistakes;
+mod newer;
 mod operating;
 mod queries;
 mod remote;

@@ -2,6 +2,7 @@
 
 mod compatibility;
 mod state;
+mod stored;
 
 use std::sync::{Arc, Mutex};
 
@@ -32,11 +33,7 @@ impl LocalRegistry {
     pub fn open(history: impl IntoIterator<Item = String>, store: impl Store) -> Result<Self> {
         let mut state = State::default();
         for change in history {
-            state.apply(serde_json::from_str(&change).map_err(|error| {
-                RegistryError::Unavailable(format!(
-                    "a stored change is damaged, or from a later release: {error}"
-                ))
-            })?);
+            state.apply(stored::decode(&change)?);
         }
         Ok(Self {
             store: Mutex::new(Some(Box::new(store))),
@@ -128,7 +125,7 @@ impl LocalRegistry {
             return Ok(answer);
         };
         if let Some(store) = &*store {
-            let text = serde_json::to_string(&change).map_err(Into::into);
+            let text = stored::encode(&change).map_err(Into::into);
             text.and_then(|text| store.append(&text))
                 .map_err(|error| RegistryError::Unavailable(error.to_string()))?;
         }

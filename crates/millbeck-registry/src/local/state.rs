@@ -11,7 +11,7 @@ use crate::{Json, Language, RegistryError, Resolved, Result, Schema, SubjectVers
 const MAX_SCHEMA_BYTES: usize = 512 * 1024;
 const MAX_SUBJECT_BYTES: usize = 1024;
 
-/// What is stored. A change of another form needs a new variant, which an older release refuses.
+/// These are [stored](super::stored), so the names of the variants and fields are a format.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Change {

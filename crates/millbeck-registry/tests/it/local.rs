@@ -126,12 +126,23 @@ fn a_change_that_is_not_stored_is_not_made() {
         kept.open().compatibility(Some("a")),
         Some(Compatibility::Full)
     );
-    assert!(
-        LocalRegistry::open([r#"{"renamed":{}}"#.to_owned()], kept)
-            .unwrap_err()
-            .to_string()
-            .contains("later release")
-    );
+}
+
+#[test]
+fn a_stored_change_that_is_newer_or_damaged_is_refused() {
+    for (change, reason) in [
+        (
+            r#"{"version":2}"#,
+            "has format version 2, and this release reads up to 1",
+        ),
+        (
+            r#"{"version":1,"change":{"renamed":{}}}"#,
+            "is damaged: unknown variant `renamed`",
+        ),
+    ] {
+        let error = LocalRegistry::open([change.to_owned()], Kept::default()).unwrap_err();
+        assert!(error.to_string().contains(reason), "{error}");
+    }
 }
 
 #[test]

@@ -22,7 +22,8 @@ use crate::syntax::ast::{Statement, StatementKind};
 use crate::syntax::quote_name;
 
 const TOPIC: &str = "_millbeck-catalog";
-/// Goes up whenever an entry's form changes, or the same entry would give other topics or stores.
+/// Goes up whenever an entry's form changes, or the same entry would give other topics or stores,
+/// or other rows or aggregate states in them.
 const PLANNER_VERSION: u32 = 1;
 
 /// A statement, with all that its plan depended on but the catalogue.

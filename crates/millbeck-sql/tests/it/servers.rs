@@ -11,6 +11,7 @@ use millbeck::log::{
     self, GroupSpec, Log, Member, MemoryLog, Offset, Participant, Position, Reader, TopicChange,
     TopicInfo, TopicPartition, TopicSpec, Writer,
 };
+use millbeck::{Producer, Record, Runtime, Topic};
 use millbeck_formats::{Row, Value};
 use millbeck_sql::service::{Cluster, Forwarded, Peers, Service};
 use millbeck_sql::syntax::ast::StatementKind;
@@ -141,4 +142,26 @@ impl Drop for Servers {
             "{stopped:?}"
         );
     }
+}
+
+#[test]
+fn a_newer_secret_is_refused() {
+    let log: Arc<dyn Log> = Arc::new(Remote(MemoryLog::new()));
+    let topic = Topic::<String, String>::new("_millbeck-cluster-later");
+    log.create_topic(topic.name(), &TopicSpec::new(1)).unwrap();
+    let mut producer = Producer::anonymous(&log).unwrap();
+    let newer = Record::new("secret/2".to_owned(), "{}".to_owned(), 0);
+    producer.send(&topic, &newer).unwrap();
+    producer.commit().unwrap();
+
+    let mut options = EngineOptions::default();
+    options.set("ksql.service.id", "later").unwrap();
+    options.runtime = Some(Runtime::in_memory(log, Arc::new(log::SystemClock)).unwrap());
+    let cluster = Cluster {
+        address: "0".to_owned(),
+        peers: Arc::<Network>::default(),
+        proposed_secret: "secret".to_owned(),
+    };
+    let error = format!("{:?}", Service::open(&options, Some(cluster)).err());
+    assert!(error.contains("written by a newer release"), "{error}");
 }

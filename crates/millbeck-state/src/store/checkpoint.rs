@@ -9,6 +9,7 @@ use super::{Clocks, Durable, Store, StoreConfig, Version};
 use crate::cache::{NO_CHANGE, Place, Slot, key_prefix};
 use crate::{Disk, Error, Layout, Result};
 
+/// Also covers the keys and rows of the store's trees.
 const NOTE_VERSION: i64 = 1;
 /// More than a segment can have, and few enough that sums of such counts cannot overflow.
 const MAX_ROWS: i64 = 1 << 48;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use millbeck_state::*;
 
-struct Numbers;
+pub(crate) struct Numbers;
 
 impl ValueCodec<u64> for Numbers {
     fn encode(&self, value: &u64, out: &mut Vec<u8>) -> Result<(), BoxError> {

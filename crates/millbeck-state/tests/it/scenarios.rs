@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use millbeck_state::*;
 
-use crate::harness::{DISKS, Harness, stamped, window_key};
+use crate::harness::{DISKS, Harness, Numbers, stamped, window_key};
 
 fn in_memory(layout: Layout) -> Harness {
     Harness::new(layout, Arc::new(MemoryDisk::default()))
@@ -13,6 +13,26 @@ fn in_memory(layout: Layout) -> Harness {
 fn commit(harness: &mut Harness) {
     harness.seal();
     harness.land();
+}
+
+#[test]
+fn a_newer_checkpoint_is_refused_and_left_alone() {
+    let (disk, note) = (
+        Arc::new(MemoryDisk::default()),
+        [2, 0, 0].map(i64::to_be_bytes),
+    );
+    disk.set_note("test", Some(note.as_flattened())).unwrap();
+    let config = StoreConfig {
+        name: "test".into(),
+        layout: Layout::KeyValue,
+        disk: disk.clone(),
+    };
+    let error = Store::open(config, Arc::new(Numbers)).err().unwrap();
+    assert!(
+        error.to_string().ends_with("written by a newer release"),
+        "{error}"
+    );
+    assert_eq!(disk.note("test").unwrap().unwrap(), note.as_flattened());
 }
 
 #[test]

@@ -16,6 +16,7 @@ use crate::output::TopicWriter;
 use crate::topology::{Analysis, Part, PartKind};
 use crate::{Error, Result, Warning};
 
+/// Also covers the keys and values of the application's changelogs and repartition topics.
 const VERSION: u32 = 1;
 const KEY: &[u8] = b"shape";
 

@@ -29,6 +29,7 @@ mod settings;
 #[cfg(test)]
 mod simulation;
 mod sources;
+mod state_version;
 mod station;
 mod survey;
 mod worker;
@@ -97,7 +98,7 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// If another process has the directory open, or the log in it is damaged.
+    /// If another process has the directory open, the log in it is damaged, or a later release wrote it.
     pub fn open(directory: impl AsRef<Path>, options: &RuntimeOptions) -> Result<Self> {
         let directory = directory.as_ref();
         let log = EmbeddedLog::open(directory.join("log"))?;
@@ -110,14 +111,16 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// If another process has the directory open.
+    /// If another process has the directory open, or a later release wrote its stores.
     pub fn on(
         log: Arc<dyn Log>,
         directory: impl AsRef<Path>,
         options: &RuntimeOptions,
     ) -> Result<Self> {
         let directory = directory.as_ref();
-        let lock = Files::at(options.state_root(directory)).lock()?;
+        let state_root = options.state_root(directory);
+        let lock = Files::at(state_root.clone()).lock()?;
+        state_version::check_or_mark(&state_root)?;
         Self::assemble(log, directory, options, Tenancy::Locked { _lock: lock })
     }
 

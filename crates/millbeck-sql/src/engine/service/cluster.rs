@@ -17,6 +17,8 @@ use crate::engine::topics;
 use crate::syntax::Aliases;
 
 pub(super) const TOPIC_PREFIX: &str = "_millbeck-cluster-";
+/// The key of the secret's record, which ends with the version of its form.
+const SECRET_KEY: &str = "secret/1";
 
 /// How a server takes part in a cluster.
 pub struct Cluster {
@@ -58,20 +60,23 @@ impl Membership {
     pub(super) fn join(cluster: Cluster, log: &Arc<dyn Log>, service: &str) -> Result<Self> {
         let topic = format!("{TOPIC_PREFIX}{service}");
         topics::create_if_missing(&**log, &topic, &TopicSpec::new(1).set("retention.ms", -1))?;
-        let first = || -> Result<Option<String>> {
-            let copied = Tail::bounded(&**log, &topic, None)?.next_certain()?;
-            Ok(copied.and_then(|copied| String::from_utf8(copied.record().value?.to_vec()).ok()))
-        };
+        let first = || Tail::bounded(&**log, &topic, None)?.next_certain();
         if first()?.is_none() {
-            let proposal = Record::new("secret/1".to_owned(), cluster.proposed_secret.clone(), 0);
+            let proposal = Record::new(SECRET_KEY.to_owned(), cluster.proposed_secret.clone(), 0);
             let mut producer = Producer::anonymous(log).map_err(SqlError::runtime)?;
             let sent = producer.send(&Topic::<String, String>::new(&topic), &proposal);
             sent.and_then(|()| producer.commit())
                 .map_err(SqlError::runtime)?;
         }
-        let secret = first()?.ok_or_else(|| {
+        let secret = first()?.and_then(|copied| {
+            let record =
+                Some(copied.record()).filter(|it| it.key == Some(SECRET_KEY.as_bytes()))?;
+            String::from_utf8(record.value?.to_vec()).ok()
+        });
+        let secret = secret.ok_or_else(|| {
             SqlError::runtime(format_args!(
-                "the first record of {topic} is not a secret; delete the topic"
+                "the first record of {topic} is not a secret, or was written by a newer release; \
+                 stop all servers, and delete the topic"
             ))
         })?;
         Ok(Self {
