@@ -9,6 +9,7 @@ mod disk;
 #[cfg(unix)]
 mod follow;
 mod full_data;
+mod kept;
 mod kills;
 mod mistakes;
 mod newer;
