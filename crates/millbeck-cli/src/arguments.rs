@@ -35,6 +35,11 @@ pub(crate) enum Command {
     User(crate::server::UserArguments),
     /// Run the tests in SQL files
     Test(crate::test::TestArguments),
+    /// Print a script that completes commands and flags in a shell
+    Completions {
+        #[arg(value_enum)]
+        shell: clap_complete::Shell,
+    },
     #[command(flatten)]
     Operate(OperateCommand),
 }

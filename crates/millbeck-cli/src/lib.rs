@@ -12,6 +12,7 @@
 
 mod arguments;
 mod cluster;
+mod completions;
 mod console;
 mod fit;
 mod logging;
@@ -55,6 +56,7 @@ pub fn main_with(
         Command::User(arguments) => server::print_user(&arguments),
         Command::Run(arguments) => run::run(&arguments, functions),
         Command::Test(arguments) => test::run(&arguments, functions),
+        Command::Completions { shell } => completions::print(shell),
     }
 }
 
@@ -71,5 +73,5 @@ fn survive_file_size_limit() {
 
 /// The guide's example needs both the library and the Kafka client, as this crate does.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/kafka.md")]
+#[doc = include_str!("../docs/kafka.md")]
 struct KafkaGuide;

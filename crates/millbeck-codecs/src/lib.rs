@@ -14,5 +14,5 @@ pub use in_log::registry_in;
 pub use millbeck_registry::{self as registry, Language, Schema, Schemas};
 
 #[cfg(all(doctest, feature = "avro"))]
-#[doc = include_str!("../../../docs/schema-registry.md")]
+#[doc = include_str!("../docs/schema-registry.md")]
 struct Manual;

@@ -26,5 +26,5 @@ pub use log::KafkaLog;
 pub use security::TlsMaterial;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/kafka-client.md")]
+#[doc = include_str!("../docs/kafka-client.md")]
 struct Manual;

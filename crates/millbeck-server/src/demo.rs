@@ -11,8 +11,8 @@ use millbeck_sql::service::{Inserter, Service};
 
 use crate::{Error, Stopping, queries_file};
 
-const FLIGHTS: &[u8] = include_bytes!("../../../examples/data/flights.csv");
-const AIRLINES: &[u8] = include_bytes!("../../../examples/data/airlines.csv");
+const FLIGHTS: &[u8] = include_bytes!("../data/flights.csv");
+const AIRLINES: &[u8] = include_bytes!("../data/airlines.csv");
 const TICK: Duration = Duration::from_millis(200);
 const FLIGHTS_A_TICK: usize = 8;
 

@@ -24,9 +24,9 @@ pub use engine::{
 pub use error::{ErrorKind, SqlError};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/user-functions.md")]
+#[doc = include_str!("../docs/user-functions.md")]
 struct UserFunctions;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/sql-tests.md")]
+#[doc = include_str!("../docs/sql-tests.md")]
 struct Embedding;

@@ -121,42 +121,42 @@ pub mod disk {
 /// The examples of the README and the guide run with the tests.
 #[cfg(doctest)]
 mod guide {
-    #[doc = include_str!("../../../README.md")]
+    #[doc = include_str!("../README.md")]
     struct Readme;
 
-    #[doc = include_str!("../../../docs/calls.md")]
+    #[doc = include_str!("../docs/calls.md")]
     struct Calls;
 
-    #[doc = include_str!("../../../docs/errors.md")]
+    #[doc = include_str!("../docs/errors.md")]
     struct Errors;
 
-    #[doc = include_str!("../../../docs/expiry.md")]
+    #[doc = include_str!("../docs/expiry.md")]
     struct Expiry;
 
-    #[doc = include_str!("../../../docs/joins.md")]
+    #[doc = include_str!("../docs/joins.md")]
     struct Joins;
 
-    #[doc = include_str!("../../../docs/processors.md")]
+    #[doc = include_str!("../docs/processors.md")]
     struct Processors;
 
-    #[doc = include_str!("../../../docs/records.md")]
+    #[doc = include_str!("../docs/records.md")]
     struct Records;
 
-    #[doc = include_str!("../../../docs/running.md")]
+    #[doc = include_str!("../docs/running.md")]
     struct Running;
 
-    #[doc = include_str!("../../../docs/scaling.md")]
+    #[doc = include_str!("../docs/scaling.md")]
     struct Scaling;
 
-    #[doc = include_str!("../../../docs/settings.md")]
+    #[doc = include_str!("../docs/settings.md")]
     struct Settings;
 
-    #[doc = include_str!("../../../docs/state.md")]
+    #[doc = include_str!("../docs/state.md")]
     struct State;
 
-    #[doc = include_str!("../../../docs/streams-and-tables.md")]
+    #[doc = include_str!("../docs/streams-and-tables.md")]
     struct StreamsAndTables;
 
-    #[doc = include_str!("../../../docs/time-and-windows.md")]
+    #[doc = include_str!("../docs/time-and-windows.md")]
     struct TimeAndWindows;
 }

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod closing;
+mod completions;
 mod copy;
 #[cfg(unix)]
 mod disk;

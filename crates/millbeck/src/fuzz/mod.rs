@@ -11,7 +11,7 @@ use crate::{Data, Headers, Properties, Uuid, Window, Windowed};
 
 /// Each key of the manual, with values of each kind.
 fn properties_seeds() -> Vec<Vec<u8>> {
-    let manual = include_str!("../../../../docs/settings.md");
+    let manual = include_str!("../../docs/settings.md");
     let is_key = |text: &&str| text.contains('.') && !text.contains([' ', '*', '/']);
     let keys = manual.split('`').skip(1).step_by(2).filter(is_key);
     let seed = |key| {

@@ -1,0 +1,1 @@
+../../../examples/with_functions.rs

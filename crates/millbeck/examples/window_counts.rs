@@ -1,0 +1,1 @@
+../../../examples/window_counts.rs
