@@ -1,0 +1,29 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    # `.ci/run` wants Debian with rustup, and installs packages as root.
+    container:
+      image: rust:1.95-bookworm
+      options: --init --shm-size 1g
+    steps:
+      - uses: actions/checkout@v4
+      # The release that the console's tools are used with.
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - run: .ci/run
