@@ -83,7 +83,7 @@ fn run_a_day(directory: &Path) -> millbeck::Result<(Amounts, Amounts)> {
     let amount = |row: Record<String, i64>| (row.key, row.value);
     let rows = application.store(&balances).range(..)?;
     let balances = rows.map(|row| row.map(amount)).collect::<Result<_, _>>()?;
-    let (mut consumer, mut sent) = (Consumer::new(&**runtime.log(), &statements)?, Vec::new());
+    let (mut consumer, mut sent) = (Consumer::new(runtime.log(), &statements)?, Vec::new());
     while let Some(statement) = consumer.poll()? {
         sent.push(amount(statement));
     }

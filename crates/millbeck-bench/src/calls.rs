@@ -97,7 +97,7 @@ impl Comparison {
         let seconds = started.elapsed().as_secs_f64();
         application.close()?;
 
-        let mut consumer = Consumer::new(&**runtime.log(), &output)?;
+        let mut consumer = Consumer::new(runtime.log(), &output)?;
         let mut found = BTreeMap::<i64, Vec<i64>>::new();
         while let Some(result) = consumer.poll()? {
             found.entry(result.key).or_default().push(result.value);

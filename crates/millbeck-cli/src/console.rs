@@ -178,9 +178,9 @@ impl Listener for Console {
     fn notice(&mut self, notice: Notice) {
         self.clear_bar();
         match notice {
-            Notice::Note(text) => say(escape(&text)),
             Notice::Warning(text) => warn(&text),
             Notice::Schema(text) => text.split('\n').for_each(|line| say(escape(line))),
+            note => say(escape(note.text())),
         }
     }
 

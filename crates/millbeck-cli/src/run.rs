@@ -95,7 +95,7 @@ fn conclude(
     match outcome {
         Ok(Outcome::Finished) => ExitCode::SUCCESS,
         Ok(Outcome::Interrupted) if arguments.follow => ExitCode::SUCCESS,
-        Ok(Outcome::Interrupted) => {
+        Ok(_) => {
             console::say(match arguments.data_dir {
                 Some(_) => "interrupted; the same command will go on from here",
                 None => "interrupted",

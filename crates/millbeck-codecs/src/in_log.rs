@@ -15,7 +15,7 @@ pub fn registry_in(log: &Arc<dyn Log>) -> Result<LocalRegistry, RegistryError> {
     if log.is_remote() {
         return Err(RegistryError::NotConfigured);
     }
-    let history = history(&**log).map_err(|error| RegistryError::Unavailable(error.to_string()))?;
+    let history = history(log).map_err(|error| RegistryError::Unavailable(error.to_string()))?;
     let store = LogStore {
         log: Arc::clone(log),
         producer: Mutex::new(None),
@@ -23,7 +23,7 @@ pub fn registry_in(log: &Arc<dyn Log>) -> Result<LocalRegistry, RegistryError> {
     LocalRegistry::open(history, store)
 }
 
-fn history(log: &dyn Log) -> millbeck::Result<Vec<String>> {
+fn history(log: &Arc<dyn Log>) -> millbeck::Result<Vec<String>> {
     let mut changes = Vec::new();
     if log.topic(TOPIC)?.is_some() {
         let mut consumer = Consumer::new(log, topic())?;

@@ -35,6 +35,7 @@ impl Value {
 
     /// Reads a value of a type that is not a container. Times are in ISO 8601 with any tail left
     /// off, bytes are in base64, and a decimal must fit without rounding.
+    #[doc(hidden)]
     pub fn parse(text: &str, sql_type: &SqlType) -> Result<Self, TextError> {
         let value = match sql_type {
             SqlType::Boolean => text.to_ascii_lowercase().parse().ok().map(Self::Boolean),

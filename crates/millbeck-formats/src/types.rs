@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 /// The type of a column or an expression. Every type has a null.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum SqlType {
     /// True or false.
     Boolean,
@@ -41,6 +42,7 @@ pub enum SqlType {
 
 /// A column of a row, or a field of a struct.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Field {
     /// The exact name, after any case folding.
     pub name: String,
@@ -76,6 +78,7 @@ pub enum TypeSizeError {
 impl SqlType {
     /// How many types these are made of, themselves included. All that recurses into a type relies
     /// on this having passed it. It stops at the limit, as shared parts can stand for any number.
+    #[doc(hidden)]
     pub fn count_parts<'a>(
         types: impl IntoIterator<Item = &'a Self>,
     ) -> Result<usize, TypeSizeError> {

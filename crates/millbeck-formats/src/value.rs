@@ -10,6 +10,7 @@ use crate::{Decimal, SqlType};
 /// One SQL value. Its [`SqlType`] is known from the plan, and says what a value
 /// cannot: a struct's field names, a decimal's precision.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Value {
     /// A null of any type.
     #[default]
@@ -51,6 +52,7 @@ impl Value {
     }
 
     /// Whether this is null or a value of the type, to any depth.
+    #[doc(hidden)]
     pub fn is_of(&self, sql_type: &SqlType) -> bool {
         match (self, sql_type) {
             (Self::Null, _)

@@ -23,6 +23,9 @@ mod security;
 
 pub use config::{ConfigError, KafkaConfig};
 pub use log::KafkaLog;
+
+// For Millbeck's other crates, and outside the promise.
+#[doc(hidden)]
 pub use security::TlsMaterial;
 
 #[cfg(doctest)]

@@ -116,7 +116,7 @@ pub enum Error {
         reason: String,
     },
 
-    /// A record is larger than [`BatchBuilder::MAX_RECORD_BYTES`](crate::BatchBuilder).
+    /// A record is larger than 64 MiB.
     #[error("a record of {size_bytes} bytes is over the limit of {limit_bytes}")]
     RecordTooLarge {
         /// The size of its key, value and headers.

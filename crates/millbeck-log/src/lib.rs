@@ -1,8 +1,9 @@
 //! Record batches, and the logs that Millbeck runs on.
 //!
 //! [`Log`] is all that the runtime asks of a log. [`EmbeddedLog`] keeps its topics in a directory,
-//! and [`MemoryLog`] in memory. Records travel in a [`Batch`], which is
-//! Kafka's record batch v2.
+//! and [`MemoryLog`] in memory. Records travel in Kafka's record batches, of version 2.
+//!
+//! Programs reach this crate as `millbeck::log`.
 
 mod batch;
 mod clock;
@@ -22,16 +23,22 @@ mod sync;
 mod topic;
 mod wake;
 
-pub use batch::{
-    Batch, BatchBuilder, BatchCursor, Headers, RawHeaders, RecordRef, Records, WireBatch,
-};
+pub use batch::{Headers, RawHeaders, RecordRef};
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use embedded::{EmbeddedLog, EmbeddedOptions, Inspection};
 pub use error::{Error, Result};
-pub use group::{Assignment, GroupSpec, Member, Participant, Report};
 pub use memory::MemoryLog;
 pub use partitioner::partition_for_key;
-pub use position::Position;
-pub use seam::{Fetched, Log, PendingCommit, Reader, Receipt, TaskId, Transaction, Writer};
-pub use topic::{Offset, TopicChange, TopicInfo, TopicPartition, TopicSpec, check_topic_name};
-pub use wake::current_thread as current_thread_waker;
+pub use seam::{Log, TaskId};
+pub use topic::{Offset, TopicInfo, TopicPartition, TopicSpec};
+
+// For Millbeck's other crates, and outside the promise.
+#[doc(hidden)]
+pub use self::{
+    batch::{Batch, BatchBuilder, BatchCursor, Records, WireBatch},
+    group::{Assignment, GroupSpec, Member, Participant, Report},
+    position::Position,
+    seam::{Fetched, PendingCommit, Reader, Receipt, Transaction, Writer},
+    topic::{TopicChange, check_topic_name},
+    wake::current_thread as current_thread_waker,
+};

@@ -13,11 +13,14 @@ use crate::{
 };
 
 /// A set of partitioned topics, with atomic commits across them.
+///
+/// Only Millbeck's own logs implement it: the methods that move records are not public API.
 pub trait Log: Send + Sync {
     /// Creates a topic, durably. Fails with `TopicExists` if the name is taken.
     fn create_topic(&self, name: &str, spec: &TopicSpec) -> Result<TopicInfo>;
 
     /// Changes a topic's settings, and gives it more partitions.
+    #[doc(hidden)]
     fn alter_topic(&self, name: &str, change: &TopicChange) -> Result<()>;
 
     /// Deletes a topic, its records, and every group's position in it.
@@ -41,21 +44,26 @@ pub trait Log: Send + Sync {
     }
 
     /// Opens a reader at `from`, which must lie within [`Log::offsets`], the end included.
+    #[doc(hidden)]
     fn reader(&self, partition: &TopicPartition, from: Offset) -> Result<Box<dyn Reader>>;
 
     /// Opens a writer that takes no part in rebalances.
     ///
     /// With a group, it can commit that group's positions, and the group's earlier writer is fenced:
     /// by the time this returns, each of its commits has either landed or never will.
+    #[doc(hidden)]
     fn writer(&self, group: Option<&str>) -> Result<Box<dyn Writer>>;
 
     /// Starts to join a group, and does not wait for an assignment.
+    #[doc(hidden)]
     fn join(&self, spec: &GroupSpec, participant: Arc<dyn Participant>) -> Result<Box<dyn Member>>;
 
     /// The positions that a group has committed.
+    #[doc(hidden)]
     fn positions(&self, group: &str) -> Result<BTreeMap<TopicPartition, Position>>;
 
     /// A group's positions in some partitions, once no commit that would move them is under way.
+    #[doc(hidden)]
     fn positions_in(
         &self,
         group: &str,
@@ -76,6 +84,7 @@ pub trait Log: Send + Sync {
     fn member_count(&self, group: &str) -> Result<usize>;
 
     /// Moves the positions of a group that is stopped. Fails with `GroupInUse` if it has members.
+    #[doc(hidden)]
     fn set_positions(&self, group: &str, positions: Vec<(TopicPartition, Position)>) -> Result<()> {
         if self.member_count(group)? > 0 {
             let group = group.to_owned();
@@ -92,22 +101,26 @@ pub trait Log: Send + Sync {
     }
 
     /// Whether a failure, such as a full disk, has ended all writing until the log is reopened.
+    #[doc(hidden)]
     fn is_poisoned(&self) -> bool {
         false
     }
 
     /// The id of its cluster, if it is one and that is known.
+    #[doc(hidden)]
     fn cluster_id(&self) -> Option<String> {
         None
     }
 
     /// Whether this is a cluster that other programs share. Its calls then wait for the network, its
     /// cleaning takes no heed of positions, and its tools read every position as a consumer's.
+    #[doc(hidden)]
     fn is_remote(&self) -> bool {
         false
     }
 
     /// Bounds what the log keeps in memory for its readers, if it fetches ahead of them.
+    #[doc(hidden)]
     fn limit_buffers(&self, _max_bytes: usize) {}
 }
 

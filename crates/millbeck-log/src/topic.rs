@@ -34,6 +34,7 @@ impl std::fmt::Display for TopicPartition {
 
 /// What a new topic should be like.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TopicSpec {
     /// How many partitions it has, from 1 to 100,000.
     pub partitions: u32,
@@ -75,6 +76,7 @@ pub struct TopicChange {
 
 /// A topic as it exists.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TopicInfo {
     /// Random, so it differs when a topic is made again under the same name.
     pub id: u128,
@@ -115,7 +117,9 @@ impl TopicInfo {
         Settings::of(&info).map(|_| info)
     }
 
-    pub(crate) fn new(spec: &TopicSpec) -> Self {
+    /// A new topic, with one copy of each partition.
+    #[doc(hidden)]
+    pub fn new(spec: &TopicSpec) -> Self {
         Self {
             id: u128::from(random_u64()) << 64 | u128::from(random_u64()),
             partitions: spec.partitions,

@@ -48,6 +48,7 @@ struct Verdict {
 
 impl HttpRegistry {
     /// Whether this is a setting of ksqlDB's for its registry.
+    #[doc(hidden)]
     pub fn has_setting(name: &str) -> bool {
         name.starts_with(settings::PREFIXES[0])
     }

@@ -49,6 +49,7 @@ impl Schemas {
     }
 
     /// No registry: every call gives [`RegistryError::NotConfigured`].
+    #[doc(hidden)]
     pub fn none() -> Self {
         Self::default()
     }
@@ -64,6 +65,7 @@ impl Schemas {
 
     /// A handle that reads this registry, but keeps its changes to itself, having checked them.
     #[must_use]
+    #[doc(hidden)]
     pub fn rehearsal(&self) -> Self {
         let Some(registry) = &self.registry else {
             return Self::none();
@@ -75,11 +77,13 @@ impl Schemas {
     }
 
     /// The registry itself.
+    #[doc(hidden)]
     pub fn registry(&self) -> Result<&dyn SchemaRegistry> {
         self.registry.as_deref().ok_or(RegistryError::NotConfigured)
     }
 
     /// The schema with this id. It waits for the registry.
+    #[doc(hidden)]
     pub fn fetch(&self, id: i32) -> Result<Arc<Resolved>> {
         if let Some(schema) = lock(&self.known).schemas.get(&id) {
             return Ok(Arc::clone(schema));
@@ -89,6 +93,7 @@ impl Schemas {
     }
 
     /// The subject's latest schema. It waits for the registry.
+    #[doc(hidden)]
     pub fn latest(&self, subject: &str) -> Result<Option<Arc<Resolved>>> {
         let latest = self.registry()?.version(subject, Version::Latest)?;
         let latest = latest
@@ -98,6 +103,7 @@ impl Schemas {
     }
 
     /// The schema with all that it refers to, and no id. It waits for the registry.
+    #[doc(hidden)]
     pub fn resolve(&self, schema: &Schema) -> Result<Resolved> {
         let registry = self.registry()?;
         Resolved::follow(schema.clone(), &|subject, version| {
@@ -106,6 +112,7 @@ impl Schemas {
     }
 
     /// Registers the schema, and gives it with its id. It waits for the registry.
+    #[doc(hidden)]
     pub fn register(&self, subject: &str, schema: &Schema) -> Result<Arc<Resolved>> {
         let id = self.registry()?.register(subject, schema)?;
         // The registry may spell it otherwise, and it is this spelling that will be asked for.
@@ -118,6 +125,7 @@ impl Schemas {
     }
 
     /// As [`register`](Self::register), but asks nothing if the subject is known to have the schema.
+    #[doc(hidden)]
     pub fn registered(&self, subject: &str, schema: &Schema) -> Result<Arc<Resolved>> {
         let known = lock(&self.known)
             .versions
@@ -132,6 +140,7 @@ impl Schemas {
     }
 
     /// Takes it as known that the subject has this schema, so that a writer can start in an outage.
+    #[doc(hidden)]
     pub fn remember(&self, subject: &str, schema: &Arc<Resolved>) {
         let mut known = lock(&self.known);
         let versions = known.versions.entry(subject.to_owned()).or_default();
@@ -140,6 +149,7 @@ impl Schemas {
     }
 
     /// Deletes a subject softly, if it exists. It waits for the registry.
+    #[doc(hidden)]
     pub fn delete(&self, subject: &str) -> Result<()> {
         lock(&self.known).versions.remove(subject);
         self.registry()?.delete_subject(subject).map(drop)
@@ -147,6 +157,7 @@ impl Schemas {
 
     /// The schema with this id, without waiting for a network. While it is being fetched, the
     /// error [is transient](RegistryError::is_transient), and the caller is to ask again.
+    #[doc(hidden)]
     pub fn poll(&self, id: i32) -> Result<Arc<Resolved>> {
         if self.waits || !self.registry()?.is_remote() {
             return self.fetch(id);

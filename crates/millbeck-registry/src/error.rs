@@ -75,6 +75,7 @@ impl RegistryError {
     }
 
     /// The registry protocol's `error_code`. Its first three digits are the HTTP status.
+    #[doc(hidden)]
     pub fn code(&self) -> u32 {
         match self {
             Self::UnknownSubject(_) => 40401,

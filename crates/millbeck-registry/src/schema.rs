@@ -26,6 +26,7 @@ pub enum Language {
 
 /// A schema's text, and the schemas that it uses.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Schema {
     /// What it is written in.
     #[serde(rename = "schemaType", default)]
@@ -40,6 +41,7 @@ pub struct Schema {
 
 /// A schema that another one uses.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Reference {
     /// What the user calls it: an Avro full name, an import's path, or a `$ref`.
     pub name: String,
@@ -93,6 +95,13 @@ impl Schema {
             references: Vec::new(),
         }
     }
+
+    /// Adds a schema that this one uses.
+    #[must_use]
+    pub fn with_reference(mut self, reference: Reference) -> Self {
+        self.references.push(reference);
+        self
+    }
 }
 
 impl Reference {
@@ -108,6 +117,7 @@ impl Reference {
 
 impl Version {
     /// The protocol writes the latest version as -1.
+    #[doc(hidden)]
     pub fn numbered(number: i32) -> Self {
         match number {
             -1 => Self::Latest,

@@ -46,6 +46,7 @@ impl SqlError {
     }
 
     /// A mistake in the SQL at `span`.
+    #[doc(hidden)]
     pub fn mistake(message: impl Into<String>, span: Span) -> Self {
         Self::new(ErrorKind::Mistake, message.into()).or_at(span)
     }
@@ -56,18 +57,21 @@ impl SqlError {
     }
 
     /// The error "`feature` is not supported yet".
+    #[doc(hidden)]
     pub fn unsupported(feature: impl fmt::Display, span: Span) -> Self {
         let message = format!("{feature} is not supported yet");
         Self::new(ErrorKind::Unsupported, message).or_at(span)
     }
 
     /// A failure while running. [`SqlError::or_at`] gives it a place.
+    #[doc(hidden)]
     pub fn runtime(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Runtime, message.to_string())
     }
 
     /// Points at `span`, unless the error already has a place.
     #[must_use]
+    #[doc(hidden)]
     pub fn or_at(mut self, span: Span) -> Self {
         self.0.span.get_or_insert(span);
         self
@@ -75,13 +79,14 @@ impl SqlError {
 
     /// Sets the few words that stand beside the caret.
     #[must_use]
-    pub fn with_label(mut self, label: impl Into<String>) -> Self {
+    pub(crate) fn with_label(mut self, label: impl Into<String>) -> Self {
         self.0.label = Some(label.into());
         self
     }
 
     /// Sets the advice that follows the line.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self
@@ -89,6 +94,7 @@ impl SqlError {
 
     /// Labels the error "did you mean ...?", if one of `candidates` is near to `written`.
     #[must_use]
+    #[doc(hidden)]
     pub fn suggest<S: AsRef<str>>(
         self,
         written: &str,
@@ -111,6 +117,7 @@ impl SqlError {
     }
 
     /// Where in the script.
+    #[doc(hidden)]
     pub fn span(&self) -> Option<Span> {
         self.0.span
     }
@@ -166,6 +173,27 @@ impl std::error::Error for SqlError {}
 impl From<SqlError> for Vec<SqlError> {
     fn from(error: SqlError) -> Self {
         vec![error]
+    }
+}
+
+/// Why an expression has no value for one row.
+// Boxed twice, so that a predicate's result fits in registers.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EvalError(Box<Box<str>>);
+
+impl EvalError {
+    /// An error with this message.
+    #[cold]
+    pub fn new(message: impl fmt::Display) -> Self {
+        // A message may quote a value of any size, and goes to the processing log.
+        const KEPT_BYTES: usize = 1000;
+        let mut text = message.to_string();
+        if text.len() > 2 * KEPT_BYTES {
+            let end = text.ceil_char_boundary(text.len() - KEPT_BYTES);
+            text.replace_range(text.floor_char_boundary(KEPT_BYTES)..end, "...");
+        }
+        Self(Box::new(text.into()))
     }
 }
 

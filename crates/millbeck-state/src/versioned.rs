@@ -15,6 +15,7 @@ pub struct PastVersion<V>(pub Option<V>);
 
 /// Where a write went among its key's versions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Placement {
     /// It is the latest.
     Latest,

@@ -83,8 +83,8 @@ impl<K, V> Reading<K, V> {
 
 impl<K: 'static, V: 'static> Consumer<K, V> {
     /// A consumer that stores no position, and so holds back no cleaning.
-    pub fn new(log: &dyn Log, source: impl Into<Source<K, V>>) -> Result<Self> {
-        Self::open(log, source.into(), &BTreeMap::new())
+    pub fn new(log: &Arc<dyn Log>, source: impl Into<Source<K, V>>) -> Result<Self> {
+        Self::open(&**log, source.into(), &BTreeMap::new())
     }
 
     /// A consumer that goes on from the position last [committed](Self::commit) under this name, and
@@ -173,7 +173,7 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
     /// Goes on from an offset in one of its partitions, which must be kept there or be its end.
     pub fn seek(
         &mut self,
-        log: &dyn Log,
+        log: &Arc<dyn Log>,
         partition: &TopicPartition,
         offset: Offset,
     ) -> Result<()> {
@@ -183,7 +183,7 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
             .find(|reading| reading.cursor.partition == *partition);
         let reading = reading
             .ok_or_else(|| Error::Setup(format!("this consumer does not read {partition}")))?;
-        *reading = Reading::open(log, partition.clone(), offset)?;
+        *reading = Reading::open(&**log, partition.clone(), offset)?;
         Ok(())
     }
 

@@ -31,6 +31,7 @@ pub enum Error {
         gap.start,
         gap.end - 1
     )]
+    #[non_exhaustive]
     InputLost {
         /// The partition.
         partition: TopicPartition,
@@ -51,6 +52,7 @@ pub enum Error {
     Encode(Cause),
     /// A function given to an operator returned an error.
     #[error("`{operator}` failed: {cause}")]
+    #[non_exhaustive]
     Function {
         /// The kind of operator.
         operator: &'static str,
@@ -61,6 +63,7 @@ pub enum Error {
     #[error(
         "a suppression holds {held} {unit}, and may hold {limit}; raise its bound, or let it emit sooner"
     )]
+    #[non_exhaustive]
     BufferFull {
         /// How much it holds in this task.
         held: u64,
@@ -77,6 +80,7 @@ pub enum Error {
     Undeliverable(String),
     /// A failure's callback panicked, or its dead letter could not be written.
     #[error("{cause}; handling that failed too: {handling}")]
+    #[non_exhaustive]
     Unhandled {
         /// The first failure.
         cause: Box<Error>,
@@ -85,6 +89,7 @@ pub enum Error {
     },
     /// Something failed in this operator.
     #[error("in `{operator}`: {cause}")]
+    #[non_exhaustive]
     InOperator {
         /// The operator's name, or else its kind and place.
         operator: String,
@@ -93,6 +98,7 @@ pub enum Error {
     },
     /// Something failed while this input record was being processed.
     #[error("at offset {offset} of {partition}: {cause}")]
+    #[non_exhaustive]
     AtRecord {
         /// Where the record is.
         partition: TopicPartition,
@@ -103,6 +109,7 @@ pub enum Error {
     },
     /// An application has stopped. What it had not committed is discarded.
     #[error("{application} stopped: {cause}")]
+    #[non_exhaustive]
     Stopped {
         /// The application's id.
         application: String,
@@ -111,6 +118,7 @@ pub enum Error {
     },
     /// A query needs a partition of a store that this instance does not have.
     #[error("partition {} of `{store}` is not in this instance; {}", location.partition, location.advice())]
+    #[non_exhaustive]
     Elsewhere {
         /// The store's name.
         store: String,

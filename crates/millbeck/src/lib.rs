@@ -103,7 +103,7 @@ pub use runtime::{
 };
 pub use sender::{Sender, Sent};
 pub use stores::{
-    ChangeLog, Connect, Connection, CustomRef, CustomStore, Declared, Duplicates, KeyValueStore,
+    Changelog, Connect, Connection, CustomRef, CustomStore, Declared, Duplicates, KeyValueStore,
     SessionStore, StoreOptions, VersionedStore, WindowStore,
 };
 pub use subscription::StartAt;

@@ -65,6 +65,7 @@ impl Producer {
 
     /// Deals null keys as if this many records had been sent, so that a load which is resumed puts each
     /// record where an undisturbed one would have.
+    #[doc(hidden)]
     pub fn resume_after(&mut self, records: u64) {
         self.turn = records;
     }
@@ -84,6 +85,7 @@ impl Producer {
     ///
     /// `positions` land with it, and can be read back from [`Log::positions`]. A loader can note there
     /// how far it has come.
+    #[doc(hidden)]
     pub fn begin_commit(&mut self, positions: Vec<(TopicPartition, Position)>) -> Result<()> {
         self.flush()?;
         let mut transaction = Transaction {
@@ -98,6 +100,7 @@ impl Producer {
     }
 
     /// Waits until the commit in flight, if there is one, is durable.
+    #[doc(hidden)]
     pub fn flush(&mut self) -> Result<()> {
         self.in_flight
             .take()

@@ -33,7 +33,7 @@ use crate::{BoxError, Error, Record, Result, Topic};
 /// sender.create_topic("stock", &TopicSpec::new(4)).wait(timeout)?;
 /// let sent = sender.send(&stock, &Record::new("bolts".to_owned(), 12, 0)).wait(timeout)?;
 ///
-/// let received = Consumer::new(&**runtime.log(), &stock)?.receive().wait(timeout)?;
+/// let received = Consumer::new(runtime.log(), &stock)?.receive().wait(timeout)?;
 /// assert_eq!((received.offset, received.record.value), (sent.offset, 12));
 /// # Ok::<(), millbeck::Error>(())
 /// ```

@@ -223,7 +223,7 @@ impl TestDriver {
         topic: &Topic<K, V>,
     ) -> Result<Vec<Record<K, V>>> {
         if !self.consumers.contains_key(&topic.name) {
-            let consumer = Consumer::new(&*self.environment.log, topic)?;
+            let consumer = Consumer::new(&self.environment.log, topic)?;
             self.consumers
                 .insert(topic.name.clone(), Box::new(consumer));
         }
@@ -299,8 +299,7 @@ impl TestDriver {
     pub fn close_and_reopen(&mut self) -> Result<()> {
         let worker = self.worker.get_mut();
         self.instance.roster.close();
-        worker.obey(Command::Commit(self.instance.clone(), mpsc::channel().0));
-        while worker.is_awaited() && worker.step() {}
+        worker.obey_now(Command::Commit(self.instance.clone(), mpsc::channel().0));
         worker.obey(Command::Close(self.instance.clone(), mpsc::channel().0));
         self.instance.check()?;
         self.crash_and_recover()
@@ -335,8 +334,7 @@ impl Host for TestDriver {
 
     fn visit(&self, task: TaskId, job: Job) -> Result<()> {
         let mut worker = self.worker.borrow_mut();
-        worker.obey(Command::Visit(self.instance.clone(), task, job));
-        while worker.is_awaited() && worker.step() {}
+        worker.obey_now(Command::Visit(self.instance.clone(), task, job));
         Ok(())
     }
 }

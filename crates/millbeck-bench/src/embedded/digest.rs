@@ -2,6 +2,7 @@
 //! answer shows.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use millbeck::log::Log;
 use millbeck::{BoxError, Consumer};
@@ -47,7 +48,11 @@ impl FromIterator<u32> for Digest {
 
 impl Digest {
     /// A table counts by each key's last value, and a stream by every record.
-    pub(super) fn of_topic(log: &dyn Log, topic: &str, is_table: bool) -> Result<Self, BoxError> {
+    pub(super) fn of_topic(
+        log: &Arc<dyn Log>,
+        topic: &str,
+        is_table: bool,
+    ) -> Result<Self, BoxError> {
         let mut consumer = Consumer::<Vec<u8>, String>::new(log, topic)?;
         let (mut stream, mut table) = (Vec::new(), HashMap::new());
         while let Some(record) = consumer.poll()? {

@@ -51,7 +51,7 @@ pub(super) fn measure(setup: &Setup) -> Result<Measurement, BoxError> {
     let peak_mib = peak_mib().filter(|_| has_peak);
 
     execute(&after)?;
-    let digest = Digest::of_topic(&**engine.runtime().log(), OUTPUT, workload.is_table())?;
+    let digest = Digest::of_topic(engine.runtime().log(), OUTPUT, workload.is_table())?;
     let expected = workload.expected(input());
     if digest != expected {
         return Err(format!("the output is wrong: {digest:?}, where {expected:?} is right").into());

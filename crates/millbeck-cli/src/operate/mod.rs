@@ -67,8 +67,8 @@ impl LogArguments {
 }
 
 impl<Own: Args> WithLog<Own> {
-    fn run(&self, command: fn(&dyn Log, &Own) -> Outcome) -> Outcome {
-        command(&*self.log.open()?, &self.own)
+    fn run(&self, command: fn(&Arc<dyn Log>, &Own) -> Outcome) -> Outcome {
+        command(&self.log.open()?, &self.own)
     }
 }
 
@@ -103,7 +103,7 @@ fn text(text: &str) -> Value {
 }
 
 /// The error for an id under which the log has nothing.
-fn unknown_application(log: &dyn Log, id: &str) -> BoxError {
+fn unknown_application(log: &Arc<dyn Log>, id: &str) -> BoxError {
     let known = match log.group_names() {
         Ok(mut names) => {
             names.retain(|name| !name.starts_with('_'));

@@ -1,6 +1,7 @@
 //! `millbeck offsets`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use clap::{ArgGroup, Args};
 use millbeck::log::{Error, Log, Offset, TopicPartition};
@@ -73,7 +74,7 @@ impl OffsetsArguments {
     }
 }
 
-pub(super) fn run(log: &dyn Log, arguments: &OffsetsArguments) -> Outcome {
+pub(super) fn run(log: &Arc<dyn Log>, arguments: &OffsetsArguments) -> Outcome {
     let id = &arguments.application_id;
     let admin = Admin::new(log, id);
     let mut inputs = admin.inputs()?;
@@ -148,7 +149,7 @@ fn show(inputs: &[InputProgress], format: Format) -> Outcome {
 
 /// The partitions to move in.
 fn partitions(
-    log: &dyn Log,
+    log: &Arc<dyn Log>,
     arguments: &OffsetsArguments,
     inputs: &[InputProgress],
 ) -> Result<Vec<TopicPartition>, BoxError> {
@@ -173,7 +174,7 @@ fn partitions(
 }
 
 fn destination(
-    log: &dyn Log,
+    log: &Arc<dyn Log>,
     arguments: &OffsetsArguments,
     partition: &TopicPartition,
 ) -> Result<Offset, BoxError> {

@@ -1,5 +1,7 @@
 //! `millbeck reset`.
 
+use std::sync::Arc;
+
 use clap::Args;
 use millbeck::Admin;
 use millbeck::log::Log;
@@ -21,7 +23,7 @@ pub(crate) struct ResetArguments {
     format: Format,
 }
 
-pub(super) fn run(log: &dyn Log, arguments: &ResetArguments) -> Outcome {
+pub(super) fn run(log: &Arc<dyn Log>, arguments: &ResetArguments) -> Outcome {
     let id = &arguments.application_id;
     let admin = Admin::new(log, id);
     let mut read: Vec<_> = admin.inputs()?;

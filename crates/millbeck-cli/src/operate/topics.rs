@@ -1,5 +1,7 @@
 //! `millbeck topics`.
 
+use std::sync::Arc;
+
 use clap::{ArgGroup, Args, Subcommand};
 use millbeck::log::{Error, Log, TopicChange, TopicPartition, TopicSpec};
 use millbeck_formats::{SqlType, Value};
@@ -57,7 +59,7 @@ enum Action {
     Delete { name: String },
 }
 
-pub(super) fn run(log: &dyn Log, arguments: &TopicsArguments) -> Outcome {
+pub(super) fn run(log: &Arc<dyn Log>, arguments: &TopicsArguments) -> Outcome {
     match &arguments.action {
         None => list(log, &[], false, arguments.format)?,
         Some(Action::List { names, all }) => list(log, names, *all, arguments.format)?,
@@ -67,11 +69,9 @@ pub(super) fn run(log: &dyn Log, arguments: &TopicsArguments) -> Outcome {
             replication_factor,
             config,
         }) => {
-            let spec = TopicSpec {
-                partitions: *partitions,
-                replication_factor: *replication_factor,
-                config: config.iter().cloned().collect(),
-            };
+            let mut spec = TopicSpec::new(*partitions);
+            spec.replication_factor = *replication_factor;
+            spec.config.extend(config.iter().cloned());
             log.create_topic(name, &spec)?;
             say(format_args!("created {name}"));
         }
@@ -101,7 +101,7 @@ pub(super) fn run(log: &dyn Log, arguments: &TopicsArguments) -> Outcome {
     Ok(())
 }
 
-fn list(log: &dyn Log, named: &[String], all: bool, format: Format) -> Outcome {
+fn list(log: &Arc<dyn Log>, named: &[String], all: bool, format: Format) -> Outcome {
     let mut names = named.to_vec();
     if named.is_empty() {
         names = log.topic_names()?;

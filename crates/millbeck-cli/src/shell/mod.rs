@@ -216,7 +216,7 @@ impl Shell {
     fn run_script(&mut self, script: &Script, path: Option<&Path>) -> Result<(), End> {
         match self.backend.borrow_mut().run(script, &mut self.console) {
             Ok(Outcome::Finished) => Ok(()),
-            Ok(Outcome::Interrupted) => {
+            Ok(_) => {
                 console::say("interrupted");
                 Err(End::Interrupted)
             }

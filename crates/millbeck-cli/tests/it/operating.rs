@@ -134,7 +134,7 @@ impl Site {
         let application = runtime.start(&builder.build()?, settings)?;
         runtime.settle()?;
         application.close()?;
-        let mut consumer = Consumer::<String, i64>::new(&**runtime.log(), &*self.name("out"))?;
+        let mut consumer = Consumer::<String, i64>::new(runtime.log(), &*self.name("out"))?;
         let sums = std::iter::from_fn(|| consumer.poll().unwrap());
         Ok(sums.last().map_or(0, |record| record.value))
     }

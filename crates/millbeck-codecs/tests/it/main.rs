@@ -99,10 +99,8 @@ fn avro_follows_references() {
             &avro(r#"{"name":"id","type":"long"},{"name":"note","type":"string"}"#),
         )
         .unwrap();
-    let basket = Schema {
-        references: vec![Reference::new("Order", "order", 1)],
-        ..Schema::new(Language::Avro, r#"{"type":"array","items":"Order"}"#)
-    };
+    let basket = Schema::new(Language::Avro, r#"{"type":"array","items":"Order"}"#)
+        .with_reference(Reference::new("Order", "order", 1));
     let codec = RegistryCodec::<Vec<Order>>::avro(&schemas, "baskets-value", &basket).unwrap();
     assert_eq!(
         codec

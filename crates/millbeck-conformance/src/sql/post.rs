@@ -61,15 +61,8 @@ fn check_source(expected: &Json, source: &Source) -> Result<()> {
             &source.key.format.to_string(),
             key_format.get("format"),
         )?;
-        let (kind, size_ms) = match source.window {
-            None => (None, None),
-            Some(KeyWindow::Calendar) => (Some("CALENDAR"), None),
-            Some(KeyWindow::Session) => (Some("SESSION"), None),
-            Some(KeyWindow::Time { size_ms, hops }) => (
-                Some(if hops { "HOPPING" } else { "TUMBLING" }),
-                Some(size_ms),
-            ),
-        };
+        let kind = source.window.map(KeyWindow::type_name);
+        let size_ms = source.window.and_then(KeyWindow::size_ms);
         same("window type", &kind, &key_format.get("windowType").as_str())?;
         same(
             "window size",

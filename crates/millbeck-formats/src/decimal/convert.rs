@@ -47,6 +47,7 @@ impl Decimal {
     }
 
     /// The double's exact binary value, rounded half up to this many significant digits.
+    #[doc(hidden)]
     pub fn from_f64_digits(number: f64, digits: u32) -> Option<Self> {
         let exact = Self::from_big(BigDecimal::try_from(number).ok()?);
         let scale = (i64::from(digits) - exact.magnitude()).min(exact.scale().into());
@@ -65,6 +66,7 @@ impl Decimal {
     }
 
     /// The low 64 bits of the whole part.
+    #[doc(hidden)]
     pub fn wrap(&self) -> i64 {
         // 10^64 is a multiple of 2^64.
         if self.scale() <= -64 {
@@ -83,6 +85,7 @@ impl Decimal {
     }
 
     /// Reads unscaled digits in big-endian two's complement. No bytes at all are zero.
+    #[doc(hidden)]
     pub fn from_be_bytes(bytes: &[u8], scale: i32) -> Self {
         if bytes.len() > 16 {
             let unscaled = BigInt::from_signed_bytes_be(bytes);
@@ -94,12 +97,13 @@ impl Decimal {
     }
 
     /// The unscaled digits in big-endian two's complement, in as few bytes as hold them.
+    #[doc(hidden)]
     pub fn to_be_bytes(&self) -> Vec<u8> {
         self.with_be_bytes(<[u8]>::to_vec)
     }
 
     /// Like [`to_be_bytes`](Self::to_be_bytes), with no allocation.
-    pub fn with_be_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
+    pub(crate) fn with_be_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
         match self.small() {
             Some((unscaled, _)) => {
                 let sign_bits = (unscaled ^ (unscaled >> 127)).leading_zeros() as usize;

@@ -50,6 +50,7 @@ impl Decimal {
     }
 
     /// How many digits there are from the first that is not 0. Zero has one.
+    #[doc(hidden)]
     pub fn digits(&self) -> u64 {
         match self.small() {
             Some((unscaled, _)) => {
@@ -60,6 +61,7 @@ impl Decimal {
     }
 
     /// The place of the first digit: 3 for 123.4, 0 for 0.5, -1 for 0.05.
+    #[doc(hidden)]
     pub fn magnitude(&self) -> i64 {
         self.digits() as i64 - i64::from(self.scale())
     }

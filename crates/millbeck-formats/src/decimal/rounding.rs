@@ -38,6 +38,7 @@ impl Decimal {
     /// The number at this scale, padded with zeros or rounded. A negative scale rounds to tens,
     /// hundreds and so on.
     #[must_use]
+    #[doc(hidden)]
     pub fn round(&self, scale: i32, rounding: Rounding) -> Self {
         let sign = self.signum();
         let step = |to_half| i128::from(sign) * i128::from(rounding.steps_away(sign < 0, to_half));

@@ -81,6 +81,7 @@ fn value(rng: &mut Rng, sql_type: &SqlType) -> Value {
             length,
         ),
         SqlType::Struct(fields) => Value::Struct(row(rng, fields).into()),
+        _ => panic!("no value is made for {sql_type}"),
     }
 }
 

@@ -430,10 +430,8 @@ fn json_schemas_have_their_sql_types() {
         "id":{"type":"integer"}, "at":{"$ref":"point.json"}, "self":{"$ref":"#"},
         "note":{"type":["string","null"]}, "counts":{"type":"object","additionalProperties":{"type":"integer"}},
         "size":{"oneOf":[{"type":"integer"},{"enum":["S","M"]}]}}}"##;
-    let schema = Schema {
-        references: vec![Reference::new("point.json", "point", 1)],
-        ..Schema::new(Language::Json, text)
-    };
+    let schema =
+        Schema::new(Language::Json, text).with_reference(Reference::new("point.json", "point", 1));
     let written = Written::in_registry(schemas, Format::JsonSchema, &schema);
     let branch = "IO.CONFLUENT.CONNECT.JSON.ONEOF.FIELD";
     assert_eq!(

@@ -120,13 +120,10 @@ pub(crate) async fn describe(cluster: &Cluster, name: &str) -> Result<Option<Top
             return Ok(None);
         };
         let settings = settings::describe(cluster, name).await?;
-        Ok(Some(TopicInfo {
-            id: topic.id,
-            partitions: topic.leaders.len() as u32,
-            replication_factor: topic.replication_factor,
-            config: settings.own,
-            defaults: settings.defaults,
-        }))
+        let mut info = TopicInfo::new(&TopicSpec::new(topic.leaders.len() as u32));
+        (info.id, info.replication_factor) = (topic.id, topic.replication_factor);
+        (info.config, info.defaults) = (settings.own, settings.defaults);
+        Ok(Some(info))
     });
     let failed = |fault: Fault| fault.into_error(format_args!("describe topic '{name}'"));
     described.await.map_err(failed)

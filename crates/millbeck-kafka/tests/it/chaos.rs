@@ -73,7 +73,7 @@ impl Drop for Process {
 }
 
 struct Fleet<'a> {
-    log: &'a dyn Log,
+    log: &'a Arc<dyn Log>,
     bootstrap: String,
     directory: tempfile::TempDir,
     processes: BTreeMap<u32, Process>,
@@ -211,7 +211,7 @@ fn every_input_is_counted_once_whatever_is_killed() {
         log.create_topic(topic, &spec).unwrap();
     }
     let mut fleet = Fleet {
-        log: &*log,
+        log: &log,
         bootstrap: bootstrap.clone(),
         directory: tempfile::tempdir().unwrap(),
         processes: BTreeMap::new(),

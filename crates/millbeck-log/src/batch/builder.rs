@@ -18,7 +18,7 @@ impl BatchBuilder {
     pub const MAX_RECORD_BYTES: usize = 64 << 20;
 
     /// The most that a batch may take: 1 GiB.
-    pub const MAX_BATCH_BYTES: usize = 1 << 30;
+    pub(crate) const MAX_BATCH_BYTES: usize = 1 << 30;
 
     /// An empty builder.
     pub fn new() -> Self {

@@ -52,6 +52,7 @@ impl<'a> RawHeaders<'a> {
 
     /// How many bytes they take in a record.
     #[inline]
+    #[doc(hidden)]
     pub fn encoded_len(&self) -> usize {
         varint::len(self.count as i64) + self.entries.len()
     }

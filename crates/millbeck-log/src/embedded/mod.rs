@@ -114,6 +114,7 @@ impl EmbeddedLog {
     }
 
     /// Keeps `owner`, such as the guard of a temporary directory, until the log has closed its files.
+    #[doc(hidden)]
     pub fn holding(mut self, owner: impl Send + Sync + 'static) -> Self {
         self.directory_owner = Some(Box::new(owner));
         self

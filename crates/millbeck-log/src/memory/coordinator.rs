@@ -53,12 +53,14 @@ impl MemoryLog {
 
     /// While they are held, groups move only by [`MemoryLog::step_groups`]. Otherwise a rebalance
     /// is done by whoever causes it.
+    #[doc(hidden)]
     pub fn hold_groups(&self, is_held: bool) {
         lock(&self.coordinator).is_held = is_held;
         self.run_groups();
     }
 
     /// Makes the next call on a participant that is due, and returns whether there was one.
+    #[doc(hidden)]
     pub fn step_groups(&self) -> bool {
         let mut coordinator = lock(&self.coordinator);
         if coordinator.is_calling {

@@ -52,7 +52,7 @@ impl Json {
     }
 
     /// The string that this is.
-    pub fn as_text(&self) -> Option<&str> {
+    pub(crate) fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
             _ => None,

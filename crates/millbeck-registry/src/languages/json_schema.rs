@@ -167,9 +167,11 @@ impl<'a> Parser<'a> {
             let parts = json.items(keyword).iter();
             parts.map(|part| self.any(part, document)).collect()
         };
-        let mut own = each("allOf")?.into_iter().fold(own, intersection);
-        if let Kind::Object(properties) = &mut own.kind {
-            // Of two with one name, the first counts.
+        let parts = each("allOf")?;
+        let is_merged = !parts.is_empty();
+        let mut own = parts.into_iter().fold(own, intersection);
+        if is_merged && let Kind::Object(properties) = &mut own.kind {
+            // Only a merge can bring two with one name, of which the first counts.
             let mut names = HashSet::new();
             properties.retain(|property| names.insert(property.name.clone()));
         }

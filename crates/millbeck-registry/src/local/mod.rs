@@ -30,6 +30,7 @@ pub struct LocalRegistry {
 
 impl LocalRegistry {
     /// The registry that the changes in `history` have made. Further ones go to `store`.
+    #[doc(hidden)]
     pub fn open(history: impl IntoIterator<Item = String>, store: impl Store) -> Result<Self> {
         let mut state = State::default();
         for change in history {
@@ -42,11 +43,13 @@ impl LocalRegistry {
     }
 
     /// The subjects, in order.
+    #[doc(hidden)]
     pub fn subjects(&self, with_deleted: bool) -> Vec<String> {
         self.state().subjects(with_deleted)
     }
 
     /// A subject's versions, oldest first.
+    #[doc(hidden)]
     pub fn versions(&self, subject: &str, with_deleted: bool) -> Result<Vec<SubjectVersion>> {
         let state = self.state();
         let versions: Vec<_> = state.versions(subject, with_deleted).collect();
@@ -57,27 +60,32 @@ impl LocalRegistry {
     }
 
     /// The version of the subject that is this schema.
+    #[doc(hidden)]
     pub fn find(&self, subject: &str, schema: &Schema) -> Option<SubjectVersion> {
         self.state().find(subject, schema)
     }
 
     /// The versions, of any subject, that have this id.
+    #[doc(hidden)]
     pub fn uses(&self, id: i32) -> Vec<SubjectVersion> {
         let state = self.state();
         state.live().filter(|version| version.id == id).collect()
     }
 
     /// The ids of the schemas that refer to this version.
+    #[doc(hidden)]
     pub fn referrers(&self, subject: &str, version: i32) -> Vec<i32> {
         self.state().referrers(subject, version)
     }
 
     /// Registers a schema under an id that it had elsewhere, with no check of compatibility.
+    #[doc(hidden)]
     pub fn import(&self, subject: &str, id: i32, schema: &Schema) -> Result<()> {
         self.change(|state| Ok(((), state.import(subject, id, schema)?)))
     }
 
     /// Checks a schema against one version, by the subject's rule.
+    #[doc(hidden)]
     pub fn check_against(&self, subject: &str, version: Version, schema: &Schema) -> Result<()> {
         let state = self.state();
         let earlier = state.require(subject, version, false)?;
@@ -86,6 +94,7 @@ impl LocalRegistry {
 
     /// Deletes one version, or all, and gives their numbers. A deletion for good must follow a
     /// soft one, and loses the schemas that no other subject has.
+    #[doc(hidden)]
     pub fn delete(&self, subject: &str, only: Option<Version>, for_good: bool) -> Result<Vec<i32>> {
         self.change(|state| {
             let versions = state.deletable(subject, only, for_good)?;
@@ -99,12 +108,14 @@ impl LocalRegistry {
     }
 
     /// The rule that was set for a subject, or with `None` for the whole registry.
+    #[doc(hidden)]
     pub fn compatibility(&self, subject: Option<&str>) -> Option<Compatibility> {
         self.state().rule(subject)
     }
 
     /// Sets or unsets a rule. A subject without one has the registry's, and that is
     /// [`Compatibility::Backward`] unless it is set.
+    #[doc(hidden)]
     pub fn set_compatibility(
         &self,
         subject: Option<&str>,

@@ -83,10 +83,11 @@ fn deletion_is_soft_first_and_no_id_is_used_twice() {
 #[test]
 fn a_reference_must_exist_and_keeps_its_target() {
     let registry = LocalRegistry::default();
-    let user = Schema {
-        references: vec![Reference::new("geo.Point", "point", 1)],
-        ..avro(r#"{"type":"array","items":"geo.Point"}"#)
-    };
+    let user = avro(r#"{"type":"array","items":"geo.Point"}"#).with_reference(Reference::new(
+        "geo.Point",
+        "point",
+        1,
+    ));
     assert!(
         registry
             .register("route", &user)

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::ksql::write_value;
 
-pub(super) fn column(Field { name, sql_type }: &Field, role: &str) -> serde_json::Value {
+pub(super) fn column(Field { name, sql_type, .. }: &Field, role: &str) -> serde_json::Value {
     json!({ "name": name, "quotedName": quote_name(name), "type": sql_type.to_string(), "role": role })
 }
 

@@ -304,7 +304,6 @@ impl RowSink for Events<'_> {
 
 impl Listener for Events<'_> {
     fn notice(&mut self, notice: Notice) {
-        let (Notice::Note(message) | Notice::Warning(message) | Notice::Schema(message)) = notice;
-        self.note(&message);
+        self.note(notice.text());
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::{Query, State};
 use axum::{Extension, Json};
 use millbeck::StoreMetrics;
-use millbeck_sql::catalog::{Catalog, DeclaredColumn, Source};
+use millbeck_sql::catalog::{Catalog, DeclaredColumn, KeyWindow, Source};
 use millbeck_sql::service::{Phase, QueryStatus, Service};
 use millbeck_sql::syntax::ast::ColumnRole;
 use millbeck_sql::syntax::{self, quote_name};
@@ -17,7 +17,6 @@ use super::cells::{cells, column};
 use crate::app::{App, blocking};
 use crate::error::{Code, Result};
 use crate::guard::{Caller, Role};
-use crate::ksql::window_type;
 use crate::request::one_line;
 
 const NEWEST_RECORDS: usize = 50;
@@ -58,7 +57,7 @@ fn source(source: &Source, records: u64, catalog: &Catalog) -> Value {
         "topic": source.topic,
         "keyFormat": source.key.format.to_string(),
         "valueFormat": source.value.format.to_string(),
-        "window": source.window.map(window_type),
+        "window": source.window.map(KeyWindow::type_name),
         "timestamp": source.time_column_name(),
         "partitions": source.partitions,
         "records": records,

@@ -131,7 +131,7 @@ impl<'a> Describer<'a> {
             "statementText": query.statement,
             "queryType": if query.sink.is_some() { "PERSISTENT" } else { "PUSH" },
             "state": state,
-            "windowType": query.window.map(window_type),
+            "windowType": query.window.map(KeyWindow::type_name),
             "fields": list(&query.columns, schemas::column),
             "sources": list(&query.sources, |source| json!(source.name)),
             "sinks": list(query.sink.as_slice(), |sink| json!(sink.name)),
@@ -169,7 +169,7 @@ impl<'a> Describer<'a> {
         json!({
             "name": source.name,
             "type": source.kind.keyword(),
-            "windowType": source.window.map(window_type),
+            "windowType": source.window.map(KeyWindow::type_name),
             "fields": list(&source.declared_columns(), schemas::column),
             "topic": source.topic,
             "keyFormat": source.key.format.to_string(),
@@ -253,15 +253,6 @@ fn offset_summary(status: &QueryStatus, topic: &TopicDescription) -> Option<Valu
         });
     let summary = json!({ "kafkaTopic": topic.name, "offsets": offsets.collect::<Value>() });
     Some(json!({ "groupId": status.application_id, "topicSummaries": [summary] }))
-}
-
-pub(crate) fn window_type(window: KeyWindow) -> &'static str {
-    match window {
-        KeyWindow::Calendar => "CALENDAR",
-        KeyWindow::Session => "SESSION",
-        KeyWindow::Time { hops: true, .. } => "HOPPING",
-        KeyWindow::Time { .. } => "TUMBLING",
-    }
 }
 
 fn properties(all: &BTreeMap<String, Option<String>>) -> Value {

@@ -16,7 +16,6 @@ mod values;
 pub(crate) mod websocket;
 
 pub(crate) use connect::Connect;
-pub(crate) use entities::window_type;
 pub(crate) use values::write_value;
 
 /// Clients parse the version, and choose features by it. This is the release whose protocol we speak.

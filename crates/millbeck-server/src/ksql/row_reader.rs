@@ -66,7 +66,7 @@ impl<'de> Visitor<'de> for Members<'_> {
         row.resize(fields.len(), Value::Null);
         let mut expected = 0;
         while let Some(index) = members.next_key_seed(Name { fields, expected })? {
-            let Field { name, sql_type } = &fields[index];
+            let Field { name, sql_type, .. } = &fields[index];
             let value = members.next_value_seed(Typed(sql_type, room));
             row[index] =
                 value.map_err(|cause| A::Error::custom(format_args!("{name}: {cause}")))?;

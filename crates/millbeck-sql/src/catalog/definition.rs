@@ -59,15 +59,8 @@ impl Source {
             }
             _ => None,
         };
-        let (window_type, window_size) = match self.window {
-            None => (None, None),
-            Some(KeyWindow::Calendar) => (Some("CALENDAR"), None),
-            Some(KeyWindow::Session) => (Some("SESSION"), None),
-            Some(KeyWindow::Time { size_ms, hops }) => (
-                Some(if hops { "HOPPING" } else { "TUMBLING" }),
-                Some(size_ms),
-            ),
-        };
+        let window_type = self.window.map(KeyWindow::type_name);
+        let window_size = self.window.and_then(KeyWindow::size_ms);
         let (time, is_single) = (self.time_column.as_ref(), self.value.columns.len() == 1);
         let can_wrap = self.value.format.can_wrap() && self.value.format.can_unwrap();
         [
@@ -105,7 +98,7 @@ impl Source {
 
 impl fmt::Display for DeclaredColumn {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Field { name, sql_type } = &self.field;
+        let Field { name, sql_type, .. } = &self.field;
         write!(formatter, "{} {sql_type}", quote_name(name))?;
         match self.role.to_sql() {
             Some(role) => write!(formatter, " {role}"),

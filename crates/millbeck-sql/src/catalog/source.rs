@@ -58,6 +58,26 @@ pub enum KeyWindow {
     Calendar,
 }
 
+impl KeyWindow {
+    /// Its `WINDOW_TYPE`.
+    pub fn type_name(self) -> &'static str {
+        match self {
+            Self::Calendar => "CALENDAR",
+            Self::Session => "SESSION",
+            Self::Time { hops: true, .. } => "HOPPING",
+            Self::Time { .. } => "TUMBLING",
+        }
+    }
+
+    /// Its `WINDOW_SIZE`, if all windows have one length.
+    pub fn size_ms(self) -> Option<i64> {
+        match self {
+            Self::Time { size_ms, .. } => Some(size_ms),
+            Self::Session | Self::Calendar => None,
+        }
+    }
+}
+
 /// The column that gives a row its time.
 #[derive(Debug, Clone)]
 pub struct TimeColumn {

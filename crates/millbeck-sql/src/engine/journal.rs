@@ -146,7 +146,7 @@ impl Journal {
         let mut journal = Self {
             stager: Stager(Topic::new(&name)),
             producer: None,
-            tail: Tail::following(&**log, &name, StartAt::Earliest)?,
+            tail: Tail::following(log, &name, StartAt::Earliest)?,
             position: 0,
             entries: BTreeMap::new(),
             damaged: BTreeMap::new(),
@@ -165,8 +165,7 @@ impl Journal {
     /// Takes in all that has been committed by now.
     pub(super) fn read_all(&mut self, log: &Arc<dyn Log>) -> Result<(), SqlError> {
         // Only a new reader is sure to know of the latest end.
-        self.tail
-            .seek(&**log, self.stager.0.name(), self.position)?;
+        self.tail.seek(log, self.stager.0.name(), self.position)?;
         while let Some(copied) = self.tail.next_certain()? {
             self.take_in(&copied);
         }

@@ -31,6 +31,7 @@ pub trait Listener {
     fn notice(&mut self, _notice: Notice) {}
 
     /// How far a load has come, several times a second. `None` means that it has ended.
+    #[doc(hidden)]
     fn progress(&mut self, _progress: Option<LoadProgress<'_>>) {}
 
     /// What `FROM '-'` reads.
@@ -75,6 +76,7 @@ impl RowSink for () {
 
 /// A remark about a statement that has not failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Notice {
     /// What was done.
     Note(String),
@@ -82,6 +84,14 @@ pub enum Notice {
     Warning(String),
     /// The columns that were inferred, as a statement that would declare them.
     Schema(String),
+}
+
+impl Notice {
+    /// What it says, whatever its kind.
+    pub fn text(&self) -> &str {
+        let (Self::Note(text) | Self::Warning(text) | Self::Schema(text)) = self;
+        text
+    }
 }
 
 /// A load that is under way.

@@ -165,6 +165,7 @@ impl Engine {
     }
 
     /// As [`execute`](Self::execute), for a script whose paths start from its folder.
+    #[doc(hidden)]
     pub fn run_afresh(
         &mut self,
         script: &Script,
@@ -206,12 +207,14 @@ impl Engine {
     }
 
     /// The streams, tables and queries as they stand.
+    #[doc(hidden)]
     pub fn catalog(&self) -> &Catalog {
         &self.session.catalog
     }
 
     /// Starts a copy of a persistent query on a test driver, where each topic has one partition and
     /// no other query exists.
+    #[doc(hidden)]
     pub fn isolate(&self, query: &Arc<PersistentQuery>) -> Result<TestDriver, SqlError> {
         let preparer = Preparer {
             catalog: &Catalog::default().with_schemas(self.catalog().schemas().clone()),

@@ -29,6 +29,7 @@ pub struct EngineOptions {
     pub functions: Registry,
     /// Whether persistent queries run. If not, they are only planned, and a caller can run each
     /// [by itself](super::Engine::isolate).
+    #[doc(hidden)]
     pub starts_queries: bool,
     /// The worker threads. The default is `num.stream.threads`, or else one a core.
     pub threads: Option<NonZero<usize>>,
@@ -41,6 +42,7 @@ pub struct EngineOptions {
     /// [close their windows](Runtime::close_windows), for good. Not if it `follows`.
     pub closes_windows: bool,
     /// The variables that are defined from the start.
+    #[doc(hidden)]
     pub variables: Variables,
     /// Set this, from any thread, to make a script commit what it has done and return.
     pub interrupt: Arc<AtomicBool>,
@@ -68,6 +70,7 @@ impl Default for EngineOptions {
 
 impl EngineOptions {
     /// Whether [`set`](Self::set) knows this name.
+    #[doc(hidden)]
     pub fn has_setting(name: &str) -> bool {
         settings::is_known(name)
     }
@@ -152,6 +155,7 @@ impl Script {
     }
 
     /// Where its relative paths start from.
+    #[doc(hidden)]
     pub fn folder(&self) -> &Path {
         let folder = self.path.as_deref().and_then(Path::parent);
         folder.unwrap_or(Path::new(""))

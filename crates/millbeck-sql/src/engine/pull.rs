@@ -18,6 +18,7 @@ use crate::plan::{PullFrom, PullQuery};
 use crate::syntax::ast::Clause;
 use crate::syntax::quote_name;
 
+#[doc(hidden)]
 impl RowSink for RowWriter<'_> {
     fn row(&mut self, values: &[Value]) -> io::Result<()> {
         self.write(values)
@@ -165,7 +166,7 @@ impl Run<'_> {
                 ..Record::new(raw.key.map(<[u8]>::to_vec), value, raw.timestamp)
             })
         });
-        let mut consumer = Consumer::new(&**self.engine.runtime.log(), source)?;
+        let mut consumer = Consumer::new(self.engine.runtime.log(), source)?;
         while let Some(Record {
             key,
             value: (partition, offset, value),

@@ -42,7 +42,7 @@ impl<'a> Push<'a> {
         Ok(Self {
             id: id.to_owned(),
             sink,
-            consumer: Consumer::new(&**log, id)?,
+            consumer: Consumer::new(log, id)?,
             trimmer: log.writer(Some(&topics::reader_group(id)))?,
             rows: 0,
             limit,

@@ -23,8 +23,10 @@ pub struct QueryReport {
     pub first_expression_error: Option<String>,
     /// The loaded stream that its rows come from, and the column there that gives their time.
     /// Sorting by that column is the cure for late records.
+    #[doc(hidden)]
     pub time_column: Option<(String, String)>,
     /// Whether it has `EMIT FINAL`, and so holds back the windows that are still open.
+    #[doc(hidden)]
     pub emits_final: bool,
 }
 

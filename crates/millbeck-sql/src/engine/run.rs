@@ -20,6 +20,7 @@ const TICK: Duration = Duration::from_millis(25);
 
 /// How a script that did not fail came to its end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Outcome {
     /// Every statement ran. When the engine follows, it was then interrupted, or its listener left.
     Finished,

@@ -1,5 +1,6 @@
 //! Reads a topic's records as they are, without ever waiting for the network.
 
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -49,7 +50,11 @@ pub(super) struct Tail {
 }
 
 impl Tail {
-    pub(super) fn following(log: &dyn Log, topic: &str, start: StartAt) -> Result<Self, SqlError> {
+    pub(super) fn following(
+        log: &Arc<dyn Log>,
+        topic: &str,
+        start: StartAt,
+    ) -> Result<Self, SqlError> {
         let source = Source::decoded_by(topic, DataCodec::default(), |partition, raw| {
             let copied = Copied {
                 partition,
@@ -70,7 +75,7 @@ impl Tail {
 
     /// The records that are there now: all, or those of each partition's `newest` offsets.
     pub(super) fn bounded(
-        log: &dyn Log,
+        log: &Arc<dyn Log>,
         topic: &str,
         newest: Option<Offset>,
     ) -> Result<Self, SqlError> {
@@ -96,7 +101,7 @@ impl Tail {
     /// Reads a topic of one partition afresh, from this offset or else its start.
     pub(super) fn seek(
         &mut self,
-        log: &dyn Log,
+        log: &Arc<dyn Log>,
         topic: &str,
         offset: Offset,
     ) -> Result<(), SqlError> {

@@ -21,8 +21,8 @@ type Placed = (u32, i64, Option<Vec<u8>>);
 impl Run<'_> {
     /// A script sees no later records, so this always starts at the beginning and stops at the end.
     pub(super) fn print(&mut self, print: &Print) -> Result<()> {
-        let log = &**self.engine.runtime.log();
-        require_topic(log, &print.topic)?;
+        let log = self.engine.runtime.log();
+        require_topic(&**log, &print.topic)?;
         let source = Source::decoded_by(
             &print.topic.value,
             DataCodec::default(),

@@ -23,8 +23,6 @@ pub(crate) mod order;
 pub(crate) mod sortable;
 pub(crate) mod typing;
 
-use std::fmt;
-
 use millbeck_formats::SqlType;
 
 pub use aggregate::Aggregate;
@@ -37,6 +35,7 @@ pub(crate) use lambda::CompiledLambda;
 pub(crate) use meter::Meter;
 
 use crate::SqlError;
+pub use crate::error::EvalError;
 use crate::syntax::ast;
 
 /// Says which expressions are already in the row.
@@ -54,27 +53,6 @@ pub struct Slot {
     pub index: usize,
     /// The type of the values there.
     pub sql_type: SqlType,
-}
-
-/// Why an expression has no value for one row.
-// Boxed twice, so that a predicate's result fits in registers.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct EvalError(Box<Box<str>>);
-
-impl EvalError {
-    /// An error with this message.
-    #[cold]
-    pub fn new(message: impl fmt::Display) -> Self {
-        // A message may quote a value of any size, and goes to the processing log.
-        const KEPT_BYTES: usize = 1000;
-        let mut text = message.to_string();
-        if text.len() > 2 * KEPT_BYTES {
-            let end = text.ceil_char_boundary(text.len() - KEPT_BYTES);
-            text.replace_range(text.floor_char_boundary(KEPT_BYTES)..end, "...");
-        }
-        Self(Box::new(text.into()))
-    }
 }
 
 /// Hears of the errors that became a null part-way through an expression.

@@ -51,6 +51,7 @@ pub(crate) fn write(value: &Value, out: &mut Vec<u8>) {
             entries.sort_unstable();
             out.extend(entries.into_iter().flatten().chain([END]));
         }
+        _ => unreachable!("each kind of value has an arm above"),
     }
 }
 

@@ -93,7 +93,7 @@ impl Function {
 
     /// Puts the function under a heading of the docs, in place of "Other".
     #[must_use]
-    pub fn in_category(mut self, category: &str) -> Self {
+    pub(crate) fn in_category(mut self, category: &str) -> Self {
         category.clone_into(&mut self.category);
         self
     }
@@ -104,27 +104,32 @@ impl Function {
     }
 
     /// Whether it is a scalar, aggregate or table function.
+    #[doc(hidden)]
     pub fn kind(&self) -> FunctionKind {
         let first = self.overloads.first();
         first.map_or(FunctionKind::Scalar, |overload| overload.kind)
     }
 
     /// The heading that the docs put it under.
+    #[doc(hidden)]
     pub fn category(&self) -> &str {
         &self.category
     }
 
     /// What it does.
+    #[doc(hidden)]
     pub fn description(&self) -> &str {
         &self.description
     }
 
     /// Its examples.
+    #[doc(hidden)]
     pub fn examples(&self) -> &[Example] {
         &self.examples
     }
 
     /// Each overload, in its parts.
+    #[doc(hidden)]
     pub fn variants(&self) -> Vec<Variant> {
         let variant = |overload: &Overload| Variant {
             parameters: overload.signature.described(&self.parameter_names),
@@ -134,6 +139,7 @@ impl Function {
     }
 
     /// Each overload, as in `LPAD(text STRING, length INTEGER, padding STRING) -> STRING`.
+    #[doc(hidden)]
     pub fn signatures(&self) -> Vec<String> {
         let spell = |overload: &Overload| {
             let parameters = overload.signature.parameter_list(&self.parameter_names);

@@ -31,7 +31,9 @@ mod typed;
 pub use arguments::{Arguments, Call, Lambda};
 pub(crate) use binding::{Argument, Binding};
 pub(crate) use builtin::{check_as_text, check_growth, check_length};
-pub use declaration::{Example, Function, FunctionKind, Variant, VariantParameter};
+pub use declaration::Function;
+#[doc(hidden)]
+pub use declaration::{Example, FunctionKind, Variant, VariantParameter};
 pub use fold::Fold;
 pub use millbeck_formats::{Decimal, Field, SqlType, Value};
 pub(crate) use overload::Body;
@@ -41,4 +43,4 @@ pub use registry::{RegisterError, Registry};
 pub use signature::Type;
 pub use typed::{FromValue, IntoValue, TypedBody};
 
-pub use crate::expr::EvalError;
+pub use crate::error::EvalError;

@@ -6,6 +6,7 @@ use super::{Function, Registry};
 
 impl Function {
     /// What `DESCRIBE FUNCTION` shows.
+    #[doc(hidden)]
     pub fn describe(&self) -> String {
         let kind = self.kind().to_string().to_lowercase();
         let mut text = format!(
@@ -36,6 +37,7 @@ impl Function {
 
 impl Registry {
     /// A page of Markdown that describes every function.
+    #[doc(hidden)]
     pub fn reference(&self) -> String {
         let mut categories = BTreeMap::<_, Vec<_>>::new();
         for function in self.functions() {

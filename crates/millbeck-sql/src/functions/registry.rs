@@ -76,6 +76,7 @@ impl Registry {
     /// The same functions, for a statement with these properties. Functions read them with
     /// [`Call::setting`](super::Call::setting).
     #[must_use]
+    #[doc(hidden)]
     pub fn with_settings(
         &self,
         settings: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
@@ -89,21 +90,24 @@ impl Registry {
     }
 
     /// All the functions, by name.
+    #[doc(hidden)]
     pub fn functions(&self) -> impl Iterator<Item = &Function> {
         self.functions.values().map(Arc::as_ref)
     }
 
     /// The function of this name.
+    #[doc(hidden)]
     pub fn get(&self, name: &str) -> Option<&Function> {
         self.functions.get(&name.to_uppercase()).map(Arc::as_ref)
     }
 
     /// Whether this is the name of an aggregate function.
-    pub fn is_aggregate(&self, name: &str) -> bool {
+    pub(crate) fn is_aggregate(&self, name: &str) -> bool {
         self.get(name).map(Function::kind) == Some(FunctionKind::Aggregate)
     }
 
     /// Whether this is the name of a table function.
+    #[doc(hidden)]
     pub fn is_table_function(&self, name: &str) -> bool {
         self.get(name).map(Function::kind) == Some(FunctionKind::Table)
     }

@@ -19,9 +19,10 @@ impl Overload {
     }
 }
 
-/// A closure or function that [`Overload::of`] accepts.
+/// A closure or function that [`Overload::of`] accepts. Only Millbeck implements this.
 pub trait TypedBody<Parameters> {
     /// The overload.
+    #[doc(hidden)]
     fn into_overload(self) -> Overload;
 }
 

@@ -38,7 +38,7 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
     engine
         .execute(SCRIPT, &mut ())
         .expect("the script is valid");
-    let mut consumer = Consumer::new(&*log, topic()).expect("it has a catalogue");
+    let mut consumer = Consumer::new(&log, topic()).expect("it has a catalogue");
     let records = std::iter::from_fn(|| consumer.poll().expect("it is in memory"));
     let entries: Vec<String> = records.filter_map(|record| record.value).collect();
     vec![entries.join("\n").into()]

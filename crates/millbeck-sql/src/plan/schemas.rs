@@ -215,7 +215,7 @@ impl Side<'_> {
         let is_key = self.name == "KEY";
         let columns = part.infer(schema, if is_key { "ROWKEY" } else { "ROWVAL" }, keeps_case);
         let columns = columns.map_err(|error| refusal(error, span))?;
-        for Field { name, sql_type } in &columns {
+        for Field { name, sql_type, .. } in &columns {
             check_not_pseudo(&Ident {
                 name: name.clone(),
                 span,

@@ -122,7 +122,7 @@ fn an_outage_stalls_only_the_query_that_lacks_a_schema_and_loses_nothing() {
     }
     send(&log, "NOTES", &[br#"{"NOTE":"a"}"#]);
     let [mut weights, mut copies] =
-        ["WEIGHTS", "COPIES"].map(|name| Consumer::new(&*log, Bytes::new(name)).unwrap());
+        ["WEIGHTS", "COPIES"].map(|name| Consumer::new(&log, Bytes::new(name)).unwrap());
     assert_eq!(
         copies.receive().wait(PATIENCE).unwrap().record.value,
         b"\0\0\0\0\x02\x02\x02a"

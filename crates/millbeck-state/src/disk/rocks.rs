@@ -159,6 +159,7 @@ fn open_database(
     Ok((database, names))
 }
 
+#[doc(hidden)]
 impl Disk for RocksDisk {
     fn tree_names(&self) -> Result<Vec<String>> {
         Ok(self.trees().iter().cloned().collect())

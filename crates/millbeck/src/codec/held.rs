@@ -1,13 +1,12 @@
 //! Records that wait in an operator's buffer.
 //!
 //! An update is written as a version, two numbers, the count of headers, and then fields: each
-//! header's name and value, and last the update's value. A field follows its big-endian length, which
-//! is -1 for null.
+//! header's name and value, and last the update's value.
 
 use millbeck_log::Headers;
 use millbeck_state::BoxError;
 
-use super::{Codec, Data, DataCodec, encode_into};
+use super::{Codec, Data, DataCodec, encode_into, take_field, write_field};
 
 const VERSION: u8 = 0;
 const DAMAGED: &str = "a held record is damaged, or was written by a newer release";
@@ -50,7 +49,7 @@ impl<V: Data> Data for Held<V> {
         self.value
             .iter()
             .try_for_each(|present| present.encode(&mut value))?;
-        write_field(out, self.value.is_some().then_some(&value))
+        Ok(write_field(out, self.value.is_some().then_some(&value))?)
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
@@ -109,10 +108,8 @@ impl<V: Data> Data for Pending<V> {
         write_headers(out, &self.headers)?;
         write_field(out, self.key.as_deref())?;
         let mut value = Vec::new();
-        write_field(
-            out,
-            encode_into(&DataCodec::default(), &self.value, &mut value)?,
-        )
+        let value = encode_into(&DataCodec::default(), &self.value, &mut value)?;
+        Ok(write_field(out, value)?)
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, BoxError> {
@@ -129,7 +126,7 @@ fn write_headers(out: &mut Vec<u8>, headers: &Headers) -> Result<(), BoxError> {
     out.extend_from_slice(&u32::try_from(headers.iter().count())?.to_be_bytes());
     headers.iter().try_for_each(|(name, value)| {
         write_field(out, Some(name.as_bytes()))?;
-        write_field(out, value)
+        Ok(write_field(out, value)?)
     })
 }
 
@@ -142,18 +139,8 @@ fn read_headers(rest: &mut &[u8]) -> Result<Headers, BoxError> {
     Ok(headers)
 }
 
-fn write_field(out: &mut Vec<u8>, field: Option<&[u8]>) -> Result<(), BoxError> {
-    let length = field.map_or(Ok(-1), |field| i32::try_from(field.len()))?;
-    out.extend_from_slice(&length.to_be_bytes());
-    out.extend_from_slice(field.unwrap_or_default());
-    Ok(())
-}
-
 fn read_field<'a>(rest: &mut &'a [u8]) -> Result<Option<&'a [u8]>, BoxError> {
-    match usize::try_from(i32::from_be_bytes(take(rest)?)) {
-        Ok(length) => Ok(Some(rest.split_off(..length).ok_or(DAMAGED)?)),
-        Err(_) => Ok(None),
-    }
+    Ok(take_field(rest).ok_or(DAMAGED)?)
 }
 
 fn take<const N: usize>(rest: &mut &[u8]) -> Result<[u8; N], BoxError> {

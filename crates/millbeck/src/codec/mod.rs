@@ -4,6 +4,7 @@
 //! topics too unless they are given a [`Codec`].
 
 mod change;
+mod field;
 mod foreign_key;
 mod held;
 mod json;
@@ -19,6 +20,7 @@ mod windowed;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub(crate) use field::{take_field, write_field};
 pub(crate) use foreign_key::{Numbered, Request, Subscription, renumber};
 pub(crate) use held::{Held, Pending, Waiting};
 pub use json::{AsJson, Json, JsonCodec};
@@ -180,6 +182,7 @@ impl<T: Data> Codec<T> for DataCodec<T> {
     }
 }
 
+#[doc(hidden)]
 impl<T: Data> ValueCodec<T> for DataCodec<T> {
     fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<(), BoxError> {
         value.encode(out)

@@ -30,6 +30,7 @@ fn decode<V>(
     }
 }
 
+#[doc(hidden)]
 impl<V: Data> Data for PastVersion<V> {
     fn encode(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         encode(self, out, V::encode)

@@ -68,7 +68,7 @@ impl Rejection {
     }
 
     /// Whether the record is not at fault, and must not be skipped.
-    pub fn is_try_again(&self) -> bool {
+    pub(crate) fn is_try_again(&self) -> bool {
         matches!(*self.cause, Error::TryAgain(_))
     }
 

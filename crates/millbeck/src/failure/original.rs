@@ -8,11 +8,11 @@ use bytes::{Buf, BufMut};
 use millbeck_log::{Headers, Offset, RecordRef, TopicPartition};
 
 use super::InputRecord;
+use crate::codec::{take_field, write_field};
 use crate::operators::Context;
 
 const HEADER: &str = "__millbeck.original";
 const VERSION: u8 = 1;
-const NULL: i32 = -1;
 
 pub(super) struct Original<'a> {
     pub(super) partition: TopicPartition,
@@ -80,18 +80,10 @@ fn encode(partition: &TopicPartition, raw: RecordRef<'_>) -> Vec<u8> {
     let headers = headers.flat_map(|(name, value)| [Some(name.as_bytes()), value]);
     let fields = [Some(partition.topic.as_bytes()), raw.key, raw.value];
     for field in fields.into_iter().chain(headers) {
-        // No record is larger than a batch, whose length is an `i32`.
-        out.put_i32(field.map_or(NULL, |field| field.len() as i32));
-        out.put_slice(field.unwrap_or_default());
+        write_field(&mut out, field)
+            .expect("no record is larger than a batch, whose length is an i32");
     }
     out
-}
-
-fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
-    match bytes.try_get_i32().ok()? {
-        NULL => Some(None),
-        length => bytes.split_off(..usize::try_from(length).ok()?).map(Some),
-    }
 }
 
 fn take_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {

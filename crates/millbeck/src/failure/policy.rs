@@ -192,7 +192,7 @@ impl Settings {
 
 impl<K, V> Source<K, V> {
     /// Overrides [`Settings::on_decoding_error`] for this source.
-    pub fn on_error(mut self, policy: OnError) -> Self {
+    pub fn on_decoding_error(mut self, policy: OnError) -> Self {
         self.spec.policies.set(Stage::Decoding, policy);
         self
     }

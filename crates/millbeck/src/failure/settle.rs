@@ -44,7 +44,7 @@ impl Failures {
 /// A partition that a task reads, with the policies of its source.
 pub(crate) struct InputSource {
     pub(crate) partition: TopicPartition,
-    /// It is of a repartition topic.
+    /// It is of a repartition topic, whose records are not needed once they have been processed.
     pub(crate) is_internal: bool,
     pub(crate) policies: Policies,
     /// A global store reads records again to be rebuilt. Those before this get no second dead letter.

@@ -61,6 +61,7 @@ impl Properties {
     }
 
     /// The keys and values of any file in Java's syntax, such as a client's, with none of them checked.
+    #[doc(hidden)]
     pub fn read(path: impl AsRef<Path>) -> Result<BTreeMap<String, String>> {
         let path = path.as_ref();
         let bytes = std::fs::read(path).map_err(|cause| in_file(path, &cause))?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use millbeck_log::{Log, Offset, Position, TopicPartition};
 
@@ -17,7 +18,7 @@ use crate::{Error, Result};
 /// use millbeck::{Admin, Runtime, RuntimeOptions};
 ///
 /// let runtime = Runtime::temporary(&RuntimeOptions::default())?;
-/// let admin = Admin::new(&**runtime.log(), "orders");
+/// let admin = Admin::new(runtime.log(), "orders");
 /// let lag: u64 = admin.inputs()?.iter().map(|input| input.lag()).sum();
 /// # assert_eq!(lag, 0);
 /// # Ok::<(), millbeck::Error>(())
@@ -50,9 +51,9 @@ impl InputProgress {
 
 impl<'a> Admin<'a> {
     /// For the application with this id.
-    pub fn new(log: &'a dyn Log, application_id: &'a str) -> Self {
+    pub fn new(log: &'a Arc<dyn Log>, application_id: &'a str) -> Self {
         let id = application_id;
-        Self { log, id }
+        Self { log: &**log, id }
     }
 
     /// The partitions in which it has committed a position, in order.

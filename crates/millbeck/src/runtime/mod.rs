@@ -209,7 +209,7 @@ impl Runtime {
     pub fn delete_application(&self, id: &str) -> Result<()> {
         let running = self.0.running();
         refuse_if_running(&running, id)?;
-        Admin::new(&**self.log(), id).reset()?;
+        Admin::new(self.log(), id).reset()?;
         self.0.environment.files.of(id).delete()?;
         local_stores::delete_all(&*self.0.environment.disk, id)
     }

@@ -145,4 +145,10 @@ impl Worker {
     pub(crate) fn is_awaited(&self) -> bool {
         self.stations.iter().any(Station::is_awaited)
     }
+
+    /// Obeys, and steps until it has replied or can do no more. This is for a worker with no thread.
+    pub(crate) fn obey_now(&mut self, command: Command) {
+        self.obey(command);
+        while self.is_awaited() && self.step() {}
+    }
 }

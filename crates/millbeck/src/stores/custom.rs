@@ -17,7 +17,7 @@ use crate::{Result, TaskContext};
 /// commit fails the store is dropped and made again, so it must save nothing that is uncommitted.
 ///
 /// ```
-/// use millbeck::{BoxError, ChangeLog, CustomStore};
+/// use millbeck::{BoxError, Changelog, CustomStore};
 ///
 /// /// Which of 64 flags have been seen.
 /// #[derive(Default)]
@@ -37,7 +37,7 @@ use crate::{Result, TaskContext};
 ///         self.seen != self.logged
 ///     }
 ///
-///     fn log_changes(&mut self, log: &mut ChangeLog<'_>) -> Result<(), BoxError> {
+///     fn log_changes(&mut self, log: &mut Changelog<'_>) -> Result<(), BoxError> {
 ///         log.put(b"flags", &self.seen.to_be_bytes());
 ///         self.logged = self.seen;
 ///         Ok(())
@@ -63,7 +63,7 @@ pub trait CustomStore: 'static {
     fn has_changes(&self) -> bool;
 
     /// Adds its changes to the commit that is being sealed. Processing goes on while that is in flight.
-    fn log_changes(&mut self, log: &mut ChangeLog<'_>) -> Result<(), BoxError>;
+    fn log_changes(&mut self, log: &mut Changelog<'_>) -> Result<(), BoxError>;
 
     /// Learns that the changes which it last logged have landed, and where the changelog now ends.
     fn committed(&mut self, _changelog_end: i64) -> Result<(), BoxError> {
@@ -87,9 +87,9 @@ pub trait CustomStore: 'static {
 }
 
 /// Where a [`CustomStore`] writes its changes.
-pub struct ChangeLog<'a>(&'a mut dyn FnMut(ChangelogRecord<'_>));
+pub struct Changelog<'a>(&'a mut dyn FnMut(ChangelogRecord<'_>));
 
-impl ChangeLog<'_> {
+impl Changelog<'_> {
     /// Logs a key's new value.
     pub fn put(&mut self, key: &[u8], value: &[u8]) {
         self.log(key, Some(value));
@@ -195,7 +195,7 @@ impl<S: CustomStore> Durable for Adapter<S> {
         if !self.has_changes() {
             return Ok(());
         }
-        self.call(|store| store.log_changes(&mut ChangeLog(log)))
+        self.call(|store| store.log_changes(&mut Changelog(log)))
     }
 
     fn commit(&mut self, offset: i64) -> millbeck_state::Result<Option<i64>> {

@@ -17,7 +17,7 @@ mod writer;
 pub(crate) use connect::Moment;
 pub use connect::{Connect, Connection, Declared};
 pub(crate) use custom::open_custom;
-pub use custom::{ChangeLog, CustomRef, CustomStore};
+pub use custom::{Changelog, CustomRef, CustomStore};
 pub use key_value::KeyValueStore;
 pub use options::StoreOptions;
 pub(crate) use options::{Backing, StoreSettings};

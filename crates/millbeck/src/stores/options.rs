@@ -144,8 +144,8 @@ impl<V: 'static> StoreOptions<V> {
     }
 
     /// Sets a config, such as `segment.bytes`, with which the changelog is made.
-    pub fn changelog_config(mut self, key: &str, value: &str) -> Self {
-        let config = (key.to_owned(), value.to_owned());
+    pub fn changelog_config(mut self, key: &str, value: impl ToString) -> Self {
+        let config = (key.to_owned(), value.to_string());
         self.settings.topic_configs.push(config);
         self
     }

@@ -33,10 +33,8 @@ pub(super) struct Input {
     pub(super) source: Box<dyn SourceOperator>,
     /// What errors call the source.
     pub(super) operator: String,
-    pub(super) on_failure: Rc<InputSource>,
+    pub(super) origin: Rc<InputSource>,
     pub(super) is_table: bool,
-    /// A repartition topic, whose records are not needed once they have been processed.
-    pub(super) is_internal: bool,
     /// Its writers' marks say how far it has come, and its own timestamps do not.
     pub(super) is_marked: bool,
     /// The greatest timestamp taken from it.
@@ -105,7 +103,7 @@ impl Input {
                 }
                 Staged::Rejected(rejection) => self.reject(context, offset, &rejection)?,
             }
-            context.tally.records_in += u64::from(!self.is_internal);
+            context.tally.records_in += u64::from(!self.origin.is_internal);
         }
         Ok(())
     }
@@ -114,7 +112,7 @@ impl Input {
     fn reject(&self, context: &mut Context, offset: Offset, rejection: &Rejection) -> Result<()> {
         let Rejection { reason, cause } = rejection;
         // We wrote a repartition topic ourselves. If it cannot be read, no record is to blame.
-        let settled = if self.is_internal {
+        let settled = if self.origin.is_internal {
             Err(cause.clone().in_operator(&self.operator))
         } else {
             let place = (Stage::Decoding, self.operator.as_str());
@@ -125,7 +123,7 @@ impl Input {
 
     fn last_record(&self) -> Option<InputRecord> {
         Some(InputRecord {
-            source: self.on_failure.clone(),
+            source: self.origin.clone(),
             batch: self.cursor.last_batch()?.clone(),
         })
     }
@@ -223,7 +221,7 @@ impl Inputs {
             }
             input.staged = None;
             input.time = input.time.max(timestamp);
-            context.tally.records_in += u64::from(!input.is_internal);
+            context.tally.records_in += u64::from(!input.origin.is_internal);
             context.begin_record(input.index, offset, time);
             input
                 .forward(context)
@@ -304,7 +302,7 @@ impl Inputs {
             transaction
                 .positions
                 .push((partition.clone(), Position { offset, metadata }));
-            if input.is_internal && offset != input.sealed_position {
+            if input.origin.is_internal && offset != input.sealed_position {
                 transaction.trims.push((partition.clone(), offset));
             }
             (input.sealed_position, input.is_new) = (offset, false);

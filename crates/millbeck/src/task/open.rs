@@ -205,7 +205,7 @@ fn open_inputs(
         inputs.push(Input {
             index: inputs.len(),
             operator: deployment.topology.0.operator_name(node),
-            on_failure: Rc::new(InputSource {
+            origin: Rc::new(InputSource {
                 partition: partition.clone(),
                 is_internal: matches!(nodes[node].role, Role::ShuffleIn),
                 policies: deployment.policies_of(node),
@@ -217,7 +217,6 @@ fn open_inputs(
             is_new: committed.is_none(),
             source,
             is_table: is_table(node),
-            is_internal: matches!(nodes[node].role, Role::ShuffleIn),
             is_marked: !writers.is_empty(),
             time,
             staged: None,

@@ -70,6 +70,7 @@ impl Topology {
     }
 
     /// How many times records are written to an internal topic to change their partition.
+    #[doc(hidden)]
     pub fn shuffle_count(&self) -> usize {
         self.0
             .nodes

@@ -272,7 +272,7 @@ fn tokio_runs_the_calls_side_by_side_and_drops_one_that_has_timed_out() {
     runtime.settle().unwrap();
 
     let output = Topic::<String, i64>::new("out");
-    let mut consumer = Consumer::new(&**runtime.log(), &output).unwrap();
+    let mut consumer = Consumer::new(runtime.log(), &output).unwrap();
     let results = std::iter::from_fn(|| consumer.poll().unwrap());
     assert_eq!(results.map(|it| it.value).collect::<Vec<_>>(), [2; 4]);
     let dropped = receiver.recv_timeout(Duration::from_secs(60));

@@ -346,7 +346,7 @@ impl CustomStore for Ballast {
         false
     }
 
-    fn log_changes(&mut self, _: &mut ChangeLog<'_>) -> Result<(), BoxError> {
+    fn log_changes(&mut self, _: &mut Changelog<'_>) -> Result<(), BoxError> {
         Ok(())
     }
 

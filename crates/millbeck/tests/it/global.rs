@@ -159,7 +159,7 @@ fn tasks_on_all_threads_read_one_table_that_is_larger_than_the_budget_and_resume
     let keys: Vec<String> = (0..8000).map(|key| key.to_string()).collect();
     let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
     produce(&runtime, "rows", &keys);
-    let mut out = Consumer::new(&**runtime.log(), Topic::<String, String>::new("out")).unwrap();
+    let mut out = Consumer::new(runtime.log(), Topic::<String, String>::new("out")).unwrap();
     for (rows_read, forget) in [(8000, false), (0, true), (8000, false)] {
         produce(&runtime, "events", &keys);
         let application = runtime.start(&topology, "app").unwrap();

@@ -113,7 +113,7 @@ fn an_outage_is_not_quiet_even_once_it_is_over() {
     while application.metrics().records_out == 0 {
         pass(1000);
     }
-    let mut consumer = Consumer::<String, i64>::new(&*cluster, "out").unwrap();
+    let mut consumer = Consumer::<String, i64>::new(runtime.log(), "out").unwrap();
     let first = std::iter::repeat_with(|| consumer.poll().unwrap()).take(9);
     assert_eq!(first.flatten().next().unwrap().value, 2);
 }

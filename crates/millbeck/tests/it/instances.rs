@@ -131,7 +131,7 @@ fn settling_waits_for_the_other_instance() {
         assert!(!settling.is_finished());
         two.application.resume();
     });
-    let lags = Admin::new(&**one.runtime.log(), "app").inputs().unwrap();
+    let lags = Admin::new(one.runtime.log(), "app").inputs().unwrap();
     assert!(lags.iter().all(|input| input.lag() == 0));
 }
 

@@ -37,7 +37,7 @@ impl CustomStore for Total {
         self.sum != self.logged
     }
 
-    fn log_changes(&mut self, log: &mut ChangeLog<'_>) -> Result<(), BoxError> {
+    fn log_changes(&mut self, log: &mut Changelog<'_>) -> Result<(), BoxError> {
         log.put(b"sum", &self.sum.to_be_bytes());
         self.logged = self.sum;
         Ok(())

@@ -153,7 +153,7 @@ fn an_interval_of_zero_stops_the_application() {
 fn an_idle_worker_wakes_for_the_wall_clock_and_drops_schedules_that_init_no_longer_wants() {
     let directory = tempfile::tempdir().unwrap();
     let runtime = runtime_in(directory.path(), RuntimeOptions::default(), &["in", "out"]);
-    let mut consumer = Consumer::new(&**runtime.log(), topic("out")).unwrap();
+    let mut consumer = Consumer::new(runtime.log(), topic("out")).unwrap();
     for name in ["old", "new"] {
         let topology = ticking(&[(name, Schedule::wall_clock(ms(5)))]);
         let application = runtime.start(&topology, "ticks").unwrap();

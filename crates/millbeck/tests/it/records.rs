@@ -50,7 +50,7 @@ pub(crate) fn drain(consumer: &mut Consumer<i64, i64>) -> Vec<i64> {
 #[test]
 fn concurrent_senders_learn_where_their_records_are() {
     let runtime = runtime_with(&[("in", 3)]);
-    let mut consumer = Consumer::new(&**runtime.log(), numbers("in")).unwrap();
+    let mut consumer = Consumer::new(runtime.log(), numbers("in")).unwrap();
     let sender = Sender::new(runtime.log(), "api").unwrap();
     let reader = std::thread::spawn(move || {
         let received = (0..210).map(|_| consumer.receive().wait(TIMEOUT).unwrap());
@@ -97,7 +97,7 @@ fn a_waiting_receive_is_woken_and_a_dropped_one_loses_nothing() {
         value
     }
     let runtime = runtime_with(&[("in", 2)]);
-    let mut consumer = Consumer::new(&**runtime.log(), numbers("in")).unwrap();
+    let mut consumer = Consumer::new(runtime.log(), numbers("in")).unwrap();
     assert!(matches!(
         consumer.receive().wait(Duration::ZERO),
         Err(Error::TimedOut(_))
@@ -159,7 +159,7 @@ fn a_named_position_moves_only_when_committed_and_survives_a_restart() {
 #[test]
 fn a_consumer_starts_at_the_end_or_at_an_offset() {
     let runtime = runtime_with(&[("in", 1)]);
-    let (log, partition) = (&**runtime.log(), TopicPartition::new("in", 0));
+    let (log, partition) = (runtime.log(), TopicPartition::new("in", 0));
     send(&runtime, "in", (0..3).map(|value| (0, value)));
     let mut consumer = Consumer::new(log, Source::from("in").start_at(StartAt::Latest)).unwrap();
     send(&runtime, "in", [(0, 3)]);
@@ -197,6 +197,6 @@ fn a_sender_makes_topics_and_outlives_a_failed_send() {
         .send_tombstone(&numbers("in"), 4, 9)
         .wait(TIMEOUT)
         .unwrap();
-    let mut consumer = Consumer::<i64, Option<i64>>::new(&**runtime.log(), "in").unwrap();
+    let mut consumer = Consumer::<i64, Option<i64>>::new(runtime.log(), "in").unwrap();
     assert_eq!(consumer.poll().unwrap(), Some(Record::new(4, None, 9)));
 }

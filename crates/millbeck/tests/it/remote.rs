@@ -141,6 +141,10 @@ pub(crate) fn cluster() -> Arc<Cluster> {
     cluster
 }
 
+fn as_log(cluster: &Arc<Cluster>) -> Arc<dyn Log> {
+    cluster.clone()
+}
+
 fn instance(cluster: &Arc<Cluster>, directory: impl AsRef<Path>) -> Runtime {
     let options = RuntimeOptions::default().threads(1.try_into().unwrap());
     Runtime::on(cluster.clone(), directory, &options).unwrap()
@@ -172,7 +176,7 @@ fn refusal(runtime: &Runtime) -> String {
         .to_string()
 }
 
-fn last_counts(log: &dyn Log) -> BTreeMap<String, i64> {
+fn last_counts(log: &Arc<dyn Log>) -> BTreeMap<String, i64> {
     let mut consumer = Consumer::<String, i64>::new(log, "out").unwrap();
     let records = std::iter::from_fn(|| consumer.poll().unwrap());
     records.map(|record| (record.key, record.value)).collect()
@@ -194,7 +198,7 @@ fn the_group_has_the_positions_of_inputs_alone_and_topics_never_expire() {
     )
     .unwrap();
     assert_eq!(
-        last_counts(&*cluster),
+        last_counts(&as_log(&cluster)),
         [("A".into(), 2), ("B".into(), 1)].into()
     );
 
@@ -215,7 +219,9 @@ fn the_group_has_the_positions_of_inputs_alone_and_topics_never_expire() {
     for (partition, position) in &positions {
         assert_eq!(cluster.offsets(partition).unwrap().end, position.offset);
     }
-    let internal = Admin::new(&*cluster, "app").internal_topics().unwrap();
+    let internal = Admin::new(&as_log(&cluster), "app")
+        .internal_topics()
+        .unwrap();
     assert_eq!(internal.len(), 4, "{internal:?}");
     for topic in internal {
         let spec = &cluster.specs.lock().unwrap()[&topic];
@@ -282,7 +288,9 @@ fn what_kafka_streams_left_is_refused_and_not_reset() {
         .unwrap();
     assert!(refusal(&instance(&with_offsets, &directory)).contains("left an offset in in-1"));
     assert_eq!(with_offsets.topic_names().unwrap().len(), 3);
-    let error = Admin::new(&*with_offsets, "app").reset().unwrap_err();
+    let error = Admin::new(&as_log(&with_offsets), "app")
+        .reset()
+        .unwrap_err();
     assert!(error.to_string().contains("another program"), "{error}");
 
     for topic in [
@@ -332,10 +340,10 @@ fn state_whose_offsets_have_expired_is_refused_until_it_is_reset() {
     cluster.delete_group("app").unwrap();
     assert!(refusal(&runtime).contains("would count its input twice"));
 
-    Admin::new(&*cluster, "app").reset().unwrap();
+    Admin::new(&as_log(&cluster), "app").reset().unwrap();
     assert_eq!(cluster.topic_names().unwrap(), ["in", "out", "rows"]);
     run(&runtime, &counting(), settings()).unwrap();
-    assert_eq!(last_counts(&*cluster), [("A".into(), 1)].into());
+    assert_eq!(last_counts(&as_log(&cluster)), [("A".into(), 1)].into());
 }
 
 #[test]
@@ -353,11 +361,13 @@ fn expired_offsets_must_be_given_again_in_every_input() {
             "{message}"
         );
         let offsets = [(partition, position.offset)].into();
-        Admin::new(&*cluster, "app").move_to(&offsets).unwrap();
+        Admin::new(&as_log(&cluster), "app")
+            .move_to(&offsets)
+            .unwrap();
     }
     produce(&runtime, "in", &["a"]);
     run(&runtime, &counting(), settings()).unwrap();
-    assert_eq!(last_counts(&*cluster), [("A".into(), 2)].into());
+    assert_eq!(last_counts(&as_log(&cluster)), [("A".into(), 2)].into());
 }
 
 #[test]
@@ -383,7 +393,7 @@ fn lost_input_stops_the_application_unless_it_may_be_skipped() {
             gap: 1..3
         }]
     );
-    assert_eq!(last_counts(&*cluster), [("A".into(), 2)].into());
+    assert_eq!(last_counts(&as_log(&cluster)), [("A".into(), 2)].into());
 }
 
 /// One instance has a row on its disk. Another deletes it, and then the first comes back.

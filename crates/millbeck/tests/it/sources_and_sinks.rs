@@ -20,7 +20,7 @@ fn run(runtime: &Runtime, topology: &Topology) -> Result<Vec<i64>> {
     let application = runtime.start(topology, "app")?;
     runtime.settle()?;
     application.close()?;
-    let mut values = drain(&mut Consumer::new(&**runtime.log(), numbers("out"))?);
+    let mut values = drain(&mut Consumer::new(runtime.log(), numbers("out"))?);
     values.sort_unstable();
     Ok(values)
 }
@@ -214,7 +214,7 @@ fn a_partitioner_picks_one_several_or_none() {
     let application = runtime.start(&builder.build().unwrap(), settings).unwrap();
     send(&runtime, "in", (0..5).map(|value| (7, value)));
     runtime.settle().unwrap();
-    let mut consumer = Consumer::new(&**runtime.log(), numbers("out")).unwrap();
+    let mut consumer = Consumer::new(runtime.log(), numbers("out")).unwrap();
     let received = std::iter::from_fn(|| consumer.receive().wait(Duration::ZERO).ok());
     let mut places: Vec<_> = received
         .map(|at| (at.record.value, at.partition.partition))

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use fastrand::Rng;
 use millbeck::log::TopicPartition;
 use millbeck::{
-    BoxError, Builder, ChangeLog, Codec, Consumer, CustomStore, DataCodec, Emission, Encoded,
+    BoxError, Builder, Changelog, Codec, Consumer, CustomStore, DataCodec, Emission, Encoded,
     Record, RuntimeOptions, StoreOptions, StoreRef, TestDriver, Topic, Topology,
 };
 
@@ -136,7 +136,7 @@ fn the_changelog_has_the_chosen_codec_and_configs() {
     runtime.settle().unwrap();
     let name = "app-counts-changelog";
     let changelog = Topic::with_codecs(name, DataCodec::<Vec<u8>>::default(), Decimal);
-    let mut consumer = Consumer::new(&**runtime.log(), changelog).unwrap();
+    let mut consumer = Consumer::new(runtime.log(), changelog).unwrap();
     assert_eq!(consumer.poll().unwrap().unwrap().value, 1);
     let info = runtime.log().topic(name).unwrap().unwrap();
     assert!(format!("{info:?}").contains("2000000"), "{info:?}");
@@ -220,7 +220,7 @@ impl CustomStore for Members {
         !self.changed.is_empty()
     }
 
-    fn log_changes(&mut self, log: &mut ChangeLog<'_>) -> Result<(), BoxError> {
+    fn log_changes(&mut self, log: &mut Changelog<'_>) -> Result<(), BoxError> {
         for key in std::mem::take(&mut self.changed) {
             match self.all.contains(&key) {
                 true => log.put(&key, &[]),
@@ -295,7 +295,7 @@ impl CustomStore for Saved {
         self.count != self.logged
     }
 
-    fn log_changes(&mut self, log: &mut ChangeLog<'_>) -> Result<(), BoxError> {
+    fn log_changes(&mut self, log: &mut Changelog<'_>) -> Result<(), BoxError> {
         log.put(b"count", &self.count.to_be_bytes());
         self.logged = self.count;
         Ok(())

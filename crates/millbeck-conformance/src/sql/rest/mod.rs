@@ -139,7 +139,7 @@ fn gather_outputs<'a>(
         .map(|source| source.topic.as_str())
         .filter(is_expected)
     {
-        let mut consumer = Consumer::new(&**server.runtime.log(), topic)?;
+        let mut consumer = Consumer::new(server.runtime.log(), topic)?;
         let records = std::iter::from_fn(|| consumer.poll().transpose());
         topics
             .written

@@ -122,6 +122,7 @@ impl<'a> JsonFragment<'a> {
 
 impl Value {
     /// Compact JSON for people to read: unlike in the wire format, times are text.
+    #[doc(hidden)]
     pub fn to_json_text(&self, sql_type: &SqlType) -> String {
         text_of(|output| write_value(self, sql_type, output))
     }

@@ -80,6 +80,7 @@ fn random_value(sql_type: &SqlType, random: &mut fastrand::Rng) -> Value {
                 .map(|field| random_value(&field.sql_type, random))
                 .collect(),
         ),
+        _ => panic!("no value is made for {sql_type}"),
     }
 }
 

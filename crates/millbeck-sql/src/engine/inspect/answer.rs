@@ -14,6 +14,7 @@ use crate::syntax::ast::SourceKind;
 #[non_exhaustive]
 pub enum Answer {
     /// `SHOW STREAMS|TABLES`.
+    #[doc(hidden)]
     Sources {
         /// Which of the two.
         kind: SourceKind,
@@ -21,26 +22,37 @@ pub enum Answer {
         sources: Vec<Arc<Source>>,
     },
     /// `DESCRIBE name`.
+    #[doc(hidden)]
     Description(SourceDescription),
     /// `DESCRIBE STREAMS|TABLES`, or `SHOW STREAMS|TABLES EXTENDED`.
+    #[doc(hidden)]
     Descriptions(Vec<SourceDescription>),
     /// `SHOW QUERIES`.
+    #[doc(hidden)]
     Queries(Vec<QueryDescription>),
     /// `EXPLAIN`.
+    #[doc(hidden)]
     Explanation(Box<QueryDescription>),
     /// `SHOW QUERIES EXTENDED`.
+    #[doc(hidden)]
     Explanations(Vec<QueryDescription>),
     /// `SHOW TOPICS`.
+    #[doc(hidden)]
     Topics(Vec<TopicDescription>),
     /// `SHOW FUNCTIONS`.
+    #[doc(hidden)]
     Functions(Vec<Function>),
     /// `DESCRIBE FUNCTION`.
+    #[doc(hidden)]
     Function(Box<Function>),
     /// `SHOW TYPES`.
+    #[doc(hidden)]
     Types(Aliases),
     /// `SHOW PROPERTIES`: each setting, with its value if it has been given one.
+    #[doc(hidden)]
     Properties(BTreeMap<String, Option<String>>),
     /// `SHOW VARIABLES`.
+    #[doc(hidden)]
     Variables(Vec<(String, String)>),
 }
 

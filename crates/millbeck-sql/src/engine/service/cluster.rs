@@ -60,7 +60,7 @@ impl Membership {
     pub(super) fn join(cluster: Cluster, log: &Arc<dyn Log>, service: &str) -> Result<Self> {
         let topic = format!("{TOPIC_PREFIX}{service}");
         topics::create_if_missing(&**log, &topic, &TopicSpec::new(1).set("retention.ms", -1))?;
-        let first = || Tail::bounded(&**log, &topic, None)?.next_certain();
+        let first = || Tail::bounded(log, &topic, None)?.next_certain();
         if first()?.is_none() {
             let proposal = Record::new(SECRET_KEY.to_owned(), cluster.proposed_secret.clone(), 0);
             let mut producer = Producer::anonymous(log).map_err(SqlError::runtime)?;

@@ -31,8 +31,8 @@ pub struct Printed {
 impl Client {
     /// Opens a topic at its end, or with `FROM BEGINNING` at its start.
     pub fn print(&self, print: &Print) -> Result<Printed> {
-        let log = &**self.service.log();
-        watch::require_topic(log, &print.topic)?;
+        let log = self.service.log();
+        watch::require_topic(&**log, &print.topic)?;
         if print.topic.value.starts_with(super::cluster::TOPIC_PREFIX) {
             return Err(SqlError::mistake(
                 "this topic holds the secret by which servers know each other",

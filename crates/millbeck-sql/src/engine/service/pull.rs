@@ -126,7 +126,7 @@ impl Pull {
 
     fn read_stream(&self, reader: &PullReader<'_>, mut sink: &mut Counted<'_>) -> Result<()> {
         let source = self.query.source();
-        let mut tail = Tail::bounded(&**self.service.log(), &source.topic, None)?;
+        let mut tail = Tail::bounded(self.service.log(), &source.topic, None)?;
         let mut last_flush = Instant::now();
         while !sink.is_full()
             && let Some(copied) = tail.next_certain()?

@@ -176,7 +176,7 @@ impl OpenPush {
         match reader.filter(|_| is_scalable || source.kind == SourceKind::Stream) {
             Some(reader) => {
                 push.direct = Some((
-                    Tail::following(&**service.log(), &source.topic, start)?,
+                    Tail::following(service.log(), &source.topic, start)?,
                     reader,
                 ))
             }

@@ -40,7 +40,7 @@ impl Service {
         let missing = || SqlError::unplaced_mistake(format!("there is no stream or table {name}"));
         let source = catalog.source(name).ok_or_else(missing)?;
         // On Kafka each transaction's marker takes an offset too.
-        let mut tail = Tail::bounded(&**self.log(), &source.topic, Some(2 * count as i64))?;
+        let mut tail = Tail::bounded(self.log(), &source.topic, Some(2 * count as i64))?;
         let mut newest: Vec<Copied> = Vec::new();
         while let Some(copied) = tail.next_certain()? {
             let age = |copied: &Copied| Reverse(copied.record().timestamp);

@@ -98,7 +98,7 @@ impl Assertions {
         source: &Source,
         engine: &Engine,
     ) -> Result<Option<Found>, SqlError> {
-        let log = &**engine.runtime.log();
+        let log = engine.runtime.log();
         let info = log.topic(&source.topic).map_err(SqlError::runtime)?;
         let info = info
             .ok_or_else(|| SqlError::runtime(format_args!("there is no topic {}", source.topic)))?;

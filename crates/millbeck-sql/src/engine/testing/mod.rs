@@ -25,6 +25,7 @@ mod records;
 use std::fmt;
 
 pub use file::{Test, TestFile};
+#[doc(hidden)]
 pub use records::RecordTest;
 
 use super::Script;
@@ -32,6 +33,7 @@ use crate::SqlError;
 
 /// How a test is run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Mode {
     /// From start to end, in one engine.
     Straight,

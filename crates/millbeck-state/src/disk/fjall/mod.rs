@@ -145,6 +145,7 @@ impl FjallDisk {
     }
 }
 
+#[doc(hidden)]
 impl Disk for FjallDisk {
     fn tree_names(&self) -> Result<Vec<String>> {
         self.if_present(|opened| Ok(opened.tree_names()))

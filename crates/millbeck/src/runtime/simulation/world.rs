@@ -171,13 +171,8 @@ impl World {
     }
 
     pub(super) fn create_topic(&mut self, name: &str, spec: &TopicSpec) -> TopicInfo {
-        let info = TopicInfo {
-            id: self.next_number().into(),
-            partitions: spec.partitions,
-            replication_factor: 1,
-            config: spec.config.clone(),
-            defaults: BTreeMap::new(),
-        };
+        let mut info = TopicInfo::new(spec);
+        info.id = self.next_number().into();
         let topic = Topic {
             info: info.clone(),
             partitions: (0..spec.partitions).map(|_| Partition::default()).collect(),

@@ -116,7 +116,8 @@ impl Cluster {
     }
 
     pub(super) fn read<K: Data, V: Data>(&self, topic: &str) -> Vec<Record<K, V>> {
-        let mut consumer = Consumer::new(&self.log, Topic::new(topic)).unwrap();
+        let log: Arc<dyn Log> = Arc::new(self.log.clone());
+        let mut consumer = Consumer::new(&log, Topic::new(topic)).unwrap();
         std::iter::from_fn(|| consumer.poll().unwrap()).collect()
     }
 
@@ -140,8 +141,7 @@ impl Host for Node {
 
     fn visit(&self, task: TaskId, job: Job) -> Result<()> {
         let mut worker = self.worker.borrow_mut();
-        worker.obey(Command::Visit(self.instance.clone(), task, job));
-        while worker.is_awaited() && worker.step() {}
+        worker.obey_now(Command::Visit(self.instance.clone(), task, job));
         Ok(())
     }
 }
