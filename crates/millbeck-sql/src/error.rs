@@ -57,8 +57,7 @@ impl SqlError {
     }
 
     /// The error "`feature` is not supported yet".
-    #[doc(hidden)]
-    pub fn unsupported(feature: impl fmt::Display, span: Span) -> Self {
+    pub(crate) fn unsupported(feature: impl fmt::Display, span: Span) -> Self {
         let message = format!("{feature} is not supported yet");
         Self::new(ErrorKind::Unsupported, message).or_at(span)
     }
@@ -94,8 +93,7 @@ impl SqlError {
 
     /// Labels the error "did you mean ...?", if one of `candidates` is near to `written`.
     #[must_use]
-    #[doc(hidden)]
-    pub fn suggest<S: AsRef<str>>(
+    pub(crate) fn suggest<S: AsRef<str>>(
         self,
         written: &str,
         candidates: impl IntoIterator<Item = S>,

@@ -39,7 +39,7 @@ impl Budget {
     }
 
     /// What all holders last reported, but for what is [pinned](Share::pin).
-    pub fn used_bytes(&self) -> usize {
+    pub(crate) fn used_bytes(&self) -> usize {
         self.0.used_bytes.load(Relaxed)
     }
 

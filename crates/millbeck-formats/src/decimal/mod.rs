@@ -50,8 +50,7 @@ impl Decimal {
     }
 
     /// How many digits there are from the first that is not 0. Zero has one.
-    #[doc(hidden)]
-    pub fn digits(&self) -> u64 {
+    pub(crate) fn digits(&self) -> u64 {
         match self.small() {
             Some((unscaled, _)) => {
                 u64::from(unscaled.unsigned_abs().checked_ilog10().unwrap_or(0)) + 1

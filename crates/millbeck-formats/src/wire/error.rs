@@ -71,7 +71,7 @@ struct Cause {
 
 impl DecodeError {
     /// The column at fault, like `ADDRESS->CITY`, unless the whole record is malformed.
-    pub fn column(&self) -> Option<&str> {
+    pub(crate) fn column(&self) -> Option<&str> {
         Some(self.0.path.as_str()).filter(|path| !path.is_empty())
     }
 

@@ -25,11 +25,6 @@ impl WireBatch {
         self.0.verify()
     }
 
-    /// The first offset that it covers.
-    pub fn base_offset(&self) -> Offset {
-        self.0.base_offset()
-    }
-
     /// The offset after the last that it covers.
     pub fn next_offset(&self) -> Offset {
         self.0.next_offset()

@@ -54,7 +54,7 @@ impl Schema {
     }
 
     /// The file's descriptor.
-    pub fn file(&self) -> &FileDescriptor {
+    pub(crate) fn file(&self) -> &FileDescriptor {
         &self.0
     }
 

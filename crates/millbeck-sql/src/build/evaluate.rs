@@ -20,7 +20,7 @@ type Watcher = dyn Fn(&dyn Display) + Send + Sync;
 
 impl ExpressionErrors {
     /// How many evaluations have failed. A table's row may be evaluated more than once.
-    pub fn count(&self) -> u64 {
+    pub(crate) fn count(&self) -> u64 {
         self.count.load(Ordering::Relaxed)
     }
 

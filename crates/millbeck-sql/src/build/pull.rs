@@ -60,7 +60,7 @@ impl<'a> PullReader<'a> {
     }
 
     /// The expressions that have failed so far.
-    pub fn errors(&self) -> &ExpressionErrors {
+    pub(crate) fn errors(&self) -> &ExpressionErrors {
         &self.errors
     }
 

@@ -39,7 +39,7 @@ impl StoredTable {
     }
 
     /// Which instances of the query's application hold each partition of the store.
-    pub fn locations(&self, application: &Application) -> Result<Vec<Location>> {
+    pub(crate) fn locations(&self, application: &Application) -> Result<Vec<Location>> {
         let locations = match &self.store {
             Store::Plain(store) => application.locate_all(store),
             Store::Windowed(store) => application.locate_all(store),
@@ -48,7 +48,10 @@ impl StoredTable {
     }
 
     /// How far the store reflects each partition of the topics that it is made from.
-    pub fn position(&self, application: &Application) -> Result<BTreeMap<TopicPartition, Offset>> {
+    pub(crate) fn position(
+        &self,
+        application: &Application,
+    ) -> Result<BTreeMap<TopicPartition, Offset>> {
         let position = match &self.store {
             Store::Plain(store) => application.position(store),
             Store::Windowed(store) => application.position(store),
@@ -58,7 +61,7 @@ impl StoredTable {
 
     /// The partitions, of `count`, in which murmur2 puts the keys that `query` looks up. `None` if
     /// its rows can be in any.
-    pub fn partitions(&self, query: &PullQuery, count: u32) -> Option<BTreeSet<u32>> {
+    pub(crate) fn partitions(&self, query: &PullQuery, count: u32) -> Option<BTreeSet<u32>> {
         let keys = query.keys().filter(|_| self.origin.is_reliable())?;
         let partition = |key: Key| Some(partition_for_key(key.bytes()?, count));
         keys.iter()

@@ -44,11 +44,6 @@ impl TailReader {
         }))
     }
 
-    /// The expressions that have failed so far.
-    pub fn errors(&self) -> &ExpressionErrors {
-        &self.errors
-    }
-
     /// The row or deletion that a record of the source's topic gives, if any.
     pub fn read(
         &self,

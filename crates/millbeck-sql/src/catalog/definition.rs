@@ -46,7 +46,7 @@ impl Source {
 
     /// The `WITH` properties that say where its records are and how to read them, each with its
     /// value if it has one.
-    pub fn properties(&self) -> [(&'static str, Option<String>); 16] {
+    pub(crate) fn properties(&self) -> [(&'static str, Option<String>); 16] {
         let delimiter = |part: &RecordPart| match part.format {
             Format::Delimited { delimiter } => Some(delimiter.to_string()),
             _ => None,
@@ -109,7 +109,7 @@ impl fmt::Display for DeclaredColumn {
 
 impl ColumnRole {
     /// What follows the column's type, unless it is a value.
-    pub fn to_sql(&self) -> Option<String> {
+    pub(crate) fn to_sql(&self) -> Option<String> {
         Some(match self {
             Self::Value => return None,
             Self::Key => "KEY".to_owned(),

@@ -41,17 +41,17 @@ pub struct Catalog {
 impl Catalog {
     /// The same catalogue, for records whose schemas are in this registry.
     #[must_use]
-    pub fn with_schemas(self, schemas: Schemas) -> Self {
+    pub(crate) fn with_schemas(self, schemas: Schemas) -> Self {
         Self { schemas, ..self }
     }
 
     /// The registry of its records' schemas. Queries are built with it, and never planned with it.
-    pub fn schemas(&self) -> &Schemas {
+    pub(crate) fn schemas(&self) -> &Schemas {
         &self.schemas
     }
 
     /// The id of a persistent query's application, and so of its consumer group.
-    pub fn application_id(&self, query_id: &str) -> String {
+    pub(crate) fn application_id(&self, query_id: &str) -> String {
         match &self.service {
             Some(service) => format!("{service}-{query_id}"),
             None => query_id.to_owned(),
@@ -74,17 +74,17 @@ impl Catalog {
     }
 
     /// The persistent query of exactly this id.
-    pub fn query(&self, id: &str) -> Option<&Arc<PersistentQuery>> {
+    pub(crate) fn query(&self, id: &str) -> Option<&Arc<PersistentQuery>> {
         self.queries.iter().find(|query| query.id == id)
     }
 
     /// Whether `PAUSE` has stopped this query.
-    pub fn is_paused(&self, id: &str) -> bool {
+    pub(crate) fn is_paused(&self, id: &str) -> bool {
         self.paused.contains(id)
     }
 
     /// The types that `CREATE TYPE` has named.
-    pub fn aliases(&self) -> &Aliases {
+    pub(crate) fn aliases(&self) -> &Aliases {
         &self.aliases
     }
 
@@ -99,7 +99,10 @@ impl Catalog {
     }
 
     /// The queries that write to a topic, oldest first.
-    pub fn writers<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = &'a Arc<PersistentQuery>> {
+    pub(crate) fn writers<'a>(
+        &'a self,
+        topic: &'a str,
+    ) -> impl Iterator<Item = &'a Arc<PersistentQuery>> {
         let queries = self.queries.iter();
         queries.filter(move |query| query.sink.topic == topic && query.writes())
     }
@@ -111,12 +114,12 @@ impl Catalog {
     }
 
     /// The query whose `CREATE ... AS SELECT` made this source.
-    pub fn creator(&self, source: &str) -> Option<&Arc<PersistentQuery>> {
+    pub(crate) fn creator(&self, source: &str) -> Option<&Arc<PersistentQuery>> {
         self.owner(source).filter(|query| query.writes())
     }
 
     /// The query that lasts as long as this source: its creator, or that of a `SOURCE TABLE`.
-    pub fn owner(&self, source: &str) -> Option<&Arc<PersistentQuery>> {
+    pub(crate) fn owner(&self, source: &str) -> Option<&Arc<PersistentQuery>> {
         let mut queries = self.queries.iter();
         queries.find(|query| query.creates_sink && query.sink.name == source)
     }

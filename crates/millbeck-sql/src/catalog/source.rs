@@ -144,7 +144,7 @@ impl Source {
     }
 
     /// The `cleanup.policy` of a new topic.
-    pub fn cleanup_policy(&self) -> &'static str {
+    pub(crate) fn cleanup_policy(&self) -> &'static str {
         match (self.kind, self.window) {
             (SourceKind::Stream, _) => "delete",
             (SourceKind::Table, None) => "compact",

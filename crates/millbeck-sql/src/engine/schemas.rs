@@ -123,8 +123,7 @@ pub(super) fn exists(
 
 impl Engine {
     /// The registry that is kept in the log, unless another was given or the log is Kafka.
-    #[doc(hidden)]
-    pub fn built_in_registry(&self) -> Option<&Arc<LocalRegistry>> {
+    pub(crate) fn built_in_registry(&self) -> Option<&Arc<LocalRegistry>> {
         self.built_in_registry.as_ref()
     }
 }

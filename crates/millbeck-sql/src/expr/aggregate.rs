@@ -35,7 +35,7 @@ impl Aggregate {
 
     /// The call's own arguments among a row's, unless `FILTER` turns the row away.
     #[inline]
-    pub fn taken<'a>(&self, arguments: &'a [Value]) -> Option<&'a [Value]> {
+    pub(crate) fn taken<'a>(&self, arguments: &'a [Value]) -> Option<&'a [Value]> {
         match arguments {
             _ if !self.has_flag => Some(arguments),
             [own @ .., Value::Boolean(true)] => Some(own),

@@ -55,7 +55,7 @@ impl Compiled {
     }
 
     /// The position in the row, if the expression is no more than that.
-    pub fn as_column(&self) -> Option<usize> {
+    pub(crate) fn as_column(&self) -> Option<usize> {
         match self.node {
             Node::Column(index) => Some(index),
             _ => None,
@@ -70,7 +70,7 @@ impl Compiled {
 
     /// Whether a `BOOLEAN` expression holds for a row. A null is an error.
     #[inline]
-    pub fn test(&self, row: &[Value], errors: &dyn ErrorSink) -> Result<bool, EvalError> {
+    pub(crate) fn test(&self, row: &[Value], errors: &dyn ErrorSink) -> Result<bool, EvalError> {
         self.holds(row, &Meter::new(errors))
     }
 

@@ -22,7 +22,7 @@ pub struct SideTopics {
 
 impl SideTopics {
     /// Those that it has.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.late
             .iter()
             .chain(&self.dead_letters)

@@ -107,7 +107,7 @@ pub enum Plan {
 
 impl Plan {
     /// The queries that this plan ends for good, whose state is to be deleted.
-    pub fn ended_queries(&self) -> &[Arc<PersistentQuery>] {
+    pub(crate) fn ended_queries(&self) -> &[Arc<PersistentQuery>] {
         match self {
             Self::Drop { query, .. } => query.as_slice(),
             Self::Control {
@@ -247,7 +247,7 @@ impl PullQuery {
     }
 
     /// The stream or table that it reads.
-    pub fn source(&self) -> &Arc<Source> {
+    pub(crate) fn source(&self) -> &Arc<Source> {
         &self.scan.source
     }
 }

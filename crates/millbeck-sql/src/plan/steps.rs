@@ -61,13 +61,8 @@ impl QueryPlan {
     }
 
     /// The source after `FROM`, from which a sink inherits.
-    pub fn leftmost(&self) -> &Arc<Source> {
+    pub(crate) fn leftmost(&self) -> &Arc<Source> {
         &self.root.leftmost().source
-    }
-
-    /// Whether it has a `WINDOW`.
-    pub fn is_windowed(&self) -> bool {
-        self.window_clause().is_some()
     }
 
     /// Whether rows pass through a repartition topic. A foreign-key join's own topics do not count.

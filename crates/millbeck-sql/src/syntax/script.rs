@@ -84,7 +84,7 @@ impl<'a> Reader<'a> {
 
     /// Accepts `RUN SCRIPT` and the assertions of a test, which the caller then carries out.
     #[must_use]
-    pub fn for_tool(self) -> Self {
+    pub(crate) fn for_tool(self) -> Self {
         Self {
             is_for_tool: true,
             ..self

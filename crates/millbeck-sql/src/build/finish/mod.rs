@@ -28,7 +28,11 @@ pub struct Finisher<'a> {
 
 impl<'a> Finisher<'a> {
     /// A finisher for one run of `query`, whose steps share `space`.
-    pub fn new(query: &'a PullQuery, errors: &'a ExpressionErrors, space: &SortSpace) -> Self {
+    pub(crate) fn new(
+        query: &'a PullQuery,
+        errors: &'a ExpressionErrors,
+        space: &SortSpace,
+    ) -> Self {
         let finish = &query.finish;
         let sorts = !finish.order.is_empty();
         let steps = [finish.groups.is_some(), finish.is_distinct, sorts];
@@ -41,7 +45,7 @@ impl<'a> Finisher<'a> {
     }
 
     /// Takes a row that was read, and gives a row of the result if one need not wait for the rest.
-    pub fn push(&mut self, row: Row) -> Result<Option<Row>> {
+    pub(crate) fn push(&mut self, row: Row) -> Result<Option<Row>> {
         match &mut self.grouper {
             Some(grouper) => grouper.add(&row).map(|()| None),
             None => self.after_grouping(row),
@@ -49,7 +53,7 @@ impl<'a> Finisher<'a> {
     }
 
     /// The next of the rows that had to wait. Nothing may be pushed after the first call.
-    pub fn next_row(&mut self) -> Result<Option<Row>> {
+    pub(crate) fn next_row(&mut self) -> Result<Option<Row>> {
         loop {
             let ready = if let Some(grouper) = &mut self.grouper {
                 let Some(row) = grouper.next_row()? else {

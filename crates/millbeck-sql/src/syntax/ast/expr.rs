@@ -227,7 +227,7 @@ pub enum TimeUnit {
 
 impl TimeUnit {
     /// The unit that an upper-case word names, in the singular or the plural.
-    pub fn from_word(word: &str) -> Option<Self> {
+    pub(crate) fn from_word(word: &str) -> Option<Self> {
         match word.strip_suffix('S').unwrap_or(word) {
             "MILLISECOND" => Some(Self::Millisecond),
             "SECOND" => Some(Self::Second),
@@ -239,7 +239,7 @@ impl TimeUnit {
     }
 
     /// The unit's length.
-    pub fn length_ms(self) -> i64 {
+    pub(crate) fn length_ms(self) -> i64 {
         match self {
             Self::Millisecond => 1,
             Self::Second => 1_000,
@@ -316,12 +316,12 @@ impl Expr {
     }
 
     /// Like [`Expr::operands`], for rewriting.
-    pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
+    pub(crate) fn operands_mut(&mut self) -> Vec<&mut Expr> {
         operands!(&mut self.kind, iter_mut, operands_mut, mut)
     }
 
     /// The first expression that passes `test`: this one, or one at any depth inside it.
-    pub fn find(&self, test: &impl Fn(&Expr) -> bool) -> Option<&Expr> {
+    pub(crate) fn find(&self, test: &impl Fn(&Expr) -> bool) -> Option<&Expr> {
         if test(self) {
             return Some(self);
         }

@@ -85,7 +85,7 @@ impl ZoneName {
     }
 
     /// The name as it was written.
-    pub fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         str::from_utf8(&self.bytes[..self.length.into()]).expect("it was made from text")
     }
 }
