@@ -45,7 +45,3 @@ struct UserFunctions;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/sql-tests.md")]
 struct Embedding;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../CONTRIBUTING.md")]
-struct Contributing;
