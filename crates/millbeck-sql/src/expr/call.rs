@@ -23,7 +23,7 @@ pub struct CompiledAggregate {
     /// or `DISTINCT`, one more says whether the row counts.
     pub arguments: Vec<Compiled>,
     /// Whether the caller must see to it that each value is added only once. There is then one
-    /// argument of the call's own, which [`Aggregate::taken`] gives.
+    /// argument of the call's own, which `Aggregate::taken` gives.
     pub is_distinct: bool,
 }
 

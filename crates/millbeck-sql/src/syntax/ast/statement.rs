@@ -58,7 +58,7 @@ pub enum StatementKind {
     Await(Await),
     /// A statement about connectors.
     Connector(Connector),
-    /// An assertion of a test. Only a [reader for a tool](crate::syntax::Reader::for_tool) gives one.
+    /// An assertion of a test. Only `Reader::for_tool` gives one.
     Assert(Assertion),
     /// `RUN SCRIPT 'path'`, likewise.
     RunScript(Clause<String>),
