@@ -1,10 +1,12 @@
 //! One connection's loop of fetches.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::FetchRequest;
 use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
 
 use super::Fetcher;
 use super::session::{Answer, Plan, Session};
@@ -15,16 +17,24 @@ use crate::retry::Backoff;
 
 /// The last version that names topics. Clusters from before topic ids need it.
 const BY_NAME: i16 = 12;
+/// The least time between fetches for readers that have caught up. A broker answers at each append and
+/// each marker, and would otherwise spend more on fetches than on commits.
+const PACE: Duration = Duration::from_millis(5);
 
 /// Runs for as long as the log does. `bell` rings when there may be something to fetch.
 pub(super) async fn run(fetcher: Fetcher, broker: Address, lane: Lane, bell: Arc<Notify>) {
     let pool = fetcher.cluster.new_pool();
     let (mut session, mut backoff) = (Session::new(lane == Lane::Main), Backoff::new());
+    let mut asked = Instant::now();
     loop {
         let Some(plan) = fetcher.change(|table| table.plan(&broker, lane)) else {
             bell.notified().await;
             continue;
         };
+        if plan.is_held && asked.elapsed() < PACE {
+            sleep_until(asked + PACE).await;
+        }
+        asked = Instant::now();
         let answers = match fetch(&pool, &broker, &mut session, &plan).await {
             Ok(answers) => {
                 backoff = Backoff::new();

@@ -20,6 +20,8 @@ const NEW_SESSION: i32 = 0;
 
 pub(super) struct Plan {
     pub(super) wanted: Vec<Wanted>,
+    /// All of its readers have caught up.
+    pub(super) is_held: bool,
     pub(super) wait: Duration,
     pub(super) min_bytes: usize,
     pub(super) max_bytes: usize,

@@ -175,6 +175,7 @@ impl Table {
             .min(MAX_ANSWER_BYTES);
         Some(Plan {
             wanted,
+            is_held: may_hold,
             wait,
             min_bytes,
             max_bytes,

@@ -40,6 +40,8 @@ pub(super) struct Crew {
     hands: Vec<Hand>,
     in_flight: Option<InFlight>,
     sealed_ms: i64,
+    /// What the last commit wrote, and for how long after its seal the next may wait for its own tasks to read that.
+    echo: (Ends, i64),
     is_restoring: bool,
     /// Each task's part of the limit on changes that wait to be emitted.
     max_coalesced_bytes: Option<usize>,
@@ -64,6 +66,7 @@ impl Crew {
             hands: Vec::new(),
             in_flight: None,
             sealed_ms: environment.clock.now_ms(),
+            echo: (Ends::new(), 0),
         }
     }
 
@@ -104,7 +107,7 @@ impl Crew {
     /// When to step again, if nothing wakes the worker before.
     pub(super) fn deadline_ms(&self) -> Option<i64> {
         let commit = (self.in_flight.is_none() && self.has_changes())
-            .then_some(self.sealed_ms + DRAINED_COMMIT_MS);
+            .then(|| self.sealed_ms + self.drained_wait_ms());
         let lag = (self.is_paused() && !self.hands.is_empty())
             .then_some(self.lag_measured_ms.saturating_add(PAUSED_LAG_INTERVAL_MS));
         let saves = self.tasks().filter_map(Task::save_due_ms);
@@ -209,11 +212,21 @@ impl Crew {
         self.tasks().map(Task::output_bytes).sum::<usize>() >= self.environment.transaction_bytes
     }
 
+    /// How long after the last seal a drained crew commits. On a cluster, what it has shuffled comes back
+    /// a moment after it has landed, and would miss a commit that did not wait for it.
+    fn drained_wait_ms(&self) -> i64 {
+        let (written, longest_ms) = &self.echo;
+        match self.tasks().all(|task| task.has_reached(written)) {
+            true => DRAINED_COMMIT_MS,
+            false => DRAINED_COMMIT_MS.max(*longest_ms),
+        }
+    }
+
     fn commit_is_due(&self, now_ms: i64, is_drained: bool, hurry: bool) -> bool {
         // By distance, so that a wall clock which is set back cannot put commits off.
         let waited_ms = now_ms.saturating_sub(self.sealed_ms).saturating_abs();
         waited_ms >= millis(self.instance.deployment.settings.commit_interval)
-            || is_drained && (hurry || waited_ms >= DRAINED_COMMIT_MS)
+            || is_drained && (hurry || waited_ms >= self.drained_wait_ms())
             || self.is_full()
             || (self.hands.iter()).any(|hand| hand.rest == Rest::Asked && hand.has_changes())
             || self.tasks().any(Task::must_shrink)
@@ -254,10 +267,16 @@ impl Crew {
             hand.task.report(tally, now_ms);
             (self.instance).note_progress(hand.task.id, hand.task.changelog_progress());
         }
-        self.instance
-            .deployment
-            .monitor
-            .commit_landed(now_ms.saturating_sub(self.sealed_ms));
+        let deployment = &self.instance.deployment;
+        let took_ms = now_ms.saturating_sub(self.sealed_ms);
+        deployment.monitor.commit_landed(took_ms);
+        if self.environment.log.is_remote() {
+            let interval_ms = millis(deployment.settings.commit_interval);
+            self.echo = (
+                receipt.ends.clone(),
+                took_ms.saturating_mul(2).min(interval_ms),
+            );
+        }
         // A global store has caught up only once that is committed.
         if self.is_restoring {
             self.note_restoring();
