@@ -399,3 +399,40 @@ fn heap_bytes_counts_only_what_is_allocated() {
         16 + size_of::<Value>() + 100
     );
 }
+
+#[test]
+fn an_object_reads_the_same_however_it_is_spaced() {
+    const NAMES: [&str; 4] = ["ID", "NAME", "A_RATHER_LONG_NAME", "TAIL"];
+    const VALUES: [&str; 10] = [
+        "0",
+        "-7",
+        "123456789012",
+        "1.5",
+        "01",
+        "null",
+        r#""""#,
+        r#""12""#,
+        r#""crème, brûlée""#,
+        r#""one\ttwo""#,
+    ];
+    let columns = NAMES.into_iter().zip([BigInt, TEXT, Int, TEXT]);
+    let columns = Vec::from_iter(columns.map(|(name, sql_type)| Field::new(name, sql_type)));
+    let (mut random, mut sound) = (Rng::with_seed(1), 0);
+    for _ in 0..5000 {
+        let members = Vec::from_iter((0..random.usize(..7)).map(|place| {
+            let is_astray = place >= NAMES.len() || random.u8(..5) == 0;
+            let name = NAMES[if is_astray { random.usize(..4) } else { place }];
+            let name = [name.to_owned(), name.to_lowercase()][random.usize(..2)].clone();
+            (name, VALUES[random.usize(..VALUES.len())])
+        }));
+        let [tight, spaced, loose] = ["", " ", "\n "].map(|gap| {
+            let member = |(name, value): &(String, &str)| format!("{gap}\"{name}\":{gap}{value}");
+            let members = Vec::from_iter(members.iter().map(member)).join(",");
+            let document = format!("{{{members}}}");
+            decode(Format::Json, &columns, &[0, 1, 2, 3], document.as_bytes()).ok()
+        });
+        assert_eq!((&tight, &spaced), (&loose, &loose), "{members:?}");
+        sound += usize::from(loose.is_some());
+    }
+    assert!(sound > 1000);
+}

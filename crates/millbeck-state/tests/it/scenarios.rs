@@ -206,3 +206,61 @@ fn scans_bring_a_reopened_window_store_back_into_memory() {
     tree.write_sorted(&mut damaged).unwrap();
     assert_eq!(harness.scan(KeyRange::all(), Version::Current).len(), 599);
 }
+
+#[test]
+fn work_at_the_front_of_time_never_reads_what_was_evicted_behind_it() {
+    let (order, retention_ms) = (WindowOrder::End, 1_000_000);
+    let mut harness = in_memory(Layout::Windowed {
+        order,
+        retention_ms,
+    });
+    let key = |time: i64| (time % 10).to_be_bytes();
+    for time in 0..4000 {
+        let recent = order.range_of(&key(time), time - 20..=i64::MAX);
+        let found = harness.scan(recent, Version::Current);
+        assert_eq!(found.len() as i64, (time / 10).min(2));
+        harness.put(&window_key(order, &key(time), time), Some(1));
+        if time % 100 == 99 {
+            commit(&mut harness);
+            harness.store.evict().unwrap();
+        }
+    }
+    let stats = harness.store.take_stats();
+    assert!(stats.bytes_written > 0);
+    assert_eq!((stats.cache_misses, stats.bytes_read), (0, 0));
+
+    let all = harness.scan(order.range_of(&key(0), 0..=4000), Version::Current);
+    assert_eq!(all.len(), 400);
+    assert!(harness.store.take_stats().bytes_read > 0);
+}
+
+#[test]
+fn only_a_large_store_prefetches_and_any_keys_will_do() {
+    let order = WindowOrder::Start;
+    let retention_ms = 1000;
+    let windowed = Layout::Windowed {
+        order,
+        retention_ms,
+    };
+    for layout in [Layout::KeyValue, windowed] {
+        let mut harness = in_memory(layout);
+        let keys = Vec::from_iter((0..10_000_u32).map(u32::to_be_bytes));
+        assert!(!harness.store.is_worth_prefetching());
+        for key in &keys {
+            harness.put(&window_key(order, key, 0), Some(1));
+        }
+        commit(&mut harness);
+        harness.store.evict().unwrap();
+        harness.scan(order.range_of(b"any", 0..=0), Version::Current);
+        assert!(harness.store.is_worth_prefetching());
+        let stored = Vec::from_iter(keys.iter().map(|key| window_key(order, key, 0)));
+        let hints = (keys.iter().map(|key| &key[..])).chain(stored.iter().map(Vec::as_slice));
+        harness
+            .store
+            .prefetch(&Vec::from_iter(hints.chain([&[][..]])));
+        assert_eq!(
+            harness.scan(KeyRange::all(), Version::Current).len(),
+            10_000
+        );
+    }
+}

@@ -322,11 +322,15 @@ fn windows_in_slices_give_the_same_records_as_whole_ones() {
                 true => windowed.aggregate_in_slices(|| 0, add, |_, sum, slice| *sum += slice),
                 false => windowed.emit_final().aggregate(|| 0, add),
             });
-            let mut driver = feed(&builder.build().unwrap(), &records, &mut random);
+            let topology = builder.build().unwrap();
             // Partitions may take their turns in another order.
-            let mut results = read(&mut driver);
+            let mut results = read(&mut feed(&topology, &records, &mut random));
             results.sort_by_key(|result| result.key);
-            (results, driver.metrics().dropped)
+            // A crash loses the counts of the commit in flight, so these are from a run without any.
+            let mut calm = TestDriver::new(&topology).unwrap();
+            (records.iter()).for_each(|record| calm.enqueue(&input(), record).unwrap());
+            calm.run().unwrap();
+            (results, calm.metrics().dropped)
         });
         (results, drops) = (results + whole.0.len(), drops + whole.1.len());
         assert_eq!(sliced, whole);

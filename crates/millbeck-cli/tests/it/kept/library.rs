@@ -294,7 +294,7 @@ fn begin(folder: &Folder) {
     send_and_wait("owners", &[("7", 71, 1)]);
     // Only a table's change and a foreign key's answer stay unread.
     eventually(|| {
-        let inputs = Admin::new(&**runtime.log(), ID).inputs().unwrap();
+        let inputs = Admin::new(runtime.log(), ID).inputs().unwrap();
         inputs
             .iter()
             .filter(|input| input.is_internal && input.lag() > 0)

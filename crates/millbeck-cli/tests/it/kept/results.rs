@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use millbeck::log::{EmbeddedLog, Log, Offset, TopicPartition};
 use millbeck::{Consumer, Topic};
@@ -47,7 +48,7 @@ impl fmt::Display for Results {
 
 /// What `work` adds, sorted. Of a table it is each key's last row, since commits fall by chance.
 pub(super) fn results_of(folder: &Folder, work: impl FnOnce()) -> Results {
-    let open = || EmbeddedLog::open(folder.path("data/log")).unwrap();
+    let open = || -> Arc<dyn Log> { Arc::new(EmbeddedLog::open(folder.path("data/log")).unwrap()) };
     let ends = ends_of_results(&open());
     work();
     let log = open();
@@ -58,7 +59,7 @@ pub(super) fn results_of(folder: &Folder, work: impl FnOnce()) -> Results {
     Results(added.collect())
 }
 
-fn ends_of_results(log: &dyn Log) -> BTreeMap<String, Vec<Offset>> {
+fn ends_of_results(log: &Arc<dyn Log>) -> BTreeMap<String, Vec<Offset>> {
     let mut names = log.topic_names().unwrap();
     names.retain(|name| name.starts_with("result-"));
     let with_ends = |name: String| {
@@ -73,7 +74,7 @@ fn ends_of_results(log: &dyn Log) -> BTreeMap<String, Vec<Offset>> {
     names.into_iter().map(with_ends).collect()
 }
 
-fn lines_from(log: &dyn Log, topic: &str, starts: &[Offset]) -> Vec<String> {
+fn lines_from(log: &Arc<dyn Log>, topic: &str, starts: &[Offset]) -> Vec<String> {
     let mut consumer = Consumer::new(log, Topic::<Bytes, Bytes>::new(topic)).unwrap();
     for (index, &start) in (0..).zip(starts) {
         consumer
