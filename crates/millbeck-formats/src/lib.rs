@@ -11,6 +11,7 @@ mod internal;
 #[doc(hidden)]
 pub mod java;
 mod room;
+mod string;
 mod text;
 mod time;
 mod types;
@@ -18,6 +19,7 @@ mod value;
 mod wire;
 
 pub use decimal::Decimal;
+pub use string::SqlString;
 pub use types::{Field, SqlType};
 pub use value::Value;
 

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use compact_str::CompactString;
 use smallvec::SmallVec;
 
-use crate::{Decimal, SqlType};
+use crate::{Decimal, SqlString, SqlType};
 
 /// One SQL value. Its [`SqlType`] is known from the plan, and says what a value
 /// cannot: a struct's field names, a decimal's precision.
@@ -26,8 +25,8 @@ pub enum Value {
     /// A `DECIMAL`, as a rule at the scale of its type. As in ksqlDB, `GREATEST` and `LEAST` can give
     /// a smaller scale, and rounding up one digit more than the precision.
     Decimal(Decimal),
-    /// A `STRING`. Short ones need no allocation.
-    String(CompactString),
+    /// A `STRING`.
+    String(SqlString),
     /// `BYTES`.
     Bytes(Arc<[u8]>),
     /// A `DATE`, in days since 1970.
@@ -85,7 +84,7 @@ impl Value {
     }
 }
 
-const _: () = assert!(size_of::<Value>() == size_of::<CompactString>());
+const _: () = assert!(size_of::<Value>() == size_of::<SqlString>());
 
 /// Values by position. Narrow rows need no allocation.
 pub type Row = SmallVec<[Value; 4]>;
@@ -99,7 +98,7 @@ pub fn heap_bytes(values: &[Value]) -> usize {
 fn value_heap_bytes(value: &Value) -> usize {
     const ARC_COUNTS: usize = 2 * size_of::<usize>();
     match value {
-        Value::String(text) if text.is_heap_allocated() => text.capacity(),
+        Value::String(text) => text.heap_bytes(),
         Value::Decimal(number) => number.heap_bytes(),
         Value::Bytes(bytes) => ARC_COUNTS + bytes.len(),
         Value::Array(items) | Value::Struct(items) => {

@@ -12,14 +12,7 @@ use listing::Listing;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Other people's crates whose types may be in our signatures. Each ties us to its major version.
-const PUBLIC_DEPENDENCIES: [&str; 6] = [
-    "bytes",
-    "compact_str",
-    "prost",
-    "serde",
-    "serde_core",
-    "uuid",
-];
+const PUBLIC_DEPENDENCIES: [&str; 5] = ["bytes", "prost", "serde", "serde_core", "uuid"];
 
 fn main() -> Result<ExitCode> {
     let arguments: Vec<String> = env::args().skip(1).collect();

@@ -1,7 +1,5 @@
 //! The numbers and strings that Avro and Protobuf have in common.
 
-use compact_str::CompactString;
-
 use crate::{Decimal, DecodeError, Value};
 
 /// Counting the digits of a longer number would take too long.
@@ -61,8 +59,8 @@ fn cut_short() -> DecodeError {
 #[inline(always)]
 pub(super) fn text(bytes: &[u8]) -> Value {
     Value::String(match str::from_utf8(bytes) {
-        Ok(text) => CompactString::new(text),
-        Err(_) => CompactString::from_utf8_lossy(bytes),
+        Ok(text) => text.into(),
+        Err(_) => String::from_utf8_lossy(bytes).into(),
     })
 }
 

@@ -65,7 +65,7 @@ impl Coercion {
                 };
                 number.fit(precision, *scale).map(Value::Decimal)
             }
-            (SqlType::String, ..) => self.text(&value).map(Value::String),
+            (SqlType::String, ..) => self.text(&value).map(|text| Value::String(text.into())),
             _ => None,
         };
         fitted

@@ -52,7 +52,7 @@ impl Compiler<'_, '_> {
                     left.text(&SqlType::String),
                     right.text(&SqlType::String)
                 );
-                Some(check_length(text.len()).map(|()| Value::String(text)))
+                Some(check_length(text.len()).map(|()| Value::String(text.into())))
             }));
         }
         require_number(&first_type, left.span)?;

@@ -58,7 +58,7 @@ impl Conversion {
             _ if value.is_null() || from == to => value.clone(),
             (_, _, SqlType::String) => {
                 check_as_text(value, from)?;
-                Value::String(value.text(from).to_compact_string())
+                Value::String(value.text(from).to_compact_string().into())
             }
             (Value::String(text), ..) => from_text(text.trim_matches(|edge| edge <= ' '), to)?,
             (Value::Array(items), Array(from), Array(to)) => Value::Array(

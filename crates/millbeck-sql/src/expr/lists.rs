@@ -68,7 +68,7 @@ fn misfit(item: &Compiled, found: &SqlType, so_far: &SqlType, span: Span) -> Sql
 pub(super) fn bend(item: &Compiled, so_far: &SqlType) -> Option<Compiled> {
     let (value, sql_type) = match (item.as_literal()?, item.sql_type()?, so_far) {
         (value, from, SqlType::String) if typing::is_number(from) || *from == SqlType::Boolean => (
-            Value::String(value.text(from).to_compact_string()),
+            Value::String(value.text(from).to_compact_string().into()),
             SqlType::String,
         ),
         (Value::String(text), _, SqlType::Boolean) => (

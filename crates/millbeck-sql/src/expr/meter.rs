@@ -142,7 +142,7 @@ impl<'a> Meter<'a> {
 #[inline]
 fn size_bytes(value: &Value) -> usize {
     match value {
-        Value::String(text) if text.is_heap_allocated() => text.len(),
+        Value::String(text) if text.heap_bytes() > 0 => text.len(),
         Value::Decimal(_)
         | Value::Bytes(_)
         | Value::Array(_)

@@ -35,7 +35,7 @@ pub use declaration::Function;
 #[doc(hidden)]
 pub use declaration::{Example, FunctionKind, Variant, VariantParameter};
 pub use fold::Fold;
-pub use millbeck_formats::{Decimal, Field, SqlType, Value};
+pub use millbeck_formats::{Decimal, Field, SqlString, SqlType, Value};
 pub(crate) use overload::Body;
 pub use overload::Overload;
 pub use prepared::Prepared;

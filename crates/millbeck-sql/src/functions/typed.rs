@@ -1,6 +1,6 @@
 //! Scalar overloads whose signature is that of a Rust closure.
 
-use compact_str::CompactString;
+use millbeck_formats::SqlString;
 use millbeck_formats::Value;
 
 use super::{EvalError, Overload, Type};
@@ -116,7 +116,7 @@ borrowed! {
 owned! {
     &'static str: STRING, String;
     String: STRING, String;
-    CompactString: STRING, String;
+    SqlString: STRING, String;
     Vec<u8>: BYTES, Bytes;
 }
 

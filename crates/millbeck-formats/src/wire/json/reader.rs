@@ -107,7 +107,7 @@ impl Reader {
                 let (start, length) = (text.len() - inside.len(), plain_length(inside));
                 let rest = inside[length..].strip_prefix(b"\"")?;
                 if let Some(target) = target {
-                    *target = Value::String(CompactString::new(&text[start..start + length]));
+                    *target = Value::String(text[start..start + length].into());
                 }
                 Some(rest)
             }
@@ -172,13 +172,13 @@ impl Reader {
     fn scalar(&self, scanner: &mut Scanner<'_>) -> Result<Value, DecodeError> {
         match (&self.sql_type, scanner.byte()) {
             (SqlType::String, _) if !self.is_wanted => scanner.raw_value().map(|_| Value::Null),
-            (SqlType::String, b'"') => Ok(Value::String(CompactString::new(scanner.string()?))),
+            (SqlType::String, b'"') => Ok(Value::String(scanner.string()?.into())),
             (SqlType::String, _) => {
                 // Checking it first bounds the depth of `write_text`.
                 let mut checked = Scanner::new(scanner.raw_value()?);
                 let mut text = CompactString::default();
                 write_text(&mut checked, &mut text)?;
-                Ok(Value::String(text))
+                Ok(Value::String(text.into()))
             }
             (SqlType::Boolean, b't') => scanner.word("true").map(|()| Value::Boolean(true)),
             (SqlType::Boolean, b'f') => scanner.word("false").map(|()| Value::Boolean(false)),
@@ -234,7 +234,7 @@ impl Reader {
             let name = scanner.name()?;
             let target = self.is_wanted.then(|| {
                 *positions.entry(name).or_insert_with_key(|name| {
-                    entries.push((Value::String(CompactString::new(name)), Value::Null));
+                    entries.push((Value::String(name.as_ref().into()), Value::Null));
                     entries.len() - 1
                 })
             });

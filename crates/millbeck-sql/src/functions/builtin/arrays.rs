@@ -196,7 +196,7 @@ fn join(arguments: &Arguments<'_>) -> Outcome {
         write!(text, "{}", item.text(item_type)).map_err(EvalError::new)?;
         check_length(text.len())?;
     }
-    Ok(Value::String(text))
+    Ok(Value::String(text.into()))
 }
 
 fn sort(arguments: &Arguments<'_>) -> Outcome {

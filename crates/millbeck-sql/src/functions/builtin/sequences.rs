@@ -123,7 +123,7 @@ fn slice(value: &Value, range: Range<usize>) -> Value {
                 .take(range.end)
                 .skip(range.start)
                 .collect();
-            Value::String(CompactString::from_utf16_lossy(units))
+            Value::String(CompactString::from_utf16_lossy(units).into())
         }
         other => Value::Bytes(bytes(other)[range].into()),
     }

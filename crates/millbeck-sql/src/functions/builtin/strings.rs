@@ -1,6 +1,7 @@
 //! Functions of strings.
 
 use compact_str::CompactString;
+use millbeck_formats::SqlString;
 use millbeck_formats::{Value, java};
 
 use super::limits::{check_length, few_enough};
@@ -79,6 +80,7 @@ pub(super) fn all() -> Vec<Function> {
 }
 
 fn mapped(name: &str, description: &str, map: fn(&str) -> CompactString) -> Function {
+    let map = move |text: &str| SqlString::from(map(text));
     Function::new(name, description, [Overload::of(map)])
 }
 

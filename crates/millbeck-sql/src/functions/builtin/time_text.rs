@@ -112,7 +112,7 @@ fn format(kind: SqlType, given: Type) -> Overload {
         kind,
         move |arguments, pattern, zone| {
             let text = pattern.format(arguments.integer(0)? * unit_ms, zone);
-            Ok(Value::String(text.to_compact_string()))
+            Ok(Value::String(text.to_compact_string().into()))
         },
     )
 }
