@@ -17,7 +17,10 @@ jobs:
       image: rust:1.95-bookworm
       options: --init --shm-size 1g
     steps:
+      # The check of the API reads the releases' tags.
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
       # The release that the console's tools are used with.
       - uses: actions/setup-node@v4
         with:

@@ -77,6 +77,14 @@ fn assert_all_go_on_after(change: impl Fn(&Folder)) {
     }
 }
 
+/// A new directory with this release's topics and queries, and the folder of its files.
+fn prepared(workload: &Workload) -> (Folder, PathBuf) {
+    let (folder, release) = (Folder::new(), releases().join(env!("CARGO_PKG_VERSION")));
+    let files = release.join(workload.name);
+    (workload.prepare)(&folder, &files);
+    (folder, files)
+}
+
 fn delete_stores(folder: &Folder) {
     std::fs::remove_dir_all(folder.path("data/state")).unwrap();
 }
@@ -133,13 +141,7 @@ fn a_kept_directory_goes_on_after_decades_of_cleaning() {
 #[test]
 fn each_expected_result_depends_on_the_kept_state() {
     for workload in &WORKLOADS {
-        let (folder, files) = (
-            Folder::new(),
-            releases()
-                .join(env!("CARGO_PKG_VERSION"))
-                .join(workload.name),
-        );
-        (workload.prepare)(&folder, &files);
+        let (folder, files) = prepared(workload);
         let without_state = results_of(&folder, || (workload.finish)(&folder, &files));
         assert_eq!(without_state.topics_as_in(&expected(&files)), [""; 0]);
     }
@@ -149,13 +151,7 @@ fn each_expected_result_depends_on_the_kept_state() {
 #[test]
 fn a_directory_written_now_goes_on() {
     for workload in &WORKLOADS {
-        let (folder, files) = (
-            Folder::new(),
-            releases()
-                .join(env!("CARGO_PKG_VERSION"))
-                .join(workload.name),
-        );
-        (workload.prepare)(&folder, &files);
+        let (folder, files) = prepared(workload);
         (workload.begin)(&folder, &files);
         if std::env::var_os("UPDATE_KEPT").is_some() {
             tar("--create", &files, &folder);
