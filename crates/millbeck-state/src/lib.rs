@@ -29,6 +29,7 @@ pub use versioned::Placement;
 #[doc(hidden)]
 pub use self::{
     budget::{Budget, Share},
+    cache::{PREFETCH_KEYS, prefetch},
     disk::FjallDisk,
     layout::{Layout, MAX_KEY_BYTES, WindowOrder},
     store::{

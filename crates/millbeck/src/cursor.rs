@@ -7,6 +7,7 @@ use std::task::{Poll, Waker};
 use millbeck_log::{
     Batch, BatchCursor, Log, Offset, Reader, RecordRef, TopicPartition, current_thread_waker,
 };
+use millbeck_state::prefetch;
 
 use crate::Result;
 
@@ -85,6 +86,7 @@ impl Cursor {
     pub(crate) fn next<T>(&mut self, take: impl FnOnce(RecordRef<'_>) -> T) -> Result<Option<T>> {
         loop {
             if let Some(batch) = &mut self.current {
+                prefetch_ahead(batch);
                 while let Some(record) = batch.next_record()? {
                     // A batch may begin before the offset that was asked for.
                     if record.offset >= self.position {
@@ -119,6 +121,16 @@ impl Cursor {
         (self.current, self.buffered_bytes) = (None, 0);
         self.waiting.clear();
     }
+}
+
+/// A batch has waited for long enough to leave the processor's cache.
+#[inline]
+fn prefetch_ahead(batch: &BatchCursor) {
+    const DISTANCE_BYTES: usize = 1536;
+    const RECORD_BYTES: usize = 192;
+    let ahead = batch.unread_bytes().get(DISTANCE_BYTES..);
+    let record = ahead.and_then(<[u8]>::first_chunk::<RECORD_BYTES>);
+    record.into_iter().for_each(prefetch);
 }
 
 /// Gives `visit` each record that a partition has now, until it breaks. This waits for the log.

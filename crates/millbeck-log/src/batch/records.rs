@@ -155,6 +155,12 @@ impl BatchCursor {
         }
     }
 
+    /// The bytes of those records.
+    #[inline]
+    pub fn unread_bytes(&self) -> &[u8] {
+        &self.batch.bytes[self.read_bytes..]
+    }
+
     /// Goes back to before the first record.
     pub fn restart(&mut self) {
         *self = Self::new(self.batch.clone());

@@ -16,7 +16,8 @@ use key::Key;
 pub(crate) use key::key_prefix;
 pub(crate) use packed::{MAX_PACKED_BYTES, Packed, PackedRow, Place};
 use prefetch::prefetch_buckets;
-pub(crate) use prefetch::{WORTH_PREFETCHING, prefetch};
+pub(crate) use prefetch::{PREFETCH_DISTANCE, WORTH_PREFETCHING};
+pub use prefetch::{PREFETCH_KEYS, prefetch};
 use runs::Runs;
 
 use crate::Stamped;

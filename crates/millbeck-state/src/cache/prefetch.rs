@@ -10,13 +10,17 @@ const LINE_BYTES: usize = 64;
 /// A larger value is seldom read whole.
 const MAX_BYTES: usize = 4 * LINE_BYTES;
 
-/// How many keys are looked up side by side.
-const PREFETCH_KEYS: usize = 32;
+/// How many keys are looked up side by side: enough for the waits to overlap, and few enough for all to
+/// be still at hand when their turn comes.
+pub const PREFETCH_KEYS: usize = 32;
+/// How far ahead a walk through a list of rows asks for them.
+pub(crate) const PREFETCH_DISTANCE: usize = 8;
 /// A table with fewer entries stays in the processor's cache by itself.
 pub(crate) const WORTH_PREFETCHING: usize = 2048;
 
+/// Asks for the memory of a value that is about to be used.
 #[inline]
-pub(crate) fn prefetch<T>(place: &T) {
+pub fn prefetch<T>(place: &T) {
     let (start, bytes) = (std::ptr::from_ref(place), size_of::<T>().min(MAX_BYTES));
     for offset in (0..bytes).step_by(LINE_BYTES).chain(bytes.checked_sub(1)) {
         prefetch_line(start.cast::<i8>().wrapping_add(offset));

@@ -4,9 +4,9 @@
 //! that are ahead of the note. That is harmless: every row they gained is in the changelog after the
 //! note's offset, and restoring replays all of that.
 
-use super::segment::{Segment, encode_row};
+use super::segment::{Segment, encode_row, stored_row};
 use super::{Clocks, Durable, Store, StoreConfig, Version};
-use crate::cache::{NO_CHANGE, Place, Slot, key_prefix};
+use crate::cache::{NO_CHANGE, PREFETCH_DISTANCE, Place, Slot, key_prefix, prefetch};
 use crate::{Disk, Error, Layout, Result};
 
 /// Also covers the keys and rows of the store's trees.
@@ -143,12 +143,17 @@ impl<V: Clone> Store<V> {
             encode_row(row, &*self.codec, &mut stored).map(|()| stored)
         };
         let mut bytes_written = 0;
-        tree.write_sorted(&mut unsaved.iter().map(|&(_, home)| {
+        tree.write_sorted(&mut unsaved.iter().enumerate().map(|(index, &(_, home))| {
+            match unsaved.get(index + PREFETCH_DISTANCE) {
+                Some(&(_, Home::Cache(slot))) => prefetch(&cache[slot]),
+                Some(&(_, Home::Packed(place))) => packed.prefetch_row(place),
+                None => {}
+            }
             let stored = match home {
                 Home::Cache(slot) => (self.row(id, slot, &cache[slot], Version::Committed))
                     .map(encode)
                     .transpose()?,
-                Home::Packed(place) => packed.row(place).stored.map(<[u8]>::to_vec),
+                Home::Packed(place) => packed.value(place).map(stored_row),
             };
             bytes_written += (key(home).len() + stored.as_ref().map_or(0, Vec::len)) as u64;
             Ok((key(home), stored))

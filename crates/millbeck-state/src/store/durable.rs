@@ -53,7 +53,7 @@ pub trait Durable {
     /// Writes the committed state to disk. No commit may be in flight.
     fn checkpoint(&mut self) -> Result<()>;
 
-    /// Frees a sixth of its memory or more, with a checkpoint if need be. All changes must have been
+    /// Frees a sixteenth of its memory or more, with a checkpoint if need be. All changes must have been
     /// committed.
     fn evict(&mut self) -> Result<()>;
 

@@ -1,9 +1,14 @@
-//! Giving memory back: rows are packed while that gains enough, and only then left to the disk.
+//! Giving memory back: rows are packed while that gains enough, then compressed, and only then left to
+//! the disk.
 
-use super::segment::{Segment, decode_row, encode_row};
-use super::{Durable, Store, ValueCodec, value_bytes};
+use super::segment::Segment;
+use super::{Durable, Stamped, Store, ValueCodec, value_bytes};
 use crate::cache::{Entry, MAX_PACKED_BYTES, PackedRow, Slot};
-use crate::{Layout, Result};
+use crate::{Error, Layout, Result};
+
+/// An eviction must free one part in this many. That makes for many small ones before any row goes, but
+/// a read from the disk costs as much as packing and unpacking dozens of rows.
+const LEAST_GAIN: usize = 16;
 
 impl<V: Clone> Store<V> {
     pub(super) fn make_room(&mut self) -> Result<()> {
@@ -17,7 +22,14 @@ impl<V: Clone> Store<V> {
             segment.pack(&*self.codec)?;
         }
         let is_vast = |segment: &Segment<V>| segment.packed.memory_bytes() > MAX_PACKED_BYTES;
-        if self.memory_bytes() > before - before / 6 || self.segments.values().any(is_vast) {
+        let is_tight = |store: &Self| {
+            store.memory_bytes() > before - before / LEAST_GAIN
+                || store.segments.values().any(is_vast)
+        };
+        if is_tight(self) {
+            (self.segments.values_mut()).for_each(|segment| segment.packed.compress());
+        }
+        if is_tight(self) {
             self.write_checkpoint()?;
             for segment in self.segments.values_mut() {
                 segment.complete &= segment.packed.is_empty();
@@ -34,28 +46,35 @@ impl<V> Segment<V> {
     fn pack(&mut self, codec: &dyn ValueCodec<V>) -> Result<()> {
         let (middle_time, newer) = self.middle_time()?;
         let (packed, mut room) = (&mut self.packed, self.cache.len() / 2 - newer);
-        let (mut stored, mut outcome) = (Vec::new(), Ok(()));
+        let (mut value, mut outcome) = (Vec::new(), Ok(()));
         packed.reserve(self.cache.len());
-        let mut pack = |entry: &Entry<V>| {
-            self.newest_cold = self.newest_cold.max(self.layout.time_of(&entry.key)?);
-            stored.clear();
+        let mut pack = |entry: &Entry<V>, time: i64| {
+            self.newest_cold = self.newest_cold.max(time);
+            value.clear();
             if let Some(row) = &entry.row {
-                encode_row(row, codec, &mut stored)?;
+                (codec.encode(&row.value, &mut value)).map_err(Error::Encode)?;
             }
             // The memory of a miss is not worth keeping.
             if entry.row.is_some() || entry.unsaved {
-                packed.insert(PackedRow {
+                let row = PackedRow {
                     key: &entry.key,
-                    stored: entry.row.as_ref().map(|_| stored.as_slice()),
                     unsaved: entry.unsaved,
                     on_disk: entry.on_disk,
+                };
+                let value = entry.row.as_ref().map(|row| Stamped {
+                    value: value.as_slice(),
+                    timestamp: row.timestamp,
                 });
+                packed.insert(row, value);
             }
             Ok(())
         };
         self.cache.retain(|entry| {
-            let is_reused = std::mem::take(&mut entry.reused);
-            if (self.layout.time_of(&entry.key)).is_ok_and(|time| time > middle_time) {
+            let (is_reused, time) = (
+                std::mem::take(&mut entry.reused),
+                self.layout.time_of(&entry.key),
+            );
+            if time.as_ref().is_ok_and(|&time| time > middle_time) {
                 return true;
             }
             if is_reused && room > 0 {
@@ -63,10 +82,11 @@ impl<V> Segment<V> {
                 return true;
             }
             if outcome.is_ok() {
-                outcome = pack(entry);
+                outcome = time.and_then(|time| pack(entry, time));
             }
             outcome.is_err()
         });
+        self.packed.list_inserted();
         self.packed.tidy();
         self.cold_from = None;
         outcome
@@ -88,13 +108,15 @@ impl<V> Segment<V> {
         let Some(place) = self.packed.find(key) else {
             return Ok(None);
         };
-        let packed = self.packed.row(place);
-        let row = packed.stored.map(|stored| decode_row(stored, codec));
-        let (row, slot) = (row.transpose()?, self.cache.insert(key));
-        if let (Some(row), Some(stored)) = (&row, packed.stored) {
-            self.cache
-                .charge(slot, value_bytes(codec, &row.value, stored.len()));
+        let (mut row, mut charge) = (None, 0);
+        if let Some(Stamped { value, timestamp }) = self.packed.value(place) {
+            let (encoded_bytes, value) =
+                (value.len(), codec.decode(&value).map_err(Error::Decode)?);
+            charge = value_bytes(codec, &value, encoded_bytes);
+            row = Some(Stamped { value, timestamp });
         }
+        let (packed, slot) = (self.packed.row(place), self.cache.insert(key));
+        self.cache.charge(slot, charge);
         let entry = &mut self.cache[slot];
         (entry.row, entry.unsaved, entry.on_disk) = (row, packed.unsaved, packed.on_disk);
         self.packed.remove(place);

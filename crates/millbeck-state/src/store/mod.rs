@@ -22,7 +22,7 @@ pub use scan::{Direction, KeyRange};
 use segment::Segment;
 pub use stats::StoreStats;
 
-use crate::cache::{ALLOCATION_BYTES, Entry, NO_CHANGE, Slot, prefetch};
+use crate::cache::{ALLOCATION_BYTES, Entry, NO_CHANGE, PREFETCH_DISTANCE, Slot, prefetch};
 use crate::{BoxError, Disk, Error, Layout, MAX_KEY_BYTES, Result};
 
 /// A value with the timestamp of the record that made it.
@@ -296,8 +296,7 @@ impl<V: Clone> Store<V> {
 /// Changes point all over a large cache, so whoever walks them asks for a later one's entry.
 #[inline]
 fn prefetch_ahead<V>(segments: &BTreeMap<i64, Segment<V>>, changes: &[Change<V>], index: usize) {
-    const DISTANCE: usize = 8;
-    if let Some(change) = changes.get(index + DISTANCE)
+    if let Some(change) = changes.get(index + PREFETCH_DISTANCE)
         && let (Some(slot), Some(segment)) = (change.slot, segments.get(&change.segment))
     {
         prefetch(&segment.cache[slot]);

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::{Bound, ControlFlow, RangeInclusive};
 
-use super::segment::{Segment, decode_row};
+use super::segment::{Segment, decode_row, stored_row};
 use super::{Stamped, Store, Version};
 use crate::cache::{Bounds, Slot};
 use crate::layout::KeyBytes;
@@ -267,7 +267,9 @@ impl<V> Segment<V> {
         Some(Box::new(std::iter::from_fn(move || {
             loop {
                 let order = match (packed.peek(), stored.peek()) {
-                    (Some(row), Some(Ok((key, _)))) => direction.compare(row.key, key),
+                    (Some(&place), Some(Ok((key, _)))) => {
+                        direction.compare(self.packed.row(place).key, key)
+                    }
                     (Some(_), None) => Ordering::Less,
                     _ => Ordering::Greater,
                 };
@@ -275,9 +277,9 @@ impl<V> Segment<V> {
                     return stored.next();
                 }
                 stored.next_if(|_| order.is_eq());
-                let row = packed.next()?;
-                if let Some(stored) = row.stored {
-                    return Some(Ok((row.key.to_vec(), stored.to_vec())));
+                let place = packed.next()?;
+                if let Some(row) = self.packed.value(place) {
+                    return Some(Ok((self.packed.row(place).key.to_vec(), stored_row(row))));
                 }
             }
         })))

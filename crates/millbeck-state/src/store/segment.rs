@@ -1,5 +1,6 @@
 //! The rows of a store that expire together. A key-value store has one segment.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Stamped, ValueCodec, value_bytes};
@@ -153,6 +154,11 @@ pub(super) fn encode_row<V>(
 ) -> Result<()> {
     stored.extend_from_slice(&row.timestamp.to_be_bytes());
     codec.encode(&row.value, stored).map_err(Error::Encode)
+}
+
+/// The same, for a value that is already encoded.
+pub(super) fn stored_row(row: Stamped<Cow<'_, [u8]>>) -> Vec<u8> {
+    [&row.timestamp.to_be_bytes(), &*row.value].concat()
 }
 
 pub(super) fn decode_row<V>(stored: &[u8], codec: &dyn ValueCodec<V>) -> Result<Stamped<V>> {

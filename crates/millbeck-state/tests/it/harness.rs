@@ -22,6 +22,19 @@ impl ValueCodec<u64> for Numbers {
     }
 }
 
+pub(crate) struct Texts;
+
+impl ValueCodec<String> for Texts {
+    fn encode(&self, value: &String, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        out.extend(value.as_bytes());
+        Ok(())
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<String, BoxError> {
+        Ok(str::from_utf8(bytes)?.to_owned())
+    }
+}
+
 type Logged = (Vec<u8>, Option<Vec<u8>>, i64);
 
 pub(crate) struct Harness {

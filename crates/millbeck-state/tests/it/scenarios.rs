@@ -1,10 +1,11 @@
 //! What a model cannot show: how much is logged, replayed and kept.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use millbeck_state::*;
 
-use crate::harness::{DISKS, Harness, Numbers, stamped, window_key};
+use crate::harness::{DISKS, Harness, Numbers, Texts, stamped, window_key};
 
 fn in_memory(layout: Layout) -> Harness {
     Harness::new(layout, Arc::new(MemoryDisk::default()))
@@ -124,14 +125,64 @@ fn rows_are_packed_before_any_is_left_to_the_disk() {
     let stats = harness.store.take_stats();
     assert_eq!((stats.cache_misses, stats.bytes_written), (0, 0));
 
-    // Once packing gains nothing, they are saved, and half of them go.
+    // Once packing gains nothing, they are saved, and a quarter of them go.
     while harness.store.checkpoint_offset() == 0 {
         harness.store.evict().unwrap();
     }
     for key in keys() {
         assert_eq!(harness.store.get(&key).unwrap().unwrap().value, 2);
     }
-    assert_eq!(harness.store.take_stats().cache_misses, 500);
+    assert_eq!(harness.store.take_stats().cache_misses, 250);
+}
+
+#[test]
+fn packed_rows_are_compressed_before_any_is_left_to_the_disk() {
+    let config = StoreConfig {
+        name: "test".into(),
+        layout: Layout::KeyValue,
+        disk: Arc::new(MemoryDisk::default()),
+    };
+    let open = || Store::open(config.clone(), Arc::new(Texts)).unwrap();
+    let (mut store, mut random) = (open(), fastrand::Rng::with_seed(1));
+    // Some are too odd to be made shorter.
+    let mut row = |number: u32| Stamped {
+        value: match number % 100 {
+            0 => std::iter::repeat_with(|| random.char(..)).take(9).collect(),
+            _ => format!(r#"{{"orders":{},"revenue":{number}}}"#, number % 7),
+        },
+        timestamp: 1_700_000_000_000 - i64::from(number),
+    };
+    let rows = Vec::from_iter((0..30_000).map(|number: u32| (number.to_be_bytes(), row(number))));
+    for (key, row) in &rows {
+        store.put(key, Some(row.clone())).unwrap();
+    }
+    store.seal(&mut |_| ()).unwrap();
+    store.commit(30_000).unwrap();
+    let mut least_bytes = 0;
+    while store.checkpoint_offset() == 0 {
+        least_bytes = store.memory_bytes();
+        store.evict().unwrap();
+    }
+    let value_bytes: usize = rows.iter().map(|(_, row)| row.value.len()).sum();
+    assert!(
+        least_bytes < value_bytes * 3 / 2,
+        "{least_bytes} {value_bytes}"
+    );
+
+    for mut store in [store, open()] {
+        let (mut expected, everything) = (rows.iter(), KeyRange::all());
+        let scanned = store.scan(&everything, Version::Current, |key, row| {
+            let (expected_key, expected_row) = expected.next().unwrap();
+            assert_eq!((key, row), (&expected_key[..], expected_row));
+            ControlFlow::Continue(())
+        });
+        assert_eq!((scanned.ok(), expected.len()), (Some(()), 0));
+        for (key, row) in &rows {
+            assert_eq!(store.get(key).unwrap(), Some(row));
+        }
+        (0..100).for_each(|_| store.evict().unwrap());
+        assert_eq!(store.memory_bytes(), 0);
+    }
 }
 
 #[test]

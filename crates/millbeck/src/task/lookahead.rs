@@ -6,12 +6,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use millbeck_log::{BatchCursor, Offset};
-use millbeck_state::Durable;
+use millbeck_state::{Durable, PREFETCH_KEYS};
 
 use super::kept::Kept;
-
-/// Enough for the waits to overlap, and few enough for all to be still at hand when their turn comes.
-const RECORDS: usize = 32;
 
 pub(super) struct Lookahead(Vec<Rc<RefCell<dyn Durable>>>);
 
@@ -29,7 +26,7 @@ impl Lookahead {
     /// Announces the next records of a batch. Returns the offset of the last, if there are any.
     #[inline(never)]
     pub(super) fn announce(&self, batch: &BatchCursor) -> Option<Offset> {
-        let (mut keys, mut count, mut last) = ([&[][..]; RECORDS], 0, None);
+        let (mut keys, mut count, mut last) = ([&[][..]; PREFETCH_KEYS], 0, None);
         // A malformed record is reported when its turn comes.
         for (key, record) in keys.iter_mut().zip(batch.remaining().map_while(Result::ok)) {
             (*key, last) = (record.key.unwrap_or_default(), Some(record.offset));

@@ -4,33 +4,36 @@
 //! a read from the tree. It may be unsaved, so packing needs no checkpoint. A key is never both here and
 //! in the cache: using a row takes it out.
 //!
-//! A record is its flags, two lengths as varints, the key and the row, padded to a multiple of [`UNIT`].
+//! When even that is too much, values are compressed one by one with FSST, by a table of the byte
+//! strings that are common in them. That takes most of the names and punctuation out of JSON.
 
+mod record;
+
+use std::borrow::Cow;
 use std::hash::BuildHasher;
-use std::ops::Range;
 
+use fsst::Compressor;
 use hashbrown::HashTable;
+pub(crate) use record::Place;
+use record::{COMPRESSED, Extent, HOLE, ON_DISK, UNIT, UNSAVED, extent, key_at};
 
-use super::{Bounds, hash_table_bytes, key_prefix, prefetch, prefetch_buckets, within};
+use super::{
+    Bounds, PREFETCH_DISTANCE, hash_table_bytes, key_prefix, prefetch, prefetch_buckets, within,
+};
+use crate::Stamped;
 
-const UNIT: usize = 4;
 /// Holes up to this size are filled again. Larger ones wait for the next sweep.
 const MAX_REUSED_UNITS: usize = 256;
 /// Far below what a [`Place`] can name, since one round of packing may come on top.
 pub(crate) const MAX_PACKED_BYTES: usize = 2 << 30;
-
-const UNSAVED: u8 = 1;
-const ON_DISK: u8 = 2;
-const HOLE: u8 = 4;
-
-/// Where a record starts, in units.
-pub(crate) type Place = u32;
+/// What a compressor's tables take, roughly.
+const COMPRESSOR_BYTES: usize = 192 << 10;
+/// How many values a compressor learns from.
+const SAMPLE_ROWS: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub(crate) struct PackedRow<'a> {
     pub(crate) key: &'a [u8],
-    /// As a tree has it. `None` is a deletion that the tree has yet to get.
-    pub(crate) stored: Option<&'a [u8]>,
     pub(crate) unsaved: bool,
     pub(crate) on_disk: bool,
 }
@@ -40,6 +43,8 @@ pub(crate) struct Packed {
     bytes: Vec<u8>,
     hasher: foldhash::fast::RandomState,
     by_hash: HashTable<Place>,
+    /// Rows that the table has yet to get, with their hashes.
+    unlisted: Vec<(u64, Place)>,
     /// How many rows the table was last given room for.
     reserved: usize,
     /// Built by a scan, and dropped by a write. A hole keeps its key until it is filled.
@@ -47,54 +52,32 @@ pub(crate) struct Packed {
     /// By their size in units.
     holes: Vec<Vec<Place>>,
     hole_bytes: usize,
+    /// The time of the first row that it was given.
+    base_time: i64,
+    compressor: Option<Box<Compressor>>,
 }
 
-struct Extent {
+/// Appends a record, whose value is compressed if that makes it shorter.
+#[inline]
+fn push_shortest(
+    bytes: &mut Vec<u8>,
+    compressor: Option<&Compressor>,
     flags: u8,
-    key: Range<usize>,
-    end: usize,
-    units: usize,
-}
-
-#[inline]
-fn extent(bytes: &[u8], place: Place) -> Extent {
-    let start = place as usize * UNIT;
-    let mut at = start + 1;
-    let mut length = || {
-        let (mut length, mut shift) = (0, 0);
-        loop {
-            let byte = bytes[at];
-            (length, shift, at) = (
-                length | usize::from(byte & 0x7f) << shift,
-                shift + 7,
-                at + 1,
+    key: &[u8],
+    row: Option<(i64, &[u8])>,
+) {
+    if let (Some(compressor), Some((distance, value))) = (compressor, row) {
+        let compressed = compressor.compress(value);
+        if compressed.len() < value.len() {
+            return record::push(
+                bytes,
+                flags | COMPRESSED,
+                key,
+                Some((distance, &compressed)),
             );
-            if byte < 0x80 {
-                return length;
-            }
         }
-    };
-    let (key_bytes, row_bytes) = (length(), length());
-    let end = at + key_bytes + row_bytes;
-    Extent {
-        flags: bytes[start],
-        key: at..at + key_bytes,
-        end,
-        units: (end - start).div_ceil(UNIT),
     }
-}
-
-#[inline]
-fn key_at(bytes: &[u8], place: Place) -> &[u8] {
-    &bytes[extent(bytes, place).key]
-}
-
-fn push_length(bytes: &mut Vec<u8>, mut length: usize) {
-    while length >= 0x80 {
-        bytes.push(length as u8 | 0x80);
-        length >>= 7;
-    }
-    bytes.push(length as u8);
+    record::push(bytes, flags, key, row);
 }
 
 impl Packed {
@@ -109,15 +92,26 @@ impl Packed {
 
     #[inline]
     pub(crate) fn row(&self, place: Place) -> PackedRow<'_> {
-        let Extent {
-            flags, key, end, ..
-        } = extent(&self.bytes, place);
+        let Extent { flags, key, .. } = extent(&self.bytes, place);
         PackedRow {
-            stored: Some(&self.bytes[key.end..end]).filter(|row| !row.is_empty()),
             key: &self.bytes[key],
             unsaved: flags & UNSAVED != 0,
             on_disk: flags & ON_DISK != 0,
         }
+    }
+
+    /// The encoded value. `None` is a deletion that the tree has yet to get.
+    #[inline]
+    pub(crate) fn value(&self, place: Place) -> Option<Stamped<Cow<'_, [u8]>>> {
+        let Extent { flags, body, .. } = extent(&self.bytes, place);
+        let (distance, value) = record::row_of(&self.bytes[body])?;
+        Some(Stamped {
+            timestamp: self.base_time.wrapping_add(distance),
+            value: match self.compressor.as_ref().filter(|_| flags & COMPRESSED != 0) {
+                Some(compressor) => compressor.decompressor().decompress(value).into(),
+                None => value.into(),
+            },
+        })
     }
 
     pub(crate) fn find(&self, key: &[u8]) -> Option<Place> {
@@ -140,17 +134,16 @@ impl Packed {
         }
     }
 
-    /// Adds a row, for a key that has none here.
-    pub(crate) fn insert(&mut self, row: PackedRow<'_>) {
-        let (start, stored) = (self.bytes.len(), row.stored.unwrap_or_default());
+    /// Adds a row, for a key that has none here. [`Packed::list_inserted`] must follow the last.
+    pub(crate) fn insert(&mut self, row: PackedRow<'_>, value: Option<Stamped<&[u8]>>) {
+        let start = self.bytes.len();
+        if let (0, Some(first)) = (start, &value) {
+            self.base_time = first.timestamp;
+        }
         let flags = (UNSAVED * u8::from(row.unsaved)) | (ON_DISK * u8::from(row.on_disk));
-        self.bytes.push(flags);
-        push_length(&mut self.bytes, row.key.len());
-        push_length(&mut self.bytes, stored.len());
-        self.bytes.extend_from_slice(row.key);
-        self.bytes.extend_from_slice(stored);
-        self.bytes
-            .resize(self.bytes.len().next_multiple_of(UNIT), 0);
+        let body = value.map(|it| (it.timestamp.wrapping_sub(self.base_time), it.value));
+        let compressor = self.compressor.as_deref();
+        push_shortest(&mut self.bytes, compressor, flags, row.key, body);
         let units = (self.bytes.len() - start) / UNIT;
         let place = match self.holes.get_mut(units).and_then(Vec::pop) {
             Some(hole) => {
@@ -161,10 +154,24 @@ impl Packed {
             }
             None => Place::try_from(start / UNIT).expect("eviction keeps it far smaller"),
         };
+        if let Some(&next) = self
+            .holes
+            .get(units)
+            .and_then(|holes| holes.iter().nth_back(PREFETCH_DISTANCE))
+        {
+            self.prefetch_row(next);
+        }
         self.by_key = None;
+        self.unlisted.push((self.hasher.hash_one(row.key), place));
+    }
+
+    /// Lets the rows that were inserted be found. In a loop of their own, the waits for memory overlap.
+    pub(crate) fn list_inserted(&mut self) {
         let rehash = |&place: &Place| self.hasher.hash_one(key_at(&self.bytes, place));
-        self.by_hash
-            .insert_unique(self.hasher.hash_one(row.key), place, rehash);
+        let unlisted = std::mem::take(&mut self.unlisted);
+        for (hash, place) in unlisted {
+            self.by_hash.insert_unique(hash, place, rehash);
+        }
     }
 
     /// Makes room for more rows. Growing in the order of the bytes is much quicker than in the table's.
@@ -189,24 +196,56 @@ impl Packed {
     /// Closes the holes, if they have come to much.
     pub(crate) fn tidy(&mut self) {
         if self.hole_bytes > self.bytes.len() / 8 {
-            self.keep_last(self.by_hash.len());
+            self.sweep(0, None);
         }
     }
 
-    /// Forgets the older half of the rows, which must be saved.
-    pub(crate) fn shed(&mut self) {
-        self.keep_last(self.by_hash.len() / 2);
+    /// Compresses its values from now on, those that it has included, if there are enough to pay for that.
+    pub(crate) fn compress(&mut self) {
+        if self.compressor.is_some() || self.bytes.len() < 4 * COMPRESSOR_BYTES {
+            return;
+        }
+        let sample = self.places().step_by(self.len() / SAMPLE_ROWS + 1);
+        let bodies = sample.map(|place| &self.bytes[extent(&self.bytes, place).body]);
+        let values = bodies.filter_map(record::row_of).map(|(_, value)| value);
+        let compressor = Box::new(Compressor::train(&values.collect()));
+        self.sweep(0, Some(&compressor));
+        self.compressor = Some(compressor);
     }
 
-    fn keep_last(&mut self, count: usize) {
-        let (mut from, mut to, mut surplus) = (0, 0, self.by_hash.len() - count);
+    /// Forgets the oldest quarter of the rows, which must be saved.
+    pub(crate) fn shed(&mut self) {
+        self.sweep(self.len().div_ceil(4), None);
+        // Or its memory could never be given back.
+        self.compressor.take_if(|_| self.by_hash.is_empty());
+    }
+
+    /// Moves the rows together, but for the first `surplus`, which go. None may yet be compressed if a
+    /// `compressor` is given.
+    fn sweep(&mut self, mut surplus: usize, compressor: Option<&Compressor>) {
+        let (mut from, mut to, count) = (0, 0, self.len() - surplus);
+        let mut rewritten = Vec::new();
         while from < self.bytes.len() {
-            let Extent { flags, units, .. } = extent(&self.bytes, (from / UNIT) as Place);
-            if flags != HOLE && surplus > 0 {
-                surplus -= 1;
-            } else if flags != HOLE {
-                self.bytes.copy_within(from..from + units * UNIT, to);
-                to += units * UNIT;
+            let Extent {
+                flags,
+                key,
+                body,
+                units,
+            } = extent(&self.bytes, (from / UNIT) as Place);
+            match flags {
+                HOLE => {}
+                _ if surplus > 0 => surplus -= 1,
+                _ if compressor.is_some() => {
+                    let (key, row) = (&self.bytes[key], record::row_of(&self.bytes[body]));
+                    rewritten.clear();
+                    push_shortest(&mut rewritten, compressor, flags, key, row);
+                    self.bytes[to..to + rewritten.len()].copy_from_slice(&rewritten);
+                    to += rewritten.len();
+                }
+                _ => {
+                    self.bytes.copy_within(from..from + units * UNIT, to);
+                    to += units * UNIT;
+                }
             }
             from += units * UNIT;
         }
@@ -234,15 +273,12 @@ impl Packed {
         let mut place = 0;
         while place as usize * UNIT < self.bytes.len() {
             let Extent {
-                flags,
-                key,
-                end,
-                units,
+                flags, body, units, ..
             } = extent(&self.bytes, place);
             match flags & UNSAVED {
                 0 => {}
-                _ if key.end == end => self.remove(place),
-                _ => self.bytes[place as usize * UNIT] = ON_DISK,
+                _ if body.is_empty() => self.remove(place),
+                _ => self.bytes[place as usize * UNIT] = flags & COMPRESSED | ON_DISK,
             }
             place += units as Place;
         }
@@ -260,22 +296,22 @@ impl Packed {
         }
     }
 
-    pub(crate) fn range(
-        &self,
-        bounds: Bounds<'_>,
-    ) -> impl DoubleEndedIterator<Item = PackedRow<'_>> {
+    pub(crate) fn range(&self, bounds: Bounds<'_>) -> impl DoubleEndedIterator<Item = Place> {
         let by_key = self.by_key.as_ref().expect("the rows are kept in order");
         let places = within(by_key, bounds, |place| key_at(&self.bytes, place)).iter();
-        (places.filter(|&&place| !self.is_hole(place))).map(|&place| self.row(place))
+        places.copied().filter(|&place| !self.is_hole(place))
     }
 
     /// Prepares for lookups of these keys.
     pub(crate) fn prefetch(&self, keys: &[&[u8]]) {
         let hashes = keys.iter().map(|key| self.hasher.hash_one(key));
-        prefetch_buckets(&self.by_hash, hashes, |_, &place| {
-            let record = &self.bytes[place as usize * UNIT..];
-            record.first_chunk::<64>().into_iter().for_each(prefetch);
-        });
+        prefetch_buckets(&self.by_hash, hashes, |_, &place| self.prefetch_row(place));
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_row(&self, place: Place) {
+        let record = &self.bytes[place as usize * UNIT..];
+        record.first_chunk::<32>().into_iter().for_each(prefetch);
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
@@ -283,5 +319,6 @@ impl Packed {
         self.bytes.len()
             + hash_table_bytes::<Place>(self.reserved)
             + places.sum::<usize>() * size_of::<Place>()
+            + self.compressor.as_ref().map_or(0, |_| COMPRESSOR_BYTES)
     }
 }
