@@ -30,6 +30,8 @@ pub(super) struct Push<'a> {
     trimmer: Box<dyn Writer>,
     rows: u64,
     limit: Option<u64>,
+    /// No more rows than this were in the topic when it was last [marked](Self::mark).
+    marked_rows: u64,
 }
 
 impl<'a> Push<'a> {
@@ -46,7 +48,19 @@ impl<'a> Push<'a> {
             trimmer: log.writer(Some(&topics::reader_group(id)))?,
             rows: 0,
             limit,
+            marked_rows: 0,
         })
+    }
+
+    /// Notes how far its topic goes now.
+    pub(super) fn mark(&mut self, log: &dyn Log) -> Result<(), SqlError> {
+        let kept = log.offsets(&TopicPartition::new(self.id.as_str(), 0));
+        self.marked_rows = kept.map_err(SqlError::runtime)?.end.unsigned_abs();
+        Ok(())
+    }
+
+    pub(super) fn is_past_mark(&self) -> bool {
+        self.rows > self.marked_rows
     }
 
     /// The inner error is the sink's.

@@ -183,9 +183,11 @@ impl<'a> Run<'a> {
         }
         let runtime = self.engine.runtime.clone();
         let processing_log = Arc::clone(&self.engine.queries.processing_log);
-        let settle = match self.closes_windows {
-            true => millbeck::Runtime::close_windows,
-            false => millbeck::Runtime::settle,
+        let settle = match (self.closes_windows, self.engine.follows) {
+            (true, _) => millbeck::Runtime::close_windows,
+            // The input that it follows may never pause, and later statements must still run.
+            (false, true) => millbeck::Runtime::catch_up,
+            (false, false) => millbeck::Runtime::settle,
         };
         let (settler, answer) = spawn(move || {
             settle(&runtime)?;
@@ -197,17 +199,21 @@ impl<'a> Run<'a> {
             }
         })?;
         self.engine.queries.keep_settler(settler);
-        let mut settled = None;
         loop {
-            if settled.is_none() {
-                settled = receive(&answer)?;
+            if let Some(settled) = receive(&answer)? {
+                // A query's own failure says more than the wait's.
+                self.tend()?;
+                break settled?;
             }
-            match (self.tend()?, settled.take()) {
-                (true, Some(settled)) => break settled?,
-                (true, None) => thread::park_timeout(TICK),
-                (false, so_far) => settled = so_far,
+            if self.tend()? {
+                thread::park_timeout(TICK);
             }
         }
+        // Later rows may come faster than they are taken, and hold up no statement.
+        for (push, _) in &mut self.pushes {
+            push.mark(&**self.engine.runtime.log())?;
+        }
+        while !self.tend()? && !self.pushes.iter().all(|(push, _)| push.is_past_mark()) {}
         if self.closes_windows {
             self.engine.queries.note_windows_closed();
         }

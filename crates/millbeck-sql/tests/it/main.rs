@@ -3,6 +3,7 @@
 mod aggregates;
 mod analytic;
 mod expressions;
+mod following;
 mod functions;
 mod general_joins;
 mod joins;

@@ -5,6 +5,7 @@ mod allocator;
 mod application;
 mod at_least_once;
 mod callback;
+mod catching_up;
 mod crew;
 mod deployment;
 mod environment;

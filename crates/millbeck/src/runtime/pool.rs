@@ -56,12 +56,16 @@ impl Pool {
 
     /// Sends each worker a command, and waits for all replies.
     pub(super) fn ask_all(&self, command: impl Fn(Sender<()>) -> Command) {
+        self.tell_all(command).iter().for_each(drop);
+    }
+
+    /// Sends each worker a command. What it returns is disconnected once all have replied.
+    pub(super) fn tell_all(&self, command: impl Fn(Sender<()>) -> Command) -> Receiver<()> {
         let (reply, replies) = mpsc::channel();
         for worker in 0..self.threads.len() {
             self.send(worker, command(reply.clone()));
         }
-        drop(reply);
-        replies.iter().for_each(drop);
+        replies
     }
 }
 

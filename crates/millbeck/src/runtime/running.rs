@@ -1,18 +1,21 @@
 //! Starting applications, waiting for them, and stopping them.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::mpsc::Sender;
-use std::time::Duration;
+use std::sync::mpsc::{RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
 
-use millbeck_log::Log;
+use millbeck_log::{Log, Offset, Position};
 
 use super::group::Duty;
 use super::{Application, Command, Ends, Event, Instance, Runtime, Shared, refuse_if_running};
 use crate::{Result, Settings, Topology};
 
 /// How often the log is asked how far other instances have come.
-const SETTLE_POLL: Duration = Duration::from_millis(20);
+pub(super) const SETTLE_POLL: Duration = Duration::from_millis(20);
+/// How often a wait considers whether to go on.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 impl Shared {
     /// Sends each worker a command about an application, and waits for them.
@@ -74,11 +77,28 @@ impl Runtime {
     ///
     /// If an application has stopped.
     pub fn settle(&self) -> Result<()> {
+        self.settle_unless(|| Ok(false)).map(drop)
+    }
+
+    /// Returns whether it has settled. It asks now and then whether that `is_hopeless`.
+    pub(super) fn settle_unless(&self, is_hopeless: impl Fn() -> Result<bool>) -> Result<bool> {
         self.0.pool.refuse_worker()?;
+        let mut asked = Instant::now();
         let (commits, mut ends) = (&self.0.environment.commits, Arc::new(Ends::new()));
         loop {
             let before = commits.load(SeqCst);
-            (self.0.pool).ask_all(|reply| Command::Settle(ends.clone(), reply));
+            let replies = (self.0.pool).tell_all(|reply| Command::Settle(ends.clone(), reply));
+            let mut patience = PATIENCE.saturating_sub(asked.elapsed());
+            while patience.is_zero()
+                || replies.recv_timeout(patience) != Err(RecvTimeoutError::Disconnected)
+            {
+                let verdict = is_hopeless();
+                if !matches!(verdict, Ok(false)) {
+                    (self.0.pool).ask_all(|_| Command::Unsettle(ends.clone()));
+                    return verdict.map(|_| false);
+                }
+                (asked, patience) = (Instant::now(), PATIENCE);
+            }
             let (mut ends_now, mut all_is_read) = (Ends::new(), true);
             let running = self.0.running().clone();
             for instance in running {
@@ -88,7 +108,7 @@ impl Runtime {
             // A commit on one worker may have given work to another that had already replied.
             let is_still = commits.load(SeqCst) == before && ends_now == *ends;
             match (is_still, all_is_read) {
-                (true, true) => return Ok(()),
+                (true, true) => return Ok(true),
                 (true, false) => std::thread::sleep(SETTLE_POLL),
                 (false, _) => ends = Arc::new(ends_now),
             }
@@ -114,6 +134,11 @@ impl Runtime {
     }
 }
 
+/// Whether a group with this position, or with none, is past all the offsets that are `kept`.
+pub(super) fn has_committed(position: Option<&Position>, kept: &Range<Offset>) -> bool {
+    position.map_or(kept.start, |it| it.offset) >= kept.end
+}
+
 impl Instance {
     /// Whether the tasks of other instances have committed all their input. It adds the ends of all that
     /// is read, which tasks here must be told: on a remote log their last fetch may be out of date.
@@ -128,8 +153,7 @@ impl Instance {
         for task in deployment.tasks() {
             for (_, input) in deployment.inputs_of(task) {
                 let kept = log.offsets(&input)?;
-                let position = positions.get(&input).map_or(kept.start, |it| it.offset);
-                is_read_up &= own.contains(&task) || position >= kept.end;
+                is_read_up &= own.contains(&task) || has_committed(positions.get(&input), &kept);
                 ends.insert(input, kept.end);
             }
         }

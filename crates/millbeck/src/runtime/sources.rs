@@ -23,7 +23,10 @@ impl Analysis {
             })
     }
 
-    fn policies<'a>(&'a self, settings: &'a Settings) -> impl Iterator<Item = &'a Policies> {
+    pub(super) fn policies<'a>(
+        &'a self,
+        settings: &'a Settings,
+    ) -> impl Iterator<Item = &'a Policies> {
         self.sources()
             .map(|(_, source)| &source.policies)
             .chain([&settings.policies])

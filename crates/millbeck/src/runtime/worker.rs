@@ -26,6 +26,8 @@ pub(crate) enum Command {
     /// Replies once every task here has processed and committed all that it can read, and has reached
     /// those of these ends that concern it.
     Settle(Arc<Ends>, Sender<()>),
+    /// Calls off the [`Settle`](Self::Settle) that has these very ends.
+    Unsettle(Arc<Ends>),
 }
 
 pub(crate) struct Worker {
@@ -99,6 +101,7 @@ impl Worker {
                 self.stations.iter().for_each(Station::nudge);
                 self.settling.push((ends, reply));
             }
+            Command::Unsettle(ends) => self.settling.retain(|(it, _)| !Arc::ptr_eq(it, &ends)),
         }
     }
 
