@@ -97,6 +97,11 @@ pub enum Warning {
         /// How far it had been read.
         offset: i64,
     },
+    /// Under [`AtLeastOnce`](crate::Guarantee::AtLeastOnce), there is state but no offset to go on from.
+    OffsetsMissing {
+        /// The topics that are read as if for the first time.
+        topics: Vec<String>,
+    },
     /// Records were deleted before they were read, and [that is allowed](crate::Settings::skip_lost_input).
     InputSkipped {
         /// The partition.
@@ -129,6 +134,11 @@ impl fmt::Display for Warning {
                 "`bootstrap.servers` is {servers:?}, but no Kafka cluster is contacted: all topics are read \
                  from and written to the runtime's own log; use `Runtime::on` with a `KafkaLog`, or \
                  remove the key"
+            ),
+            Self::OffsetsMissing { topics } => write!(
+                formatter,
+                "there is state, but no offset in {topics:?}, so records that it has counted may count \
+                 again; unless the first commit was cut short, the offsets have expired or were deleted"
             ),
             Self::InputSkipped { partition, gap } => write!(
                 formatter,

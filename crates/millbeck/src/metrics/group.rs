@@ -42,7 +42,14 @@ impl Monitor {
     pub(crate) fn forget_task(&self, deployment: &Deployment, task: TaskId) {
         self.set_standby_lag(task, None);
         self.set_time_held_by(task, None);
-        self.metrics().stream_time.remove(&task);
+        if self.metrics().stream_time.remove(&task).is_some() {
+            // Zero would look like a task that is decades behind.
+            gauge!(
+                "millbeck_stream_time_seconds",
+                self.labels(&[("task", &task)])
+            )
+            .set(f64::NAN);
+        }
         for (_, input) in deployment.inputs_of(task) {
             self.set_lag(&input, 0, 0);
             self.metrics().lag.remove(&input);
@@ -58,7 +65,12 @@ impl Monitor {
     fn forget_store(&self, store: String, partition: u32) {
         let labels = self.labels(&[("store", &store), ("partition", &partition)]);
         if self.metrics().stores.remove(&(store, partition)).is_some() {
-            for name in ["keys", "cache_bytes", "restore_remaining_records"] {
+            for name in [
+                "keys",
+                "cache_bytes",
+                "disk_bytes",
+                "restore_remaining_records",
+            ] {
                 gauge!(format!("millbeck_store_{name}"), labels.iter()).set(0);
             }
         }

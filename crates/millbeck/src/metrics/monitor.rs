@@ -46,9 +46,12 @@ impl Monitor {
 
     pub(crate) fn state_changed(&self, old: State, new: State) {
         tracing::debug!(application = &*self.application, %old, %new, "changing state");
-        for (state, value) in [(old, 0), (new, 1)] {
-            gauge!("millbeck_state", self.labels(&[("state", &state)])).set(value);
-        }
+        self.set_state(old, false);
+        self.set_state(new, true);
+    }
+
+    pub(crate) fn set_state(&self, state: State, is_present: bool) {
+        gauge!("millbeck_state", self.labels(&[("state", &state)])).set(u8::from(is_present));
     }
 
     pub(crate) fn warn(&self, warning: Warning) {

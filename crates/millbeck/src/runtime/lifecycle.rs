@@ -84,6 +84,7 @@ struct Facts {
 
 impl Lifecycle {
     pub(super) fn new(settings: &Settings, monitor: Arc<Monitor>, roster: Arc<Roster>) -> Self {
+        monitor.set_state(State::Starting, true);
         Self {
             is_paused: AtomicBool::new(false),
             facts: Mutex::default(),

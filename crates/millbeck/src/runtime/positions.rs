@@ -115,10 +115,6 @@ impl Deployment {
     /// the old state would count the input twice.
     pub(super) fn refuse_state_without_positions(&self, log: &dyn Log) -> Result<()> {
         let id = &self.settings.application_id;
-        // A commit that is not atomic may have left just that.
-        if self.settings.guarantee != Guarantee::ExactlyOnce {
-            return Ok(());
-        }
         let is_changelog = |name| self.changelogs.values().any(|topic| topic.name == name);
         let mut read = self.topics_read(log);
         read.retain(|read| !read.is_global && !is_changelog(read.topic.name.clone()));
@@ -138,6 +134,12 @@ impl Deployment {
                 // Another instance's first commit may have landed meanwhile.
                 let lost = lost_positions(&inputs, log.positions_in(id, &inputs)?);
                 if lost.is_empty() {
+                    break;
+                }
+                // A first commit that was not atomic may have left just that.
+                if self.settings.guarantee != Guarantee::ExactlyOnce {
+                    let topics = lost.iter().map(ToString::to_string).collect();
+                    self.monitor.warn(Warning::OffsetsMissing { topics });
                     break;
                 }
                 return Err(Error::Setup(format!(

@@ -347,6 +347,21 @@ fn state_whose_offsets_have_expired_is_refused_until_it_is_reset() {
 }
 
 #[test]
+fn at_least_once_expired_offsets_give_a_warning() {
+    let (cluster, directory) = (cluster(), tempfile::tempdir().unwrap());
+    let runtime = instance(&cluster, &directory);
+    produce(&runtime, "in", &["a"]);
+    let warnings = || {
+        let settings = settings().guarantee(Guarantee::AtLeastOnce);
+        run(&runtime, &counting(), settings).unwrap().warnings
+    };
+    assert_eq!([warnings(), warnings()], [[], []]);
+    cluster.delete_group("app").unwrap();
+    let topics = vec!["app-counts-repartition".into(), "in".into()];
+    assert_eq!(warnings(), [Warning::OffsetsMissing { topics }]);
+}
+
+#[test]
 fn expired_offsets_must_be_given_again_in_every_input() {
     let (cluster, directory) = (cluster(), tempfile::tempdir().unwrap());
     let runtime = instance(&cluster, &directory);
