@@ -5,11 +5,12 @@
 
 mod hands;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Poll, Waker};
 
-use millbeck_log::{PendingCommit, Receipt, Transaction, Writer};
+use millbeck_log::{PendingCommit, Receipt, TaskId, Transaction, Writer};
 use millbeck_state::Share;
 
 use self::hands::{Hand, Rest};
@@ -23,6 +24,8 @@ use crate::time::millis;
 const DRAINED_COMMIT_MS: i64 = 5;
 /// A task that is ahead in time still gets a turn after being passed over this often.
 const MAX_TURNS_MISSED: u32 = 16;
+/// A task goes on for this many turns, since its rows leave the processor's cache during the others'.
+const TURNS_IN_A_ROW: u32 = 8;
 /// How often a paused application asks the log how far behind it is.
 const PAUSED_LAG_INTERVAL_MS: i64 = 1000;
 
@@ -33,6 +36,14 @@ struct InFlight {
     _buffers: Share,
 }
 
+/// What the last commit wrote, which the crew's own tasks may be about to read.
+#[derive(Default)]
+struct Echo {
+    written: Ends,
+    /// How long after that commit's seal the next may wait for them.
+    longest_wait_ms: i64,
+}
+
 pub(super) struct Crew {
     environment: Arc<Environment>,
     instance: Arc<Instance>,
@@ -40,8 +51,9 @@ pub(super) struct Crew {
     hands: Vec<Hand>,
     in_flight: Option<InFlight>,
     sealed_ms: i64,
-    /// What the last commit wrote, and for how long after its seal the next may wait for its own tasks to read that.
-    echo: (Ends, i64),
+    echo: Echo,
+    /// The task whose streak it is, and how many more it may have.
+    streak: Option<(TaskId, u32)>,
     is_restoring: bool,
     /// Each task's part of the limit on changes that wait to be emitted.
     max_coalesced_bytes: Option<usize>,
@@ -58,6 +70,7 @@ impl Crew {
         let share = |bytes: usize| bytes / deployment.tasks().len().max(1);
         Self {
             max_coalesced_bytes: deployment.settings.max_coalesced_bytes.map(share),
+            streak: None,
             is_restoring: false,
             lag_measured_ms: i64::MIN,
             environment: environment.clone(),
@@ -66,7 +79,7 @@ impl Crew {
             hands: Vec::new(),
             in_flight: None,
             sealed_ms: environment.clock.now_ms(),
-            echo: (Ends::new(), 0),
+            echo: Echo::default(),
         }
     }
 
@@ -183,25 +196,38 @@ impl Crew {
         Ok(worked)
     }
 
-    /// The task that is furthest behind goes first, which keeps the skew across a shuffle small.
+    /// The task that is furthest behind begins a streak, which keeps the skew across a shuffle small.
+    /// One that is overdue breaks in for a single turn.
     fn next_turn(&mut self, now_ms: i64) -> Option<usize> {
         if self.is_full() {
             return None;
         }
-        let (mut next, is_paused) = (None, self.is_paused());
+        let (streak, is_paused) = (self.streak.filter(|&(_, left)| left > 0), self.is_paused());
+        let is_ready = |Hand { task, rest, .. }: &Hand| {
+            *rest == Rest::Working
+                && !task.must_shrink()
+                && (!is_paused || task.is_restoring())
+                && task.is_runnable(now_ms)
+        };
         let hands = self.hands.iter_mut().enumerate();
-        for (index, hand) in hands.filter(|(_, hand)| hand.rest == Rest::Working) {
-            let (task, missed) = (&hand.task, &mut hand.turns_missed);
-            let may_run = !task.must_shrink() && (!is_paused || task.is_restoring());
-            if may_run && task.is_runnable(now_ms) {
-                *missed = missed.saturating_add(1);
-                let overdue = missed.saturating_sub(MAX_TURNS_MISSED);
-                let rank = (std::cmp::Reverse(overdue), task.time(), index);
-                next = Some(next.map_or(rank, |other| rank.min(other)));
-            }
+        let ranks = hands
+            .filter(|(_, hand)| is_ready(hand))
+            .map(|(index, hand)| {
+                hand.turns_missed = hand.turns_missed.saturating_add(1);
+                let overdue = hand.turns_missed.saturating_sub(MAX_TURNS_MISSED);
+                let left = streak.and_then(|(id, left)| (id == hand.task.id).then_some(left));
+                (Reverse(overdue), Reverse(left), hand.task.time(), index)
+            });
+        let Some((Reverse(overdue), Reverse(left), _, index)) = ranks.min() else {
+            self.streak = None;
+            return None;
+        };
+        let hand = &mut self.hands[index];
+        hand.turns_missed = 0;
+        if overdue == 0 {
+            self.streak = Some((hand.task.id, left.unwrap_or(TURNS_IN_A_ROW) - 1));
         }
-        next.map(|(_, _, index)| index)
-            .inspect(|&index| self.hands[index].turns_missed = 0)
+        Some(index)
     }
 
     fn has_changes(&self) -> bool {
@@ -215,10 +241,9 @@ impl Crew {
     /// How long after the last seal a drained crew commits. On a cluster, what it has shuffled comes back
     /// a moment after it has landed, and would miss a commit that did not wait for it.
     fn drained_wait_ms(&self) -> i64 {
-        let (written, longest_ms) = &self.echo;
-        match self.tasks().all(|task| task.has_reached(written)) {
+        match (self.tasks()).all(|task| task.has_reached(&self.echo.written)) {
             true => DRAINED_COMMIT_MS,
-            false => DRAINED_COMMIT_MS.max(*longest_ms),
+            false => DRAINED_COMMIT_MS.max(self.echo.longest_wait_ms),
         }
     }
 
@@ -272,10 +297,10 @@ impl Crew {
         deployment.monitor.commit_landed(took_ms);
         if self.environment.log.is_remote() {
             let interval_ms = millis(deployment.settings.commit_interval);
-            self.echo = (
-                receipt.ends.clone(),
-                took_ms.saturating_mul(2).min(interval_ms),
-            );
+            self.echo = Echo {
+                written: receipt.ends.clone(),
+                longest_wait_ms: took_ms.saturating_mul(2).min(interval_ms),
+            };
         }
         // A global store has caught up only once that is committed.
         if self.is_restoring {
