@@ -63,15 +63,7 @@ fn an_interrupted_script_fails_unless_it_was_following() {
 fn a_killed_push_query_is_cleared_away_at_the_next_start() {
     let folder = Folder::new();
     let sql = [DECLARE, SUM, COPY].concat();
-    let mut live = folder.start(&[
-        "--data-dir",
-        "data",
-        "--follow",
-        "--format",
-        "json",
-        "-e",
-        &sql,
-    ]);
+    let mut live = folder.follow_kept(&sql);
     live.send("k,n\na,7\n");
     live.next_line();
     drop(live);
@@ -90,15 +82,7 @@ fn a_window_keeps_the_retention_that_it_began_with() {
                CREATE TABLE w AS SELECT k, COUNT(*) AS n FROM s WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY k;
                INSERT INTO s VALUES ('a', 0);";
     let select = "SELECT WINDOWSTART FROM w;";
-    let live = folder.start(&[
-        "--data-dir",
-        "data",
-        "--follow",
-        "--format",
-        "json",
-        "-e",
-        &[sql, select].concat(),
-    ]);
+    let live = folder.follow_kept(&[sql, select].concat());
     assert_eq!(live.next_line(), "{\"WINDOWSTART\":0}");
     live.signal("INT").exits(0);
     folder

@@ -122,6 +122,12 @@ impl Folder {
         self.run(&["--format", "csv", "--data-dir", "data", "-e", sql])
     }
 
+    /// As [`kept`](Self::kept), but it goes on, and prints JSON.
+    pub(crate) fn follow_kept(&self, sql: &str) -> Live {
+        let flags = ["--data-dir", "data", "--follow", "--format", "json"];
+        self.start(&[&flags[..], &["-e", sql]].concat())
+    }
+
     pub(crate) fn start(&self, arguments: &[&str]) -> Live {
         self.start_millbeck(&[&["run"], arguments].concat())
     }

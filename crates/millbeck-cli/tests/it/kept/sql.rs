@@ -10,16 +10,7 @@ pub(super) const WORKLOAD: Workload = Workload {
     prepare: |folder, files| run(folder, files, "1-queries.sql"),
     begin: |folder, files| {
         run(folder, files, "2-checkpointed.sql");
-        let script = script(files, "3-killed.sql");
-        let killed = folder.start(&[
-            "--data-dir",
-            "data",
-            "--follow",
-            "--format",
-            "json",
-            "-e",
-            &script,
-        ]);
+        let killed = folder.follow_kept(&script(files, "3-killed.sql"));
         assert_eq!(killed.next_line(), r#"{"N":4}"#);
     },
     finish: |folder, files| run(folder, files, "4-rest.sql"),
