@@ -115,12 +115,20 @@ fn a_newer_position_is_refused() {
 
 /// SQL skips a source's record that it cannot decode. One of its own it must not.
 #[test]
-fn a_newer_row_in_a_shuffle_is_refused() {
-    let folder = written();
-    let topics = folder.topics();
-    let shuffle = topics
-        .iter()
-        .find(|name| name.starts_with(QUERY) && name.ends_with("-repartition"));
-    append(&folder, shuffle.unwrap(), &2_i32.to_be_bytes(), &[2, 0]);
-    assert_refused(&folder, "has version 2, and this release reads version 1");
+fn a_newer_row_or_part_in_a_shuffle_is_refused() {
+    for (value, reason) in [
+        (
+            &[0, 2, 0][..],
+            "has version 2, and this release reads version 1",
+        ),
+        (&[3, 0, 0, 0, 2, 1, 0], "was written by a newer release"),
+    ] {
+        let folder = written();
+        let topics = folder.topics();
+        let shuffle = topics
+            .iter()
+            .find(|name| name.starts_with(QUERY) && name.ends_with("-repartition"));
+        append(&folder, shuffle.unwrap(), &2_i32.to_be_bytes(), value);
+        assert_refused(&folder, reason);
+    }
 }

@@ -61,7 +61,10 @@ pub(super) fn of_stream(
     groups: &GroupedStream<Key, Values>,
     step: &Arc<Aggregation>,
 ) -> Table<Key, Values> {
-    groups.aggregate(initial(step), add(step))
+    match step.is_exact_in_parts() {
+        true => groups.aggregate_in_parts(initial(step), add(step), merge(step)),
+        false => groups.aggregate(initial(step), add(step)),
+    }
 }
 
 /// As [`of_table`], for changes that have been taken out of their table to be rewritten.

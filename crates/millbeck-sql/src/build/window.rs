@@ -49,8 +49,11 @@ pub(super) fn aggregate(
     let mut windows = windowed(groups, windows, window);
     if window.loses_expired {
         windows = windows.emit_final_if_retained();
-    } else if window.emit_final && advance_ms < size_ms && step.is_exact_in_parts() {
-        return windows.aggregate_in_slices(initial(step), add(step), merge(step));
+    } else if step.is_exact_in_parts() {
+        return match window.emit_final && advance_ms < size_ms {
+            true => windows.aggregate_in_slices(initial(step), add(step), merge(step)),
+            false => windows.aggregate_in_parts(initial(step), add(step), merge(step)),
+        };
     }
     windows.aggregate(initial(step), add(step))
 }

@@ -53,7 +53,7 @@ impl Fold {
     }
 
     /// Promises that merging the states of any parts of a group gives exactly the result of adding its
-    /// rows in order. Hopping windows with `EMIT FINAL` can then share their rows.
+    /// rows in order. Rows can then be added up before a shuffle, and shared by hopping windows.
     #[must_use]
     pub fn exact_in_parts(mut self) -> Self {
         self.is_exact_in_parts = true;

@@ -13,7 +13,7 @@ use crate::syntax::Span;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
-    /// `millbeck.strict`: whether to refuse what ksqlDB does, and lack the defaults that it lacks.
+    /// `millbeck.strict`: whether to lack the defaults that ksqlDB lacks, and refuse some of what it refuses.
     pub is_strict: bool,
     /// Whether a declaration without `KAFKA_TOPIC` takes its own name for the topic.
     pub names_topics: bool,

@@ -9,6 +9,7 @@ mod foreign_key;
 mod held;
 mod json;
 mod list;
+mod part;
 mod primitives;
 #[cfg(feature = "prost")]
 mod protobuf;
@@ -25,6 +26,7 @@ pub(crate) use foreign_key::{Numbered, Request, Subscription, renumber};
 pub(crate) use held::{Held, Pending, Waiting};
 pub use json::{AsJson, Json, JsonCodec};
 use millbeck_state::{BoxError, ValueCodec};
+pub(crate) use part::{Part, value_of_part};
 #[cfg(feature = "prost")]
 pub use protobuf::AsProtobuf;
 pub use ranked::Ranked;

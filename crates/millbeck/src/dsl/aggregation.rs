@@ -51,6 +51,15 @@ pub(super) struct Input<K, A> {
 
 impl<K: Clone + 'static, A: Data> Input<K, A> {
     pub(super) fn new<V: Data>(stream: &Stream<K, V>, fold: Fold<K, V, A>) -> Self {
+        Self::counting(stream, fold, |_| 1)
+    }
+
+    /// For values that may each stand for several `records`.
+    pub(super) fn counting<V: Data>(
+        stream: &Stream<K, V>,
+        fold: Fold<K, V, A>,
+        records: impl Fn(&V) -> u32 + Copy + Send + Sync + 'static,
+    ) -> Self {
         let connect = move |wiring: &mut Wiring<'_>, port, operator: SharedAggregator<K, A>| {
             let fold = fold.clone();
             wiring.accept(port, move |context, record: Record<K, V>| {
@@ -61,6 +70,7 @@ impl<K: Clone + 'static, A: Data> Input<K, A> {
                     is_null: record.value.is_null(),
                     add: &|aggregate| fold(&record.key, &record.value, aggregate),
                     value: &|| encode_value(&record.value),
+                    records: records(&record.value),
                 };
                 operator.borrow_mut().add(context, &addition)
             });

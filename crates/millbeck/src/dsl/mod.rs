@@ -16,6 +16,7 @@ mod fold;
 mod global;
 mod grouped_stream;
 mod grouped_table;
+mod in_parts;
 mod join;
 mod join_foreign;
 mod join_streams;

@@ -11,13 +11,11 @@ use crate::operators::Inlet;
 use crate::processor::Hosted;
 use crate::record::Change;
 use crate::stores::{Access, Backing, Moment};
-use crate::topology::{Node, Role, StoreSpec};
+use crate::topology::{Node, PROCESSOR, Role, StoreSpec};
 use crate::{
     Child, Connect, Connection, Data, DataCodec, FixedKey, Processor, Record, StoreOptions,
     StoreReader,
 };
-
-const KIND: &str = "process";
 
 /// Fits the operators below, whose keys are `L`, to a processor that forwards keys of `K`.
 type Release<K, L, V> = fn(Inlet<L, V>) -> Inlet<K, V>;
@@ -169,7 +167,7 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
     /// ```
     pub fn child<L: Data, W: Clone + 'static>(&self, child: &Child<L, W>) -> Stream<L, W> {
         let name = child.name;
-        if self.place.edit(|node| node.kind != KIND) {
+        if self.place.edit(|node| node.kind != PROCESSOR) {
             self.place.refuse(format!(
                 "the child `{name}` must be taken straight from `process` or `process_values`"
             ));
@@ -293,7 +291,7 @@ impl Place {
         P: Processor<I, V>,
     {
         let make = Arc::new(make);
-        let mut node = Node::new(KIND, Role::Stateful, vec![self.id], move |wiring| {
+        let mut node = Node::new(PROCESSOR, Role::Stateful, vec![self.id], move |wiring| {
             let moment = Rc::new(Moment::default());
             let (processor, next) = (make(open(wiring, &moment)?), release(wiring.next()));
             let hosted = Hosted::new(wiring, processor, moment, next)?;

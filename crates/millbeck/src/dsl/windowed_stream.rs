@@ -62,7 +62,7 @@ impl<K: Clone + 'static, V: Data, W> WindowedStream<K, V, W> {
         }
     }
 
-    fn folding<A: Data>(&self, add: Fold<K, V, A>) -> Aggregation<K, A> {
+    pub(super) fn folding<A: Data>(&self, add: Fold<K, V, A>) -> Aggregation<K, A> {
         let mut aggregation = Aggregation::of(&self.stream, add).emitting(self.emits);
         aggregation.by_wall_clock = self.by_wall_clock;
         aggregation
@@ -105,8 +105,8 @@ impl<K: Clone + 'static, V: Data, W: Windows> WindowedStream<K, V, W> {
 }
 
 impl<K: Clone + 'static, V: Data> WindowedStream<K, V, TimeWindows> {
-    /// As [`emit_final`](Self::emit_final) and then [`aggregate`](Self::aggregate), at a cost for each
-    /// record that does not grow with the overlap of hopping windows.
+    /// As [`emit_final`](Self::emit_final) and then [`aggregate_in_parts`](Self::aggregate_in_parts), at a
+    /// cost for each record that does not grow with the overlap of hopping windows.
     ///
     /// A record is added once, to the aggregate of a slice of time. As a window closes, its slices are
     /// merged into the initial aggregate, oldest first. So the result must not depend on the order of
@@ -135,13 +135,15 @@ impl<K: Clone + 'static, V: Data> WindowedStream<K, V, TimeWindows> {
         add: impl Fn(&K, &V, &mut A) -> R + Send + Sync + 'static,
         merge: impl Fn(&K, &mut A, &A) -> R + Send + Sync + 'static,
     ) -> Table<Windowed<K>, A> {
-        let initial = Arc::new(initial);
-        let shared = initial.clone();
-        let merge = Arc::new(move |key: &K, aggregate: &mut Option<A>, slice: &A| {
-            merge(key, aggregate.get_or_insert_with(&*shared), slice).into_result()
+        let (initial, merge) = (Arc::new(initial), Arc::new(merge));
+        let shared = (initial.clone(), merge.clone());
+        let merge_slice = Arc::new(move |key: &K, aggregate: &mut Option<A>, slice: &A| {
+            let (initial, merge) = &shared;
+            merge(key, aggregate.get_or_insert_with(&**initial), slice).into_result()
         });
-        self.folding(aggregating(move || initial(), add))
-            .in_slices(self.windows, merge)
+        let merge_part = move |key: &K, slice: &mut A, part: &A| merge(key, slice, part);
+        self.folding_in_parts(move || initial(), add, merge_part)
+            .in_slices(self.windows, merge_slice)
     }
 }
 

@@ -8,7 +8,7 @@ use bytes::{Buf, BufMut};
 use millbeck_log::{Headers, Offset, RecordRef, TopicPartition};
 
 use super::InputRecord;
-use crate::codec::{take_field, write_field};
+use crate::codec::{take_field, value_of_part, write_field};
 use crate::operators::Context;
 
 const HEADER: &str = "__millbeck.original";
@@ -33,7 +33,10 @@ impl InputRecord {
             offset: raw.offset,
             timestamp: raw.timestamp,
             key: raw.key,
-            value: raw.value,
+            value: match self.source.is_in_parts {
+                true => raw.value.map(value_of_part),
+                false => raw.value,
+            },
             headers: raw.headers.into(),
         }))
     }

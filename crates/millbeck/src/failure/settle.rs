@@ -46,6 +46,8 @@ pub(crate) struct InputSource {
     pub(crate) partition: TopicPartition,
     /// It is of a repartition topic, whose records are not needed once they have been processed.
     pub(crate) is_internal: bool,
+    /// Its values are [parts](crate::codec::Part).
+    pub(crate) is_in_parts: bool,
     pub(crate) policies: Policies,
     /// A global store reads records again to be rebuilt. Those before this get no second dead letter.
     pub(crate) lettered_before: Offset,

@@ -27,11 +27,15 @@ pub(crate) struct Addition<'a, K, A> {
     pub(crate) is_null: bool,
     pub(crate) add: &'a dyn Fn(&mut Option<A>) -> Result<(), BoxError>,
     pub(crate) value: EncodeValue<'a>,
+    /// More than one, if they were added up before their shuffle.
+    pub(crate) records: u32,
 }
 
 impl<K, A> Addition<'_, K, A> {
     /// `key` is its key, encoded.
     pub(super) fn drop_late(&self, context: &mut Context, key: &[u8]) -> Result<()> {
+        let others = self.records.saturating_sub(1);
+        context.tally.count_drops(DropReason::Late, others.into());
         context.drop_late(Some(Late {
             key,
             value: self.value,

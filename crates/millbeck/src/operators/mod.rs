@@ -7,6 +7,7 @@
 mod aggregate;
 mod calls;
 mod clock;
+mod combiner;
 mod context;
 mod deduplicate;
 mod expiry;
@@ -29,6 +30,7 @@ pub(crate) use calls::{
     AsyncMap, Attempt, CallRules, Caller, Recover, Service, Spawn, caught, hand_over,
 };
 pub(crate) use clock::OperatorClock;
+pub(crate) use combiner::{Adder, Combiner, alone};
 pub(crate) use context::{CellId, Cells, Context};
 pub(crate) use deduplicate::{Deduplication, Identify};
 pub(crate) use expiry::{Deadlines, Expiry, StoreSweeper, end_of_life};
@@ -69,6 +71,11 @@ pub(crate) trait Hooks {
     /// The task is about to seal. Whatever is held outside a store must be forwarded now.
     fn before_commit(&mut self, _context: &mut Context) -> Result<()> {
         Ok(())
+    }
+
+    /// The memory of what it holds outside a store, which is nothing after a seal.
+    fn held_bytes(&self) -> usize {
+        0
     }
 
     /// The least timestamp that a result still to come from earlier records can have.

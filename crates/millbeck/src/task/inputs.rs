@@ -33,7 +33,8 @@ pub(super) struct Input {
     pub(super) source: Box<dyn SourceOperator>,
     /// What errors call the source.
     pub(super) operator: String,
-    pub(super) origin: Rc<InputSource>,
+    /// What a failure of one of its records is settled by.
+    pub(super) place: Rc<InputSource>,
     pub(super) is_table: bool,
     /// Its writers' marks say how far it has come, and its own timestamps do not.
     pub(super) is_marked: bool,
@@ -103,7 +104,7 @@ impl Input {
                 }
                 Staged::Rejected(rejection) => self.reject(context, offset, &rejection)?,
             }
-            context.tally.records_in += u64::from(!self.origin.is_internal);
+            context.tally.records_in += u64::from(!self.place.is_internal);
         }
         Ok(())
     }
@@ -112,7 +113,7 @@ impl Input {
     fn reject(&self, context: &mut Context, offset: Offset, rejection: &Rejection) -> Result<()> {
         let Rejection { reason, cause } = rejection;
         // We wrote a repartition topic ourselves. If it cannot be read, no record is to blame.
-        let settled = if self.origin.is_internal {
+        let settled = if self.place.is_internal {
             Err(cause.clone().in_operator(&self.operator))
         } else {
             let place = (Stage::Decoding, self.operator.as_str());
@@ -123,7 +124,7 @@ impl Input {
 
     fn last_record(&self) -> Option<InputRecord> {
         Some(InputRecord {
-            source: self.origin.clone(),
+            source: self.place.clone(),
             batch: self.cursor.last_batch()?.clone(),
         })
     }
@@ -221,7 +222,7 @@ impl Inputs {
             }
             input.staged = None;
             input.time = input.time.max(timestamp);
-            context.tally.records_in += u64::from(!input.origin.is_internal);
+            context.tally.records_in += u64::from(!input.place.is_internal);
             context.begin_record(input.index, offset, time);
             input
                 .forward(context)
@@ -302,7 +303,7 @@ impl Inputs {
             transaction
                 .positions
                 .push((partition.clone(), Position { offset, metadata }));
-            if input.origin.is_internal && offset != input.sealed_position {
+            if input.place.is_internal && offset != input.sealed_position {
                 transaction.trims.push((partition.clone(), offset));
             }
             (input.sealed_position, input.is_new) = (offset, false);

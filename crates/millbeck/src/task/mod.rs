@@ -276,7 +276,7 @@ impl Task {
         self.report_memory();
         self.has_changes = !self.is_replaying()
             && (self.inputs.has_moved()
-                || self.output_bytes() > 0
+                || self.output_bytes() + self.held_bytes() > 0
                 || self.context.cells != self.sealed_cells
                 || self.context.tally.records_restored > 0
                 || self.stores.iter().any(|store| store.has_changes())

@@ -205,9 +205,10 @@ fn open_inputs(
         inputs.push(Input {
             index: inputs.len(),
             operator: deployment.topology.0.operator_name(node),
-            origin: Rc::new(InputSource {
+            place: Rc::new(InputSource {
                 partition: partition.clone(),
                 is_internal: matches!(nodes[node].role, Role::ShuffleIn),
+                is_in_parts: deployment.topology.0.shuffles_parts(node),
                 policies: deployment.policies_of(node),
                 lettered_before: metadata::lettered_before(&position),
             }),

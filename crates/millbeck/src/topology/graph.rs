@@ -14,6 +14,10 @@ use crate::{Result, StartAt};
 
 pub(crate) type NodeId = usize;
 
+/// The [kinds](Node::kind) that the analysis goes by.
+pub(crate) const COMBINER: &str = "combine";
+pub(crate) const PROCESSOR: &str = "process";
+
 /// The part of an encoded key that decides its partition.
 pub(crate) type PartitioningBytes = dyn Fn(&[u8]) -> &[u8] + Send + Sync;
 

@@ -3,6 +3,7 @@
 //! Nodes are untyped. Each has a closure that remembers its types and builds its operator for one
 //! task, so types are erased once for each task and never for a record.
 
+mod combining;
 mod demand;
 mod describe;
 mod graph;
@@ -15,7 +16,8 @@ use std::sync::Arc;
 
 pub use describe::Description;
 pub(crate) use graph::{
-    Demand, Graph, Node, NodeId, PartitioningBytes, Role, SourceSpec, StoreSpec, TableKind,
+    COMBINER, Demand, Graph, Node, NodeId, PROCESSOR, PartitioningBytes, Role, SourceSpec,
+    StoreSpec, TableKind,
 };
 pub(crate) use shape::{Part, PartKind};
 pub(crate) use wiring::{ErasedStore, Parts, SharedStore, Wiring};

@@ -112,7 +112,13 @@ impl Analysis {
         });
         let topic = match node.role {
             Role::ShuffleOut { owner, .. } => {
-                Some(part(PartKind::Repartition, self.names[owner].clone(), &[]))
+                let is_combined = self.shuffles_parts(id);
+                let facts = [("records", if is_combined { "in parts" } else { "whole" })];
+                Some(part(
+                    PartKind::Repartition,
+                    self.names[owner].clone(),
+                    &facts,
+                ))
             }
             _ => None,
         };

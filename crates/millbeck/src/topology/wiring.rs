@@ -117,6 +117,13 @@ impl<'a> Wiring<'a> {
         own.unwrap_or(self.deployment.settings.emission)
     }
 
+    /// Whether this node, a combiner, may add records up. A late topic or a dead letter needs each one.
+    pub(crate) fn may_combine(&self) -> bool {
+        let (graph, settings) = (&self.deployment.topology.0, &self.deployment.settings);
+        !self.parts.context.failures.tracks_records()
+            && graph.hides_combining(self.node, settings.emission)
+    }
+
     /// Whether a crash may have left a change in one of an operator's stores and not in another.
     pub(crate) fn may_be_torn(&self) -> bool {
         self.deployment.settings.guarantee != Guarantee::ExactlyOnce

@@ -266,6 +266,28 @@ fn a_repartition_topic_may_go_once_it_has_been_read() {
 }
 
 #[test]
+fn records_in_a_repartition_topic_are_not_mistaken_for_parts() {
+    let [whole, in_parts] = [false, true].map(|is_in_parts| {
+        topology(|_, events| {
+            let (groups, add) = (
+                events.group_by(|key, _| key.clone()),
+                |_: &_, _: &_, _: &mut _| (),
+            );
+            match is_in_parts {
+                true => groups.aggregate_in_parts(|| 0_i64, add, |_, _, _| ()),
+                false => groups.aggregate(|| 0, add),
+            };
+        })
+    });
+    let runtime = after(&whole);
+    produce(&runtime, "app-in-aggregate-repartition", &["unread"]);
+    let message = refusal(&runtime, &in_parts);
+    assert!(message.contains("was whole, is now in parts"), "{message}");
+    run(&runtime, &whole).unwrap().close().unwrap();
+    run(&runtime, &in_parts).unwrap().close().unwrap();
+}
+
+#[test]
 fn only_a_change_of_shape_is_recorded_and_deleting_leaves_nothing() {
     let runtime = after(&topology(|_, events| events.to("out")));
     assert_eq!(runtime.log().topic_names().unwrap(), ["in", "other", "out"]);

@@ -15,6 +15,7 @@ mod expiry;
 mod failures;
 mod global;
 mod idle;
+mod in_parts;
 mod instances;
 mod keys;
 mod late;

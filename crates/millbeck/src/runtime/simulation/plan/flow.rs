@@ -34,6 +34,10 @@ pub(super) fn add(_: &i64, amount: &Amount, sum: &mut Amount) {
     sum.0 += amount.0;
 }
 
+pub(super) fn merge(key: &i64, sum: &mut Amount, part: &Amount) {
+    add(key, part, sum);
+}
+
 pub(super) fn duration(ms: i64) -> Duration {
     Duration::from_millis(ms.unsigned_abs())
 }

@@ -1,6 +1,6 @@
 //! Steps on a stream that have no notion of time.
 
-use super::flow::{Amount, Events, Flow, Order, Row, add, mix, sums};
+use super::flow::{Amount, Events, Flow, Order, Row, add, merge, mix, sums};
 use super::{Draft, Input, KEYS, latest};
 
 pub(super) fn filter(_: &mut Draft, above: Events) -> Option<Flow> {
@@ -52,7 +52,11 @@ pub(super) fn repartition(draft: &mut Draft, above: Events) -> Option<Flow> {
 }
 
 pub(super) fn aggregate(draft: &mut Draft, above: Events) -> Option<Flow> {
-    let table = above.stream.group_by_key().aggregate(Amount::default, add);
+    let groups = above.stream.group_by_key();
+    let table = match draft.random.bool() {
+        true => groups.aggregate_in_parts(Amount::default, add, merge),
+        false => groups.aggregate(Amount::default, add),
+    };
     let rows = sums(above.rows.iter().map(|row| (row.key, row.amount)));
     Some(above.into_table(table.materialized(draft.store_options()), rows))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use millbeck_log::partition_for_key;
 
 use super::Draft;
-use super::flow::{Amount, Events, Flow, Order, Row, add, duration, mix, one_more_hold};
+use super::flow::{Amount, Events, Flow, Order, Row, add, duration, merge, mix, one_more_hold};
 use super::rankings::Ranking;
 use crate::{SessionWindows, SlidingWindows, Suppress, Table, TimeWindows, Window, Windowed};
 
@@ -138,14 +138,17 @@ pub(super) fn by_time(draft: &mut Draft, above: Events) -> Option<Flow> {
     }
     let mut windowed = above.stream.group_by_key().windowed_by(windows);
     if ending == Ending::EmitFinal && draft.random.bool() {
-        let merge = |key: &i64, sum: &mut Amount, slice: &Amount| add(key, slice, sum);
         let table = windowed.aggregate_in_slices(Amount::default, add, merge);
         return ending.finish(above, table, sums);
     }
     if ending == Ending::EmitFinal {
         windowed = windowed.emit_final();
     }
-    ending.finish(above, windowed.aggregate(Amount::default, add), sums)
+    let table = match draft.random.bool() {
+        true => windowed.aggregate_in_parts(Amount::default, add, merge),
+        false => windowed.aggregate(Amount::default, add),
+    };
+    ending.finish(above, table, sums)
 }
 
 pub(super) fn sliding(draft: &mut Draft, above: Events) -> Option<Flow> {
@@ -182,6 +185,6 @@ pub(super) fn sessions(draft: &mut Draft, above: Events) -> Option<Flow> {
     if ending == Ending::EmitFinal {
         windowed = windowed.emit_final();
     }
-    let merge = |key: &i64, sum: &mut Amount, other: Amount| add(key, &other, sum);
+    let merge = |key: &i64, sum: &mut Amount, other: Amount| merge(key, sum, &other);
     ending.finish(above, windowed.aggregate(Amount::default, add, merge), sums)
 }
