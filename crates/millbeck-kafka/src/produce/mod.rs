@@ -38,10 +38,12 @@ impl Failure {
     }
 
     /// Whether the epoch was taken from us: by a successor, or by the transaction's time-out.
+    ///
+    /// Just after such an abort, a broker takes a commit for a repeat that disagrees with the decision.
     pub(crate) fn is_fenced(&self) -> bool {
         matches!(
             self.code(),
-            Some(Code::ProducerFenced | Code::InvalidProducerEpoch)
+            Some(Code::ProducerFenced | Code::InvalidProducerEpoch | Code::InvalidTxnState)
         )
     }
 
@@ -50,8 +52,7 @@ impl Failure {
         let upset = matches!(
             self.code(),
             Some(
-                Code::InvalidTxnState
-                    | Code::InvalidProducerIdMapping
+                Code::InvalidProducerIdMapping
                     | Code::TransactionAbortable
                     | Code::TransactionCoordinatorFenced
                     | Code::OutOfOrderSequenceNumber

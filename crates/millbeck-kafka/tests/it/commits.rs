@@ -33,6 +33,7 @@ under_both_protocols!(
     a_late_commit_request_does_not_end_the_next_transaction,
     a_late_batch_does_not_join_the_next_transaction,
     a_successor_aborts_what_is_open_and_fences_its_writer,
+    a_successor_that_has_only_begun_fences_the_writer_too,
     a_commit_in_doubt_is_not_aborted,
 );
 
@@ -141,6 +142,22 @@ fn a_successor_aborts_what_is_open_and_fences_its_writer(scene: &Scene, proxy: &
     );
     successor.commit(scene.step("d", 3)).wait().unwrap();
     assert_eq!(scene.settled_keys(0), "a d");
+}
+
+/// Its first request aborts what is open, and only its second takes an epoch.
+fn a_successor_that_has_only_begun_fences_the_writer_too(scene: &Scene, proxy: &Proxy) {
+    let writer = proxy.connect(&[]).writer(Some(&scene.group)).unwrap();
+    proxy.hold(ApiKey::EndTxn);
+    let mut open = writer.commit(scene.step("a", 1));
+    proxy.wait_until_held(ApiKey::EndTxn);
+
+    proxy.after(1, ApiKey::InitProducerId, Mishap::LostRequest);
+    (0..1000).for_each(|_| proxy.after(0, ApiKey::InitProducerId, Mishap::LostRequest));
+    let successor = proxy.connect(&[("default.api.timeout.ms", "3000")]);
+    assert!(successor.writer(Some(&scene.group)).is_err());
+    proxy.release(ApiKey::EndTxn);
+    assert_fails!(open.wait(), Error::Fenced { .. });
+    assert_eq!(scene.position(), None);
 }
 
 fn a_commit_in_doubt_is_not_aborted(scene: &Scene, proxy: &Proxy) {
