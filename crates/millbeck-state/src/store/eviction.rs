@@ -6,9 +6,28 @@ use super::{Durable, Stamped, Store, ValueCodec, value_bytes};
 use crate::cache::{Entry, MAX_PACKED_BYTES, PackedRow, Slot};
 use crate::{Error, Layout, Result};
 
-/// An eviction must free one part in this many. That makes for many small ones before any row goes, but
-/// a read from the disk costs as much as packing and unpacking dozens of rows.
-const LEAST_GAIN: usize = 16;
+struct Policy {
+    /// An eviction must free one part in this many.
+    least_gain: usize,
+    compresses: bool,
+    /// Failing that, one packed row in this many goes.
+    shed_share: usize,
+}
+
+/// Any row may be needed next, and a read from the disk costs as much as packing dozens.
+const FOR_KEYS: Policy = Policy {
+    least_gain: 16,
+    compresses: true,
+    shed_share: 4,
+};
+
+/// Old windows are seldom read, and must not crowd the newest out of the cache: a scan of packed rows
+/// sorts them.
+const FOR_WINDOWS: Policy = Policy {
+    least_gain: 6,
+    compresses: false,
+    shed_share: 2,
+};
 
 impl<V: Clone> Store<V> {
     pub(super) fn make_room(&mut self) -> Result<()> {
@@ -21,19 +40,23 @@ impl<V: Clone> Store<V> {
         for segment in self.segments.values_mut() {
             segment.pack(&*self.codec)?;
         }
+        let policy = match self.config.layout {
+            Layout::KeyValue => FOR_KEYS,
+            Layout::Windowed { .. } => FOR_WINDOWS,
+        };
         let is_vast = |segment: &Segment<V>| segment.packed.memory_bytes() > MAX_PACKED_BYTES;
         let is_tight = |store: &Self| {
-            store.memory_bytes() > before - before / LEAST_GAIN
+            store.memory_bytes() > before - before / policy.least_gain
                 || store.segments.values().any(is_vast)
         };
-        if is_tight(self) {
+        if policy.compresses && is_tight(self) {
             (self.segments.values_mut()).for_each(|segment| segment.packed.compress());
         }
         if is_tight(self) {
             self.write_checkpoint()?;
             for segment in self.segments.values_mut() {
                 segment.complete &= segment.packed.is_empty();
-                segment.packed.shed();
+                segment.packed.shed(policy.shed_share);
             }
         }
         Ok(())

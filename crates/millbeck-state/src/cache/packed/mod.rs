@@ -213,9 +213,9 @@ impl Packed {
         self.compressor = Some(compressor);
     }
 
-    /// Forgets the oldest quarter of the rows, which must be saved.
-    pub(crate) fn shed(&mut self) {
-        self.sweep(self.len().div_ceil(4), None);
+    /// Forgets the oldest rows, one in this many. They must be saved.
+    pub(crate) fn shed(&mut self, share: usize) {
+        self.sweep(self.len().div_ceil(share), None);
         // Or its memory could never be given back.
         self.compressor.take_if(|_| self.by_hash.is_empty());
     }
