@@ -14,7 +14,7 @@ use std::ops::{Bound, Index, IndexMut};
 use hashbrown::HashTable;
 use key::Key;
 pub(crate) use key::key_prefix;
-pub(crate) use packed::{MAX_PACKED_BYTES, Packed, PackedRow, Place};
+pub(crate) use packed::{Intake, MAX_PACKED_BYTES, Packed, PackedRow, Place};
 use prefetch::prefetch_buckets;
 pub(crate) use prefetch::{PREFETCH_DISTANCE, WORTH_PREFETCHING};
 pub use prefetch::{PREFETCH_KEYS, prefetch};

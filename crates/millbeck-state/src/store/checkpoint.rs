@@ -138,10 +138,6 @@ impl<V: Clone> Store<V> {
         });
 
         let tree = self.config.disk.tree(&self.config.tree_name(id))?;
-        let encode = |row| {
-            let mut stored = Vec::with_capacity(64);
-            encode_row(row, &*self.codec, &mut stored).map(|()| stored)
-        };
         let mut bytes_written = 0;
         tree.write_sorted(&mut unsaved.iter().enumerate().map(|(index, &(_, home))| {
             match unsaved.get(index + PREFETCH_DISTANCE) {
@@ -151,7 +147,7 @@ impl<V: Clone> Store<V> {
             }
             let stored = match home {
                 Home::Cache(slot) => (self.row(id, slot, &cache[slot], Version::Committed))
-                    .map(encode)
+                    .map(|row| encode_row(row, &*self.codec))
                     .transpose()?,
                 Home::Packed(place) => packed.value(place).map(stored_row),
             };

@@ -3,7 +3,7 @@
 
 use super::segment::Segment;
 use super::{Durable, Stamped, Store, ValueCodec, value_bytes};
-use crate::cache::{Entry, MAX_PACKED_BYTES, PackedRow, Slot};
+use crate::cache::{Entry, Intake, MAX_PACKED_BYTES, PackedRow, Slot};
 use crate::{Error, Layout, Result};
 
 struct Policy {
@@ -68,10 +68,9 @@ impl<V> Segment<V> {
     /// have been used again.
     fn pack(&mut self, codec: &dyn ValueCodec<V>) -> Result<()> {
         let (middle_time, newer) = self.middle_time()?;
-        let (packed, mut room) = (&mut self.packed, self.cache.len() / 2 - newer);
+        let mut room = self.cache.len() / 2 - newer;
         let (mut value, mut outcome) = (Vec::new(), Ok(()));
-        packed.reserve(self.cache.len());
-        let mut pack = |entry: &Entry<V>, time: i64| {
+        let mut pack = |packed: &mut Intake<'_>, entry: &Entry<V>, time: i64| {
             self.newest_cold = self.newest_cold.max(time);
             value.clear();
             if let Some(row) = &entry.row {
@@ -92,25 +91,25 @@ impl<V> Segment<V> {
             }
             Ok(())
         };
-        self.cache.retain(|entry| {
-            let (is_reused, time) = (
-                std::mem::take(&mut entry.reused),
-                self.layout.time_of(&entry.key),
-            );
-            if time.as_ref().is_ok_and(|&time| time > middle_time) {
-                return true;
-            }
-            if is_reused && room > 0 {
-                room -= 1;
-                return true;
-            }
-            if outcome.is_ok() {
-                outcome = time.and_then(|time| pack(entry, time));
-            }
-            outcome.is_err()
+        self.packed.take_in(self.cache.len(), |packed| {
+            self.cache.retain(|entry| {
+                let (is_reused, time) = (
+                    std::mem::take(&mut entry.reused),
+                    self.layout.time_of(&entry.key),
+                );
+                if time.as_ref().is_ok_and(|&time| time > middle_time) {
+                    return true;
+                }
+                if is_reused && room > 0 {
+                    room -= 1;
+                    return true;
+                }
+                if outcome.is_ok() {
+                    outcome = time.and_then(|time| pack(packed, entry, time));
+                }
+                outcome.is_err()
+            });
         });
-        self.packed.list_inserted();
-        self.packed.tidy();
         self.cold_from = None;
         outcome
     }

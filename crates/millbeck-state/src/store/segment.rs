@@ -11,6 +11,8 @@ use crate::{Error, Layout, MAX_KEY_BYTES, Result, Tree};
 const EXACTLY_COUNTED: u64 = 4096;
 /// After them one in this many is, and stands for the next. A read costs more than all the rest.
 const SAMPLE_INTERVAL: u64 = 64;
+/// The room that a value is given before its length is known.
+const SMALL_VALUE_BYTES: usize = 56;
 
 pub(super) struct Segment<V> {
     pub(super) layout: Layout,
@@ -147,18 +149,23 @@ impl<V> Segment<V> {
 }
 
 /// In a tree, a row is its big-endian timestamp and then its value.
-pub(super) fn encode_row<V>(
-    row: &Stamped<V>,
-    codec: &dyn ValueCodec<V>,
-    stored: &mut Vec<u8>,
-) -> Result<()> {
-    stored.extend_from_slice(&row.timestamp.to_be_bytes());
-    codec.encode(&row.value, stored).map_err(Error::Encode)
+fn begin_row(timestamp: i64, value_bytes: usize) -> Vec<u8> {
+    let mut stored = Vec::with_capacity(size_of::<i64>() + value_bytes);
+    stored.extend_from_slice(&timestamp.to_be_bytes());
+    stored
+}
+
+pub(super) fn encode_row<V>(row: &Stamped<V>, codec: &dyn ValueCodec<V>) -> Result<Vec<u8>> {
+    let mut stored = begin_row(row.timestamp, SMALL_VALUE_BYTES);
+    (codec.encode(&row.value, &mut stored)).map_err(Error::Encode)?;
+    Ok(stored)
 }
 
 /// The same, for a value that is already encoded.
 pub(super) fn stored_row(row: Stamped<Cow<'_, [u8]>>) -> Vec<u8> {
-    [&row.timestamp.to_be_bytes(), &*row.value].concat()
+    let mut stored = begin_row(row.timestamp, row.value.len());
+    stored.extend_from_slice(&row.value);
+    stored
 }
 
 pub(super) fn decode_row<V>(stored: &[u8], codec: &dyn ValueCodec<V>) -> Result<Stamped<V>> {

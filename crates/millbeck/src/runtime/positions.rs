@@ -113,7 +113,7 @@ impl Deployment {
 
     /// Kafka forgets the offsets of a group that has been stopped for a week. Starting over on top of
     /// the old state would count the input twice.
-    pub(super) fn refuse_state_without_positions(&self, log: &dyn Log) -> Result<()> {
+    pub(super) fn check_that_state_has_positions(&self, log: &dyn Log) -> Result<()> {
         let id = &self.settings.application_id;
         let is_changelog = |name| self.changelogs.values().any(|topic| topic.name == name);
         let mut read = self.topics_read(log);

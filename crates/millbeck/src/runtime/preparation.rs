@@ -22,7 +22,7 @@ impl Deployment {
         foreign::refuse_kafka_streams(log, &id)?;
         let mut edit = Edit::check(log, &id, &topology.0)?;
         let mut deployment = Self::new(environment, topology, settings)?;
-        deployment.refuse_state_without_positions(log)?;
+        deployment.check_that_state_has_positions(log)?;
         edit.delete_unused(log, &id)?;
         local_stores::keep_only(&*environment.disk, &id, deployment.changelogs.values())?;
 

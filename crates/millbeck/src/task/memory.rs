@@ -41,16 +41,16 @@ impl Task {
         writers.map(|writer| writer.pending_bytes()).sum()
     }
 
-    /// What its operators have yet to forward at the next seal.
-    pub(super) fn held_bytes(&self) -> usize {
+    /// Its output, and what its operators have yet to forward at the next seal.
+    pub(super) fn unsent_bytes(&self) -> usize {
         let operators = self.hooks.iter().map(|it| it.hooks.borrow());
-        operators.map(|operator| operator.held_bytes()).sum()
+        self.output_bytes() + operators.map(|it| it.held_bytes()).sum::<usize>()
     }
 
-    pub(super) fn report_memory(&mut self) {
+    pub(super) fn report_memory(&mut self, unsent_bytes: usize) {
         let (evictable_bytes, pinned_bytes) = of_stores(self.kept());
         self.evictable_bytes = evictable_bytes;
-        let buffer_bytes = self.inputs.buffered_bytes() + self.output_bytes() + self.held_bytes();
+        let buffer_bytes = self.inputs.buffered_bytes() + unsent_bytes;
         self.share.set(self.evictable_bytes + buffer_bytes);
         self.share.pin(pinned_bytes);
     }

@@ -273,10 +273,11 @@ impl Task {
 
     /// Reports its memory, and works out whether it has anything to commit.
     pub(crate) fn take_stock(&mut self) {
-        self.report_memory();
+        let unsent_bytes = self.unsent_bytes();
+        self.report_memory(unsent_bytes);
         self.has_changes = !self.is_replaying()
             && (self.inputs.has_moved()
-                || self.output_bytes() + self.held_bytes() > 0
+                || unsent_bytes > 0
                 || self.context.cells != self.sealed_cells
                 || self.context.tally.records_restored > 0
                 || self.stores.iter().any(|store| store.has_changes())

@@ -43,8 +43,6 @@ pub(crate) struct Packed {
     bytes: Vec<u8>,
     hasher: foldhash::fast::RandomState,
     by_hash: HashTable<Place>,
-    /// Rows that the table has yet to get, with their hashes.
-    unlisted: Vec<(u64, Place)>,
     /// How many rows the table was last given room for.
     reserved: usize,
     /// Built by a scan, and dropped by a write. A hole keeps its key until it is filled.
@@ -55,6 +53,21 @@ pub(crate) struct Packed {
     /// The time of the first row that it was given.
     base_time: i64,
     compressor: Option<Box<Compressor>>,
+}
+
+/// Rows on their way in, which cannot be found until the last has come.
+pub(crate) struct Intake<'a> {
+    packed: &'a mut Packed,
+    /// With their hashes.
+    unlisted: Vec<(u64, Place)>,
+}
+
+impl Intake<'_> {
+    /// Adds a row, for a key that has none here.
+    pub(crate) fn insert(&mut self, row: PackedRow<'_>, value: Option<Stamped<&[u8]>>) {
+        let place = self.packed.write(row, value);
+        (self.unlisted).push((self.packed.hasher.hash_one(row.key), place));
+    }
 }
 
 /// Appends a record, whose value is compressed if that makes it shorter.
@@ -134,8 +147,30 @@ impl Packed {
         }
     }
 
-    /// Adds a row, for a key that has none here. [`Packed::list_inserted`] must follow the last.
-    pub(crate) fn insert(&mut self, row: PackedRow<'_>, value: Option<Stamped<&[u8]>>) {
+    /// Lets `add` insert up to `count` rows.
+    pub(crate) fn take_in(&mut self, count: usize, add: impl FnOnce(&mut Intake<'_>)) {
+        // Growing in the order of the bytes is much quicker than in the table's.
+        self.reserved = self.by_hash.len() + count;
+        if self.reserved > self.by_hash.capacity() {
+            self.reindex();
+        }
+        let mut intake = Intake {
+            packed: self,
+            unlisted: Vec::new(),
+        };
+        add(&mut intake);
+        // In a loop of their own, the waits for the table's memory overlap.
+        for (hash, place) in intake.unlisted {
+            let rehash = |&place: &Place| self.hasher.hash_one(key_at(&self.bytes, place));
+            self.by_hash.insert_unique(hash, place, rehash);
+        }
+        if self.hole_bytes > self.bytes.len() / 8 {
+            self.sweep(0, None);
+        }
+    }
+
+    /// Writes a row into a hole, or else at the end.
+    fn write(&mut self, row: PackedRow<'_>, value: Option<Stamped<&[u8]>>) -> Place {
         let start = self.bytes.len();
         if let (0, Some(first)) = (start, &value) {
             self.base_time = first.timestamp;
@@ -162,24 +197,7 @@ impl Packed {
             self.prefetch_row(next);
         }
         self.by_key = None;
-        self.unlisted.push((self.hasher.hash_one(row.key), place));
-    }
-
-    /// Lets the rows that were inserted be found. In a loop of their own, the waits for memory overlap.
-    pub(crate) fn list_inserted(&mut self) {
-        let rehash = |&place: &Place| self.hasher.hash_one(key_at(&self.bytes, place));
-        let unlisted = std::mem::take(&mut self.unlisted);
-        for (hash, place) in unlisted {
-            self.by_hash.insert_unique(hash, place, rehash);
-        }
-    }
-
-    /// Makes room for more rows. Growing in the order of the bytes is much quicker than in the table's.
-    pub(crate) fn reserve(&mut self, more: usize) {
-        self.reserved = self.by_hash.len() + more;
-        if self.reserved > self.by_hash.capacity() {
-            self.reindex();
-        }
+        place
     }
 
     fn reindex(&mut self) {
@@ -191,13 +209,6 @@ impl Packed {
             by_hash.insert_unique(hash(&place), place, hash);
         }
         self.by_hash = by_hash;
-    }
-
-    /// Closes the holes, if they have come to much.
-    pub(crate) fn tidy(&mut self) {
-        if self.hole_bytes > self.bytes.len() / 8 {
-            self.sweep(0, None);
-        }
     }
 
     /// Compresses its values from now on, those that it has included, if there are enough to pay for that.
