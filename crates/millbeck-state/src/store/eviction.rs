@@ -53,7 +53,10 @@ impl<V: Clone> Store<V> {
             (self.segments.values_mut()).for_each(|segment| segment.packed.compress());
         }
         if is_tight(self) {
-            self.write_checkpoint()?;
+            // The tree is compacted after every few checkpoints, so small ones cost far more for each row.
+            if !(self.segments.values()).all(|it| it.packed.can_shed(policy.shed_share)) {
+                self.write_checkpoint()?;
+            }
             for segment in self.segments.values_mut() {
                 segment.complete &= segment.packed.is_empty();
                 segment.packed.shed(policy.shed_share);

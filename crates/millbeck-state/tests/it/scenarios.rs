@@ -136,6 +136,24 @@ fn rows_are_packed_before_any_is_left_to_the_disk() {
 }
 
 #[test]
+fn rows_that_the_disk_has_are_dropped_before_more_are_saved() {
+    let mut harness = in_memory(Layout::KeyValue);
+    let keys = || (0..1000u32).map(u32::to_be_bytes);
+    keys().for_each(|key| harness.put(&key, Some(1)));
+    commit(&mut harness);
+    harness.store.checkpoint().unwrap();
+    keys().take(100).for_each(|key| harness.put(&key, Some(2)));
+    commit(&mut harness);
+    (0..8).for_each(|_| harness.store.evict().unwrap());
+    assert_eq!(harness.store.checkpoint_offset(), 1000);
+    for (index, key) in keys().enumerate() {
+        let expected = if index < 100 { 2 } else { 1 };
+        assert_eq!(harness.store.get(&key).unwrap().unwrap().value, expected);
+    }
+    assert!(harness.store.take_stats().cache_misses > 500);
+}
+
+#[test]
 fn packed_rows_are_compressed_before_any_is_left_to_the_disk() {
     let config = StoreConfig {
         name: "test".into(),

@@ -224,15 +224,25 @@ impl Packed {
         self.compressor = Some(compressor);
     }
 
-    /// Forgets the oldest rows, one in this many. They must be saved.
+    /// Whether one row in this many is saved.
+    pub(crate) fn can_shed(&self, share: usize) -> bool {
+        self.surplus(share) == self.len().div_ceil(share)
+    }
+
+    fn surplus(&self, share: usize) -> usize {
+        let saved = self.places().filter(|&place| !self.row(place).unsaved);
+        saved.take(self.len().div_ceil(share)).count()
+    }
+
+    /// Forgets the oldest rows that are saved, up to one row in this many.
     pub(crate) fn shed(&mut self, share: usize) {
-        self.sweep(self.len().div_ceil(share), None);
+        self.sweep(self.surplus(share), None);
         // Or its memory could never be given back.
         self.compressor.take_if(|_| self.by_hash.is_empty());
     }
 
-    /// Moves the rows together, but for the first `surplus`, which go. None may yet be compressed if a
-    /// `compressor` is given.
+    /// Moves the rows together, but for the first `surplus` that are saved, which go. None may yet be
+    /// compressed if a `compressor` is given.
     fn sweep(&mut self, mut surplus: usize, compressor: Option<&Compressor>) {
         let (mut from, mut to, count) = (0, 0, self.len() - surplus);
         let mut rewritten = Vec::new();
@@ -245,7 +255,7 @@ impl Packed {
             } = extent(&self.bytes, (from / UNIT) as Place);
             match flags {
                 HOLE => {}
-                _ if surplus > 0 => surplus -= 1,
+                _ if surplus > 0 && flags & UNSAVED == 0 => surplus -= 1,
                 _ if compressor.is_some() => {
                     let (key, row) = (&self.bytes[key], record::row_of(&self.bytes[body]));
                     rewritten.clear();
