@@ -13,7 +13,8 @@ use crate::{Data, Record, Windowed};
 impl<K: Clone + 'static, V: Data> GroupedStream<K, V> {
     /// As [`aggregate`](Self::aggregate). If the key has changed, each task also adds up its own records
     /// between commits, so that far fewer go through the repartition topic. `merge` then adds each such
-    /// part to the key's aggregate, and must give the same as adding its records one by one would.
+    /// part to the key's aggregate, and must give the same as adding its records one by one would. A part may be
+    /// null, if `add` leaves it so. This pays where an aggregate is small beside the records that it stands for.
     ///
     /// The results are those of `aggregate`. So records go one by one wherever each may matter: with
     /// [`Emission::EveryUpdate`](crate::Emission::EveryUpdate), a policy that skips failures, a late topic,
@@ -48,8 +49,8 @@ impl<K: Clone + 'static, V: Data> GroupedStream<K, V> {
 
 impl<K: Clone + 'static, V: Data> WindowedStream<K, V, TimeWindows> {
     /// As [`GroupedStream::aggregate_in_parts`], in windows. The same records are late as with
-    /// [`aggregate`](Self::aggregate). With final results, the kind of emission does not matter. In hopping
-    /// windows a key's records may be added in another order, and `add` may be given one that proves late.
+    /// [`aggregate`](Self::aggregate). With final results, the kind of emission does not matter. `add` may be
+    /// given a record that proves late, and in hopping windows a key's records may be added in another order.
     pub fn aggregate_in_parts<A: Data, R: Outcome>(
         &self,
         initial: impl Fn() -> A + Send + Sync + 'static,
@@ -121,6 +122,12 @@ impl<K: Clone + 'static, V: Data> Stream<K, V> {
             }
             Ok(())
         });
-        self.with_same_keys(self.place.add(node))
+        let place = self.place.add(node);
+        A::ENCODING.inspect(|encoding| place.note("aggregates", encoding));
+        place.note(
+            "windows",
+            windows.map_or("none".to_owned(), |it| it.shape()),
+        );
+        self.with_same_keys(place)
     }
 }

@@ -180,6 +180,12 @@ impl TimeWindows {
         };
         Window { start, end }
     }
+
+    /// All that decides their slices.
+    pub(super) fn shape(&self) -> String {
+        let alignment = self.alignment().unwrap_or_default();
+        format!("{} ms {alignment}", self.size_ms)
+    }
 }
 
 impl Windows for TimeWindows {

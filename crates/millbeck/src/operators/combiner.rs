@@ -11,15 +11,16 @@ use smallvec::SmallVec;
 
 use super::{Context, Hooks, Inlet};
 use crate::codec::{Codec, Data, Part, encode_key};
+use crate::failure::catching;
 use crate::time::millis;
 use crate::{Error, Record, Result, TimeWindows, Windows};
 
 /// Few enough to stay in the processor's cache. The simulation has far fewer keys.
 const MAX_PARTS: usize = if cfg!(test) { 8 } else { 4096 };
-/// Of the records that it has taken, as they would have been written. A key counts once.
+/// Of the records that it has taken, as they would have been written, and of new aggregates. A key counts once.
 const MAX_ROUND_BYTES: usize = 1 << 20;
-/// One value in this many is measured, and stands for the others.
-const SAMPLE_INTERVAL: usize = 16;
+/// One value in this many is measured, and stands for the others. It is prime, in case kinds take turns.
+const SAMPLE_INTERVAL: usize = 17;
 /// A round pays if it saves at least one record in this many.
 const WORTHWHILE_SAVING: usize = 8;
 /// After a round that has not paid, this many times its records go straight through.
@@ -37,30 +38,32 @@ pub(crate) struct Adder<K, V, A> {
     pub(crate) add: Arc<Add<K, V, A>>,
 }
 
-impl<K, V, A> Adder<K, V, A> {
-    /// As in a table's row, the greatest timestamp and the last headers are kept.
+impl<K, V, A: Data> Adder<K, V, A> {
+    /// A null aggregate is no row, so the next record starts afresh.
     #[inline]
-    fn add_to(
-        &self,
-        held: &mut Record<K, Part<V, A>>,
-        record: Record<K, V>,
-    ) -> Result<(), BoxError> {
-        match &mut held.value {
-            Part::One(first) => {
-                let mut aggregate = (self.initial)();
-                (self.add)(&held.key, first, &mut aggregate)?;
-                (self.add)(&record.key, &record.value, &mut aggregate)?;
-                let records = 2;
-                held.value = Part::Several { records, aggregate };
-            }
-            Part::Several { records, aggregate } => {
-                (self.add)(&record.key, &record.value, aggregate)?;
-                *records += 1;
-            }
+    fn add_to(&self, aggregate: &mut A, key: &K, value: &V) -> Result<()> {
+        if aggregate.is_null() {
+            *aggregate = (self.initial)();
         }
-        (held.timestamp, held.headers) = (held.timestamp.max(record.timestamp), record.headers);
-        Ok(())
+        (self.add)(key, value, aggregate).map_err(Error::function("aggregate"))
     }
+
+    fn begin_with(&self, pair: [(&K, &V); 2]) -> Result<A> {
+        let mut aggregate = (self.initial)();
+        for (key, value) in pair {
+            self.add_to(&mut aggregate, key, value)?;
+        }
+        Ok(aggregate)
+    }
+}
+
+/// A value that cannot be encoded is reported if it ever has to be.
+#[inline]
+fn encoded_bytes(value: &impl Data, scratch: &mut Vec<u8>) -> usize {
+    let before = scratch.len();
+    let bytes = value.encode(scratch).map_or(0, |()| scratch.len() - before);
+    scratch.truncate(before);
+    bytes
 }
 
 /// A stretch of time whose records all fall into the same windows.
@@ -160,7 +163,26 @@ impl<K: 'static, V: Data, A: Data> Combiner<K, V, A> {
         (self.scratch).extend_from_slice(&self.slice.span.start.to_ne_bytes());
         self.count(&record);
         if let Some(held) = self.parts.get_mut(self.scratch.as_slice()) {
-            (self.adder.add_to(held, record)).map_err(Error::function("aggregate"))?;
+            match &mut held.value {
+                Part::One(first) => {
+                    let pair = [(&held.key, &*first), (&record.key, &record.value)];
+                    let Ok(aggregate) = catching(|| self.adder.begin_with(pair)) else {
+                        // Either may be to blame. One by one, the right one fails below, and is named.
+                        self.flush(context)?;
+                        return (self.next)(context, alone(record));
+                    };
+                    self.round.bytes += (aggregate.heap_bytes())
+                        .unwrap_or_else(|| encoded_bytes(&aggregate, &mut self.scratch));
+                    let records = 2;
+                    held.value = Part::Several { records, aggregate };
+                }
+                Part::Several { records, aggregate } => {
+                    self.adder.add_to(aggregate, &record.key, &record.value)?;
+                    *records += 1;
+                }
+            }
+            // As in a table's row, the greatest timestamp and the last headers are kept.
+            (held.timestamp, held.headers) = (held.timestamp.max(timestamp), record.headers);
         } else {
             let group = Group::from_slice(&self.scratch);
             self.round.bytes += group.len();
@@ -174,13 +196,9 @@ impl<K: 'static, V: Data, A: Data> Combiner<K, V, A> {
 
     #[inline]
     fn count(&mut self, record: &Record<K, V>) {
-        let (round, group_bytes) = (&mut self.round, self.scratch.len());
+        let round = &mut self.round;
         if round.records.is_multiple_of(SAMPLE_INTERVAL) {
-            // A value that cannot be encoded is reported if it ever has to be.
-            let is_encoded = record.value.encode(&mut self.scratch).is_ok();
-            let value_bytes = usize::from(is_encoded) * (self.scratch.len() - group_bytes);
-            round.bytes += SAMPLE_INTERVAL * (1 + value_bytes);
-            self.scratch.truncate(group_bytes);
+            round.bytes += SAMPLE_INTERVAL * (1 + encoded_bytes(&record.value, &mut self.scratch));
         }
         round.records += 1;
         round.bytes += record.headers.as_raw().encoded_len();

@@ -49,6 +49,20 @@ impl Edit {
                     "\n- the {kind} `{label}` would be {harm}: {remedy}, or drop what it holds with \
                      `Runtime::discard_store({application:?}, {label:?})`"
                 ));
+            } else if part.kind == PartKind::Repartition
+                && counterpart(&new, part).is_some()
+                && log.member_count(application)? > 0
+            {
+                // The member may be one of this version, which has started meanwhile.
+                if read(log, application)? != old {
+                    return Self::check(log, application, graph);
+                }
+                problems.push(format!(
+                    "\n- the {} `{}` would be {harm}: first stop every instance of the earlier version, \
+                     or wait for its session to expire",
+                    part.kind,
+                    part.label()
+                ));
             }
         }
         match problems.is_empty() {

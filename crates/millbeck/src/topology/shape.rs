@@ -113,7 +113,11 @@ impl Analysis {
         let topic = match node.role {
             Role::ShuffleOut { owner, .. } => {
                 let is_combined = self.shuffles_parts(id);
-                let facts = [("records", if is_combined { "in parts" } else { "whole" })];
+                let mut facts = vec![("records", if is_combined { "in parts" } else { "whole" })];
+                if is_combined {
+                    let combiner = self.nodes[node.parents[0]].facts.iter();
+                    facts.extend(combiner.map(|(&name, value)| (name, value.as_str())));
+                }
                 Some(part(
                     PartKind::Repartition,
                     self.names[owner].clone(),

@@ -1,6 +1,8 @@
 //! Describing a topology, and starting an edited one on the state of the last.
 
-use millbeck::log::{TopicPartition, TopicSpec};
+use std::sync::Arc;
+
+use millbeck::log::{Log, MemoryLog, TopicPartition, TopicSpec};
 use millbeck::*;
 
 use crate::support::{ms, produce};
@@ -265,20 +267,54 @@ fn a_repartition_topic_may_go_once_it_has_been_read() {
     assert_eq!(runtime.log().topic(topic).unwrap(), None);
 }
 
+fn regrouped(is_in_parts: bool) -> Topology {
+    topology(|_, events| {
+        let groups = events.group_by(|key, _| key.clone());
+        match is_in_parts {
+            true => groups.aggregate_in_parts(|| 0_i64, |_, _, _| (), |_, _, _| ()),
+            false => groups.aggregate(|| 0, |_, _, _| ()),
+        };
+    })
+}
+
+#[test]
+fn a_repartition_topic_keeps_its_form_while_the_earlier_version_runs() {
+    let (log, options) = (Arc::new(MemoryLog::new()), RuntimeOptions::default());
+    log.create_topic("in", &TopicSpec::new(2)).unwrap();
+    let directories = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let [old, new] = (directories.each_ref())
+        .map(|directory| Runtime::on(log.clone(), directory.path(), &options).unwrap());
+    let running = run(&old, &regrouped(false)).unwrap();
+    let message = refusal(&new, &regrouped(true));
+    assert!(message.contains("stop every instance"), "{message}");
+    running.close().unwrap();
+    run(&new, &regrouped(true)).unwrap().close().unwrap();
+}
+
+#[test]
+fn unread_parts_are_not_taken_for_those_of_another_type_or_window() {
+    fn summing<A: Data + Default>(size: i64) -> Topology {
+        topology(|_, events| {
+            let groups = events.group_by(|key, _| key.clone());
+            let windowed = groups.windowed_by(TimeWindows::tumbling(ms(size), ms(0)));
+            (windowed.aggregate_in_parts(A::default, |_, _, _| (), |_, _, _| ())).named("sums");
+        })
+    }
+    let runtime = after(&summing::<i64>(60));
+    runtime.discard_store("app", "sums").unwrap();
+    produce(&runtime, "app-sums-repartition", &["unread"]);
+    for (edited, fact) in [
+        (summing::<f64>(60), "aggregates: was"),
+        (summing::<i64>(6), "windows: was"),
+    ] {
+        let message = refusal(&runtime, &edited);
+        assert!(message.contains(fact), "{message}");
+    }
+}
+
 #[test]
 fn records_in_a_repartition_topic_are_not_mistaken_for_parts() {
-    let [whole, in_parts] = [false, true].map(|is_in_parts| {
-        topology(|_, events| {
-            let (groups, add) = (
-                events.group_by(|key, _| key.clone()),
-                |_: &_, _: &_, _: &mut _| (),
-            );
-            match is_in_parts {
-                true => groups.aggregate_in_parts(|| 0_i64, add, |_, _, _| ()),
-                false => groups.aggregate(|| 0, add),
-            };
-        })
-    });
+    let [whole, in_parts] = [false, true].map(regrouped);
     let runtime = after(&whole);
     produce(&runtime, "app-in-aggregate-repartition", &["unread"]);
     let message = refusal(&runtime, &in_parts);

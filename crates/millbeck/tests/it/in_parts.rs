@@ -151,3 +151,55 @@ fn large_values_do_not_pile_up_until_the_commit() {
     driver.run().unwrap();
     assert!((500_000..1_200_000).contains(&largest.load(SeqCst)));
 }
+
+/// A driver that has been given these values of one key, and has yet to run.
+fn given(builder: Builder, values: &[i64]) -> TestDriver {
+    let options = TestDriver::options(&builder.build().unwrap());
+    let mut driver = options.emission(Emission::Coalesced).start().unwrap();
+    for &value in values {
+        let record = Record::new("a".to_owned(), value, 0);
+        driver.enqueue(&input(), &record).unwrap();
+    }
+    driver
+}
+
+#[test]
+fn a_failure_names_the_record_that_caused_it() {
+    for (values, offset) in [([0, 1, 1], 0), ([1, 0, 1], 1), ([1, 1, 0], 2)] {
+        let builder = Builder::new();
+        let add = |_: &String, value: &i64, sum: &mut i64| *sum += 6 / value;
+        regrouped(&builder).aggregate_in_parts(|| 0, add, merge(&Arc::default()));
+        let message = given(builder, &values).run().unwrap_err().to_string();
+        assert!(message.contains(&format!("offset {offset}")), "{message}");
+    }
+}
+
+#[test]
+fn after_a_null_aggregate_adding_starts_afresh() {
+    let builder = Builder::new();
+    let add = |_: &String, value: &i64, sum: &mut Option<i64>| {
+        *sum = Some(sum.unwrap() + value).filter(|&sum| sum != 0);
+    };
+    let merge = move |key: &_, sum: &mut _, part: &Option<i64>| add(key, &part.unwrap_or(0), sum);
+    let sums = regrouped(&builder).aggregate_in_parts(|| Some(0), add, merge);
+    let sums = sums.queryable();
+    let mut driver = given(builder, &[1, -1, 5]);
+    driver.run().unwrap();
+    assert_eq!(
+        driver.store(&sums).value(&"a".into()).unwrap(),
+        Some(Some(5))
+    );
+}
+
+#[test]
+fn large_aggregates_do_not_pile_up_until_the_commit() {
+    let (builder, merges) = (Builder::new(), Arc::new(AtomicUsize::new(0)));
+    let counted = merges.clone();
+    regrouped(&builder).aggregate_in_parts(
+        || "x".repeat(2 << 20),
+        |_, _, _| (),
+        move |_, _, _| _ = counted.fetch_add(1, SeqCst),
+    );
+    given(builder, &[1; 6]).run().unwrap();
+    assert_eq!(merges.load(SeqCst), 3);
+}
