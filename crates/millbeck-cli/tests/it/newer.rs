@@ -96,20 +96,38 @@ fn a_newer_registry_is_refused() {
     );
 }
 
+/// The second is in a topic that the query does not read.
 #[test]
 fn a_newer_position_is_refused() {
-    let (folder, mut transaction) = (written(), Transaction::default());
-    let position = Position {
-        offset: 1,
-        metadata: vec![5; 9],
-    };
-    transaction
-        .positions
-        .push((TopicPartition::new("S", 0), position));
-    commit(&folder, transaction);
+    for topic in ["S", "T"] {
+        let (folder, mut transaction) = (written(), Transaction::default());
+        let position = Position {
+            offset: 1,
+            metadata: vec![5; 9],
+        };
+        (transaction.positions).push((TopicPartition::new(topic, 0), position));
+        commit(&folder, transaction);
+        assert_refused(
+            &folder,
+            "a committed position: it is damaged, or was written by a newer release",
+        );
+    }
+}
+
+#[test]
+fn a_newer_time_mark_is_refused() {
+    let folder = written();
+    let script = "CREATE STREAM moved AS SELECT * FROM s PARTITION BY v;
+        CREATE TABLE daily AS SELECT v, COUNT(*) AS n FROM moved
+            WINDOW TUMBLING (SIZE 1 DAY) GROUP BY v EMIT FINAL;";
+    folder.kept(script).exits(0);
+    let key = b"\0\0\0\0CSAS_MOVED_1";
+    // But for its version, it is a whole mark of one writer.
+    let mark = [&[3, 0, 0, 0, 1][..], &[0; 34]].concat();
+    append(&folder, "_millbeck-marks-MOVED", key, &mark);
     assert_refused(
         &folder,
-        "a committed position: it is damaged, or was written by a newer release",
+        "a time mark: it is damaged, or was written by a newer release",
     );
 }
 

@@ -13,7 +13,7 @@ use millbeck_log::{Log, Offset, Position, TopicPartition};
 
 use super::{Deployment, FoundTopic};
 use crate::cursor::read_through;
-use crate::task::{Aside, Skips};
+use crate::task::{Aside, Skips, check_is_known};
 use crate::time::marks_topic;
 use crate::topology::{NodeId, Role};
 use crate::{Error, Guarantee, Result, StartAt, Warning};
@@ -75,6 +75,7 @@ impl Deployment {
             position.offset != Offset::MAX && !marks.contains(&*partition.topic)
         });
         for (partition, position) in committed {
+            check_is_known(&position)?;
             let aside = Aside::of(&position).unwrap_or(Aside::Parked(position.offset));
             let (offset, metadata) = (Offset::MAX, aside.encode());
             changed.push((partition, Position { offset, metadata }));

@@ -93,6 +93,16 @@ impl Aside {
     }
 }
 
+/// Fails unless this release knows what the metadata means, and so may replace it.
+pub(crate) fn check_is_known(position: &Position) -> Result<()> {
+    let mut position = position.clone();
+    Skips::take_from(&mut position);
+    match Aside::of(&position) {
+        Some(_) => Ok(()),
+        None => decode(&position.metadata).map(drop),
+    }
+}
+
 pub(super) fn lettered_before(position: &Position) -> Offset {
     match Aside::of(position) {
         Some(Aside::Global(offset)) => offset,

@@ -40,7 +40,7 @@ use idle::Idle;
 use inputs::Inputs;
 use kept::KeptStore;
 use lookahead::Lookahead;
-pub(crate) use metadata::{Aside, Skips};
+pub(crate) use metadata::{Aside, Skips, check_is_known};
 use millbeck_log::{Position, Receipt, TaskId, TopicPartition, Transaction};
 use millbeck_state::Share;
 use processors::Processors;

@@ -5,7 +5,7 @@ mod queues;
 
 use std::time::Duration;
 
-use millbeck_log::{Log, TopicSpec};
+use millbeck_log::{Log, Participant, TopicSpec};
 
 use self::cluster::{Cluster, GROUP};
 use crate::runtime::Survey;
@@ -305,4 +305,14 @@ fn no_task_is_opened_on_a_changelog_that_was_made_again() {
     cluster.log.delete_topic(changelog).unwrap();
     (cluster.log.create_topic(changelog, &TopicSpec::new(4))).unwrap();
     assert!(refusal().unwrap().to_string().contains("made again"));
+}
+
+#[test]
+fn a_member_refuses_the_orders_of_a_later_release() {
+    let cluster = counted(1, 0, &settings());
+    let roster = &cluster.nodes[&1].instance.roster;
+    let writer = cluster.log.writer(None).unwrap().into();
+    roster.assigned(br#"{"version":3,"readable_by":2,"body":{}}"#, &writer);
+    let refusal = roster.duties(0).err().unwrap().to_string();
+    assert!(refusal.contains("it has version 3"), "{refusal}");
 }
