@@ -21,6 +21,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
+      # In the container the checkout is another user's, and git would refuse to read it.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       # The release that the console's tools are used with.
       - uses: actions/setup-node@v4
         with:

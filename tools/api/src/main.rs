@@ -24,9 +24,11 @@ fn main() -> Result<ExitCode> {
         Listing::read(&Path::new(json_directory).join(file))
     };
     let listings = crates.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let releases = releases()?;
     let mut problems = leaks(&listings);
+    problems.extend(withdrawn(crates, &releases)?);
     for (name, listing) in crates.iter().zip(&listings) {
-        problems.extend(compare(name, listing, mode == "refresh")?);
+        problems.extend(compare(name, listing, &releases, mode == "refresh")?);
     }
     for problem in &problems {
         eprintln!("error: {problem}");
@@ -49,12 +51,22 @@ fn leaks(listings: &[Listing]) -> Vec<String> {
 }
 
 /// What is wrong with the crate's file. A refresh only ever adds lines.
-fn compare(name: &str, listing: &Listing, refresh: bool) -> Result<Option<String>> {
+fn compare(
+    name: &str,
+    listing: &Listing,
+    releases: &[String],
+    refresh: bool,
+) -> Result<Option<String>> {
     let file = format!("api/{name}.txt");
     let listed = fs::read_to_string(&file).unwrap_or_default();
     let current = listing.lines.join("\n") + "\n";
 
-    let lost = missing(&(released(&file)? + &listed), &current, '-');
+    let mut promised = listed.clone();
+    for release in releases {
+        // A crate that is newer than the release has no file there.
+        promised += &git(&["show", &format!("{release}:{file}")])?.unwrap_or_default();
+    }
+    let lost = missing(&promised, &current, '-');
     if !lost.is_empty() {
         return Ok(Some(format!(
             "{file}: these were removed or changed, which breaks the promise that programs go on \
@@ -72,17 +84,42 @@ fn compare(name: &str, listing: &Listing, refresh: bool) -> Result<Option<String
     Ok(None)
 }
 
-/// The file as it is in each release, and where this branch left the main one. So deleting a line
-/// from it hides nothing.
-fn released(file: &str) -> Result<String> {
-    let git = |arguments: &[&str]| -> Result<String> {
-        let output = Command::new("git").args(arguments).output()?;
-        Ok(String::from_utf8(output.stdout)?)
-    };
-    let tags = git(&["tag", "--merged", "HEAD", "--list", "v[0-9]*"])?;
-    let base = git(&["merge-base", "HEAD", "origin/main"])?;
-    let show = |revision| git(&["show", &format!("{revision}:{file}")]);
-    tags.lines().chain(base.lines()).map(show).collect()
+/// The listings, present or released, whose crate is no longer published.
+fn withdrawn(crates: &[String], releases: &[String]) -> Result<Vec<String>> {
+    let mut files = BTreeSet::new();
+    for entry in fs::read_dir("api")? {
+        files.insert(entry?.path().display().to_string());
+    }
+    for release in releases {
+        let names = git(&["ls-tree", "--name-only", release, "api/"])??;
+        files.extend(names.lines().map(str::to_owned));
+    }
+    files.retain(|file| !crates.iter().any(|name| *file == format!("api/{name}.txt")));
+    let problem = |file| format!("{file} lists a crate that is no longer published");
+    Ok(files.iter().map(problem).collect())
+}
+
+/// Each release, and where this branch left the main one. So deleting a line from a file hides nothing.
+fn releases() -> Result<Vec<String>> {
+    let tags = git(&["tag", "--merged", "HEAD", "--list", "v[0-9]*"])?.unwrap_or_else(|reason| {
+        eprintln!("warning: no release is compared, since git says: {reason}");
+        String::new()
+    });
+    let base = git(&["merge-base", "HEAD", "origin/main"])?.unwrap_or_default();
+    Ok(tags
+        .lines()
+        .chain(base.lines())
+        .map(str::to_owned)
+        .collect())
+}
+
+/// Git's output, or else its complaint.
+fn git(arguments: &[&str]) -> Result<std::result::Result<String, String>> {
+    let output = Command::new("git").args(arguments).output()?;
+    Ok(match output.status.success() {
+        true => Ok(String::from_utf8(output.stdout)?),
+        false => Err(String::from_utf8(output.stderr)?),
+    })
 }
 
 /// The lines of `text` that `other` lacks, each on a new line behind `sign`.
