@@ -18,7 +18,7 @@ pub(super) struct Coordinator {
     is_calling: bool,
 }
 
-/// Controls for tests. A member is named by its group and its [`GroupSpec::process_id`].
+/// Controls for tests. A member is named by its group, and by the number that [`members`](Self::members) gives.
 impl MemoryLog {
     /// The processes that are in a group, or will join it again, in the order of their joining.
     pub fn members(&self, group: &str) -> Vec<u128> {

@@ -111,8 +111,8 @@ impl<K: Clone + 'static, V: Clone + 'static> Stream<K, V> {
     /// }
     ///
     /// let builder = Builder::new();
-    /// builder.stream::<String, i64>("sales").process_values((), |()| Offsets).group_by_key().count();
-    /// assert_eq!(builder.build()?.shuffle_count(), 0);
+    /// builder.stream::<String, i64>("sales").process_values((), |()| Offsets).group_by_key().count(); // no shuffle
+    /// # assert_eq!(builder.build()?.shuffle_count(), 0);
     /// # Ok::<(), millbeck::Error>(())
     /// ```
     ///
