@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use millbeck_varint as varint;
+
 use crate::{Decimal, DecodeError, Row, Value};
 
 const VERSION: u8 = 1;
@@ -70,7 +72,7 @@ fn write_value(value: &Value, output: &mut Vec<u8>) {
         }
         Value::Decimal(number) => {
             number.with_be_bytes(|digits| write_bytes(DECIMAL, digits, output));
-            write_varint(zigzag(number.scale().into()), output);
+            varint::put_signed(output, number.scale().into());
         }
         Value::String(text) => write_bytes(STRING, text.as_bytes(), output),
         Value::Bytes(bytes) => write_bytes(BYTES, bytes, output),
@@ -83,12 +85,12 @@ fn write_value(value: &Value, output: &mut Vec<u8>) {
             } else {
                 STRUCT
             });
-            write_varint(items.len() as u64, output);
+            varint::put(output, items.len() as u64);
             items.iter().for_each(|item| write_value(item, output));
         }
         Value::Map(entries) => {
             output.push(MAP);
-            write_varint(entries.len() as u64, output);
+            varint::put(output, entries.len() as u64);
             for (key, value) in entries.iter() {
                 write_value(key, output);
                 write_value(value, output);
@@ -99,25 +101,13 @@ fn write_value(value: &Value, output: &mut Vec<u8>) {
 
 fn write_integer(tag: u8, number: i64, output: &mut Vec<u8>) {
     output.push(tag);
-    write_varint(zigzag(number), output);
+    varint::put_signed(output, number);
 }
 
 fn write_bytes(tag: u8, bytes: &[u8], output: &mut Vec<u8>) {
     output.push(tag);
-    write_varint(bytes.len() as u64, output);
+    varint::put(output, bytes.len() as u64);
     output.extend_from_slice(bytes);
-}
-
-fn zigzag(number: i64) -> u64 {
-    ((number << 1) ^ (number >> 63)) as u64
-}
-
-fn write_varint(mut number: u64, output: &mut Vec<u8>) {
-    while number >= 0x80 {
-        output.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    output.push(number as u8);
 }
 
 struct Input<'a>(&'a [u8]);
@@ -147,28 +137,17 @@ impl<'a> Input<'a> {
 
     /// The count is not trusted with an allocation: the list grows only as items are read.
     fn list<T>(&mut self, read: impl Fn(&mut Self) -> Option<T>) -> Option<Arc<[T]>> {
-        (0..self.varint()?).map(|_| read(self)).collect()
+        (0..varint::take(&mut self.0)?)
+            .map(|_| read(self))
+            .collect()
     }
 
     fn bytes(&mut self) -> Option<&'a [u8]> {
-        let length = usize::try_from(self.varint()?).ok()?;
+        let length = usize::try_from(varint::take(&mut self.0)?).ok()?;
         self.0.split_off(..length)
     }
 
     fn integer<T: TryFrom<i64>>(&mut self) -> Option<T> {
-        let zigzag = self.varint()?;
-        T::try_from((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)).ok()
-    }
-
-    fn varint(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = *self.0.split_off_first()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
+        T::try_from(varint::take_signed(&mut self.0)?).ok()
     }
 }

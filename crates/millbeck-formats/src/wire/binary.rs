@@ -1,5 +1,7 @@
 //! The numbers and strings that Avro and Protobuf have in common.
 
+use millbeck_varint as varint;
+
 use crate::{Decimal, DecodeError, Value};
 
 /// Counting the digits of a longer number would take too long.
@@ -11,25 +13,12 @@ pub(super) struct Input<'a>(pub(super) &'a [u8]);
 impl<'a> Input<'a> {
     #[inline(always)]
     pub(super) fn varint(&mut self) -> Result<u64, DecodeError> {
-        if let [first @ 0..0x80, rest @ ..] = self.0 {
-            self.0 = rest;
-            return Ok(u64::from(*first));
-        }
-        let mut number = 0;
-        for (index, byte) in self.0.iter().take(10).enumerate() {
-            number |= u64::from(byte & 0x7f) << (7 * index);
-            if *byte < 0x80 {
-                self.0 = &self.0[index + 1..];
-                return Ok(number);
-            }
-        }
-        Err(DecodeError::new("a number is cut short, or too long"))
+        varint::take(&mut self.0).ok_or_else(bad_number)
     }
 
     #[inline(always)]
     pub(super) fn zigzag(&mut self) -> Result<i64, DecodeError> {
-        let number = self.varint()?;
-        Ok((number >> 1).cast_signed() ^ -(number & 1).cast_signed())
+        varint::take_signed(&mut self.0).ok_or_else(bad_number)
     }
 
     #[inline(always)]
@@ -48,6 +37,11 @@ impl<'a> Input<'a> {
         self.0 = rest;
         Ok(*taken)
     }
+}
+
+#[cold]
+fn bad_number() -> DecodeError {
+    DecodeError::new("a number is cut short, or too long")
 }
 
 #[cold]
@@ -71,18 +65,4 @@ pub(super) fn decimal(unscaled: &[u8], scale: i32) -> Result<Value, DecodeError>
         )));
     }
     Ok(Value::Decimal(Decimal::from_be_bytes(unscaled, scale)))
-}
-
-#[inline(always)]
-pub(super) fn write_varint(mut number: u64, output: &mut Vec<u8>) {
-    while number >= 0x80 {
-        output.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    output.push(number as u8);
-}
-
-#[inline(always)]
-pub(super) fn write_zigzag(number: i64, output: &mut Vec<u8>) {
-    write_varint(((number << 1) ^ (number >> 63)).cast_unsigned(), output);
 }

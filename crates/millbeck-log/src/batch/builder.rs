@@ -1,4 +1,6 @@
-use super::{Batch, RawHeaders, layout, varint};
+use millbeck_varint as varint;
+
+use super::{Batch, RawHeaders, field, layout};
 use crate::{Error, Result};
 
 /// Encodes records straight into a batch.
@@ -36,7 +38,7 @@ impl BatchBuilder {
     ) -> Result<()> {
         const MAX_FRAMING_BYTES: usize = 21;
 
-        let size_bytes = varint::field_len(key) + varint::field_len(value) + headers.encoded_len();
+        let size_bytes = field::len(key) + field::len(value) + headers.encoded_len();
         if size_bytes > Self::MAX_RECORD_BYTES {
             let limit_bytes = Self::MAX_RECORD_BYTES;
             return Err(Error::RecordTooLarge {
@@ -53,16 +55,17 @@ impl BatchBuilder {
         }
         let timestamp_delta = timestamp.wrapping_sub(self.base_timestamp);
         let offset_delta = i64::from(self.record_count);
-        let length = 1 + varint::len(timestamp_delta) + varint::len(offset_delta) + size_bytes;
+        let length =
+            1 + varint::signed_len(timestamp_delta) + varint::signed_len(offset_delta) + size_bytes;
 
         let output = &mut self.bytes;
         output.reserve(size_bytes + MAX_FRAMING_BYTES);
-        varint::put(output, length as i64);
+        varint::put_signed(output, length as i64);
         output.push(0); // A record's attributes are unused.
-        varint::put(output, timestamp_delta);
-        varint::put(output, offset_delta);
-        varint::put_field(output, key);
-        varint::put_field(output, value);
+        varint::put_signed(output, timestamp_delta);
+        varint::put_signed(output, offset_delta);
+        field::put(output, key);
+        field::put(output, value);
         headers.encode(output);
         self.record_count += 1;
         self.max_timestamp = self.max_timestamp.max(timestamp);

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::varint;
+use millbeck_varint as varint;
+
+use super::field;
 
 /// The headers of a record in a batch: still encoded, and known to be well formed.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -42,7 +44,7 @@ impl<'a> RawHeaders<'a> {
     }
 
     fn parse_entries(mut section: &'a [u8]) -> Option<Self> {
-        let count = usize::try_from(varint::take(&mut section)?).ok()?;
+        let count = usize::try_from(varint::take_signed(&mut section)?).ok()?;
         let entries = section;
         for _ in 0..count {
             take_entry(&mut section)?;
@@ -54,12 +56,12 @@ impl<'a> RawHeaders<'a> {
     #[inline]
     #[doc(hidden)]
     pub fn encoded_len(&self) -> usize {
-        varint::len(self.count as i64) + self.entries.len()
+        varint::signed_len(self.count as i64) + self.entries.len()
     }
 
     #[inline]
     pub(super) fn encode(&self, output: &mut Vec<u8>) {
-        varint::put(output, self.count as i64);
+        varint::put_signed(output, self.count as i64);
         if !self.is_empty() {
             output.extend_from_slice(self.entries);
         }
@@ -67,8 +69,8 @@ impl<'a> RawHeaders<'a> {
 }
 
 fn take_entry<'a>(input: &mut &'a [u8]) -> Option<(&'a str, Option<&'a [u8]>)> {
-    let name = std::str::from_utf8(varint::take_field(input)??).ok()?;
-    Some((name, varint::take_field(input)?))
+    let name = std::str::from_utf8(field::take(input)??).ok()?;
+    Some((name, field::take(input)?))
 }
 
 impl fmt::Debug for RawHeaders<'_> {
@@ -132,8 +134,8 @@ impl Headers {
     pub fn push(&mut self, name: &str, value: Option<&[u8]>) {
         let encoded = Arc::make_mut(self.0.get_or_insert_default());
         encoded.count += 1;
-        varint::put_field(&mut encoded.entries, Some(name.as_bytes()));
-        varint::put_field(&mut encoded.entries, value);
+        field::put(&mut encoded.entries, Some(name.as_bytes()));
+        field::put(&mut encoded.entries, value);
     }
 }
 

@@ -1,10 +1,10 @@
 //! Kafka's record batch v2, byte for byte.
 
 mod builder;
+mod field;
 mod headers;
 mod layout;
 mod records;
-mod varint;
 mod wire;
 
 use bytes::{Bytes, BytesMut};

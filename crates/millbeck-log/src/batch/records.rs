@@ -1,6 +1,8 @@
 //! Reading the records of a batch in place.
 
-use super::{Batch, RawHeaders, layout, varint};
+use millbeck_varint as varint;
+
+use super::{Batch, RawHeaders, field, layout};
 use crate::{Error, Offset, Result};
 
 /// A record, borrowed from its batch.
@@ -64,17 +66,17 @@ impl Walk {
 
     #[inline]
     fn decode<'a>(&self, unread: &mut &'a [u8]) -> Option<RecordRef<'a>> {
-        let (_attributes, mut body) = varint::take_field(unread)??.split_first()?;
-        let timestamp_delta = varint::take(&mut body)? & self.timestamp_delta_mask;
-        let offset_delta = varint::take(&mut body)?;
+        let (_attributes, mut body) = field::take(unread)??.split_first()?;
+        let timestamp_delta = varint::take_signed(&mut body)? & self.timestamp_delta_mask;
+        let offset_delta = varint::take_signed(&mut body)?;
         if !(0..self.offset_span).contains(&offset_delta) {
             return None;
         }
         Some(RecordRef {
             offset: self.base_offset + offset_delta,
             timestamp: self.base_timestamp.wrapping_add(timestamp_delta),
-            key: varint::take_field(&mut body)?,
-            value: varint::take_field(&mut body)?,
+            key: field::take(&mut body)?,
+            value: field::take(&mut body)?,
             headers: RawHeaders::parse(body)?,
         })
     }

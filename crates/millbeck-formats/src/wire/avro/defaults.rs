@@ -2,9 +2,9 @@
 
 use millbeck_registry::Json;
 use millbeck_registry::avro::{Kind, Schema, TypeId};
+use millbeck_varint as varint;
 
 use super::writer::write_counted;
-use crate::wire::binary::write_zigzag;
 
 /// Defaults can lead to further defaults without end.
 const MAX_VALUES: usize = 1000;
@@ -39,7 +39,7 @@ impl DefaultWriter<'_> {
             (Kind::Null, Json::Null) => {}
             (Kind::Boolean, Json::Boolean(flag)) => output.push((*flag).into()),
             (Kind::Int | Kind::Long, Json::Number(number)) => {
-                write_zigzag(number.as_i64()?, output)
+                varint::put_signed(output, number.as_i64()?)
             }
             (Kind::Float, Json::Number(number)) => {
                 output.extend((number.as_f64()? as f32).to_le_bytes())
@@ -51,20 +51,20 @@ impl DefaultWriter<'_> {
                 output.extend(bytes(text).filter(|bytes| bytes.len() == *size)?)
             }
             (Kind::Enum { symbols, .. }, Json::Text(text)) => {
-                write_zigzag(
-                    symbols.iter().position(|symbol| symbol == text)? as i64,
+                varint::put_signed(
                     output,
+                    symbols.iter().position(|symbol| symbol == text)? as i64,
                 );
             }
             (Kind::Array(item), Json::Array(items)) => {
-                write_zigzag(items.len() as i64, output);
+                varint::put_signed(output, items.len() as i64);
                 items
                     .iter()
                     .try_for_each(|default| self.write(*item, default))?;
                 self.output.extend((!items.is_empty()).then_some(0));
             }
             (Kind::Map(value), Json::Object(entries)) => {
-                write_zigzag(entries.len() as i64, output);
+                varint::put_signed(output, entries.len() as i64);
                 for (key, default) in entries {
                     write_counted(key.as_bytes(), &mut self.output);
                     self.write(*value, default)?;
@@ -83,7 +83,7 @@ impl DefaultWriter<'_> {
                 let start = output.len();
                 (0..).zip(branches).find_map(|(index, branch)| {
                     self.output.truncate(start);
-                    write_zigzag(index, &mut self.output);
+                    varint::put_signed(&mut self.output, index);
                     self.write(*branch, default)
                 })?;
             }

@@ -1,9 +1,9 @@
 //! Writing columns with an Avro schema, whether it was made from them or not.
 
 use millbeck_registry::avro::Schema;
+use millbeck_varint as varint;
 
 use super::pairing::Pairing;
-use crate::wire::binary::write_zigzag;
 use crate::wire::coercion::count_of;
 use crate::{EncodeError, Field, FormatError, SqlType, Value};
 
@@ -98,12 +98,12 @@ impl Place {
             return Ok(());
         }
         if let Some(branch) = self.branch {
-            write_zigzag(branch, output);
+            varint::put_signed(output, branch);
         }
         match (&self.write, value) {
-            (Write::Int, Value::Int(number)) => write_zigzag((*number).into(), output),
+            (Write::Int, Value::Int(number)) => varint::put_signed(output, (*number).into()),
             (Write::Long(1), Value::BigInt(number) | Value::Timestamp(number)) => {
-                write_zigzag(*number, output)
+                varint::put_signed(output, *number)
             }
             (Write::String, Value::String(text)) => write_counted(text.as_bytes(), output),
             _ => self.write_other(value, output)?,
@@ -145,8 +145,10 @@ impl Place {
 fn write_scalar(write: &Write, value: &Value, output: &mut Vec<u8>) -> Option<()> {
     match (write, value) {
         (Write::Boolean, Value::Boolean(flag)) => output.push((*flag).into()),
-        (Write::Int, _) => write_zigzag(i32::try_from(count_of(value)?).ok()?.into(), output),
-        (Write::Long(units), _) => write_zigzag(count_of(value)?.checked_mul(*units)?, output),
+        (Write::Int, _) => varint::put_signed(output, i32::try_from(count_of(value)?).ok()?.into()),
+        (Write::Long(units), _) => {
+            varint::put_signed(output, count_of(value)?.checked_mul(*units)?)
+        }
         (Write::Float, Value::Double(number)) => output.extend((*number as f32).to_le_bytes()),
         (Write::Double, Value::Double(number)) => output.extend(number.to_le_bytes()),
         (Write::Bytes(None), Value::Bytes(bytes)) => write_counted(bytes, output),
@@ -154,9 +156,9 @@ fn write_scalar(write: &Write, value: &Value, output: &mut Vec<u8>) -> Option<()
             output.extend_from_slice(bytes)
         }
         (Write::Enum(symbols), Value::String(text)) => {
-            write_zigzag(
-                symbols.iter().position(|symbol| symbol == text.as_str())? as i64,
+            varint::put_signed(
                 output,
+                symbols.iter().position(|symbol| symbol == text.as_str())? as i64,
             );
         }
         (
@@ -173,7 +175,7 @@ fn write_scalar(write: &Write, value: &Value, output: &mut Vec<u8>) -> Option<()
                     Some(size) => {
                         output.extend(std::iter::repeat_n(sign, size.checked_sub(bytes.len())?))
                     }
-                    None => write_zigzag(bytes.len() as i64, output),
+                    None => varint::put_signed(output, bytes.len() as i64),
                 }
                 output.extend_from_slice(bytes);
                 Some(())
@@ -206,7 +208,7 @@ fn write_block<T>(
     write: impl Fn(&T, &mut Vec<u8>) -> Result<(), EncodeError>,
 ) -> Result<(), EncodeError> {
     if !items.is_empty() {
-        write_zigzag(items.len() as i64, output);
+        varint::put_signed(output, items.len() as i64);
         let start = output.len();
         for item in items {
             write(item, output)?;
@@ -219,6 +221,6 @@ fn write_block<T>(
 
 #[inline(always)]
 pub(super) fn write_counted(bytes: &[u8], output: &mut Vec<u8>) {
-    write_zigzag(bytes.len() as i64, output);
+    varint::put_signed(output, bytes.len() as i64);
     output.extend_from_slice(bytes);
 }

@@ -1,8 +1,9 @@
 //! Tags, and the values that are not messages.
 
+use millbeck_varint as varint;
 use prost_reflect::Kind;
 
-use crate::wire::binary::{Input, text, write_varint, write_zigzag};
+use crate::wire::binary::{Input, text};
 use crate::wire::coercion::{count_of, is_count};
 use crate::{DecodeError, SqlType, Value};
 
@@ -119,11 +120,11 @@ impl Scalar {
         let unsigned = || u32::try_from(count_of(value)?).ok();
         match (self, value) {
             (Self::Bool, Value::Boolean(flag)) => output.push((*flag).into()),
-            (Self::Int32, _) => write_varint(i64::from(signed()?).cast_unsigned(), output),
-            (Self::Int64, _) => write_varint(count_of(value)?.cast_unsigned(), output),
-            (Self::Uint32, _) => write_varint(unsigned()?.into(), output),
-            (Self::Sint32, _) => write_zigzag(signed()?.into(), output),
-            (Self::Sint64, _) => write_zigzag(count_of(value)?, output),
+            (Self::Int32, _) => varint::put(output, i64::from(signed()?).cast_unsigned()),
+            (Self::Int64, _) => varint::put(output, count_of(value)?.cast_unsigned()),
+            (Self::Uint32, _) => varint::put(output, unsigned()?.into()),
+            (Self::Sint32, _) => varint::put_signed(output, signed()?.into()),
+            (Self::Sint64, _) => varint::put_signed(output, count_of(value)?),
             (Self::Fixed32, _) => output.extend(unsigned()?.to_le_bytes()),
             (Self::Sfixed32, _) => output.extend(signed()?.to_le_bytes()),
             (Self::Fixed64, _) => output.extend(count_of(value)?.to_le_bytes()),
@@ -136,7 +137,7 @@ impl Scalar {
                 let number = known
                     .map(|(number, _)| *number)
                     .or_else(|| text.parse().ok())?;
-                write_varint(i64::from(number).cast_unsigned(), output);
+                varint::put(output, i64::from(number).cast_unsigned());
             }
             _ => return None,
         }
@@ -161,6 +162,6 @@ pub(super) fn counted<'a>(input: &mut Input<'a>) -> Result<&'a [u8], DecodeError
 
 #[inline(always)]
 fn write_counted(bytes: &[u8], output: &mut Vec<u8>) {
-    write_varint(bytes.len() as u64, output);
+    varint::put(output, bytes.len() as u64);
     output.extend_from_slice(bytes);
 }

@@ -1,12 +1,12 @@
 //! Writing columns as a Protobuf message, whether it was made from them or not.
 
+use millbeck_varint as varint;
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
 use super::infer::{entry_of, is_repeated};
 use super::known::Known;
 use super::resolve::{Match, match_fields, wire_type};
 use super::scalar::{COUNTED, Scalar};
-use crate::wire::binary::write_varint;
 use crate::wire::coercion::entry_fields;
 use crate::{EncodeError, Field, FormatError, SqlType, Value};
 
@@ -157,7 +157,7 @@ impl FieldWrite {
             (.., Value::Null) => Ok(()),
             (Presence::Implicit, Write::Scalar(scalar), _) => {
                 let start = output.len();
-                write_varint(self.tag, output);
+                varint::put(output, self.tag);
                 let after_tag = output.len();
                 scalar
                     .write(value, output)
@@ -173,13 +173,13 @@ impl FieldWrite {
 
     fn write_other(&self, value: &Value, output: &mut Vec<u8>) -> Result<(), EncodeError> {
         let tagged = |item: &Value, output: &mut Vec<u8>| {
-            write_varint(self.tag, output);
+            varint::put(output, self.tag);
             self.write_item(item, output)
         };
         match (self.presence, &self.write, value) {
             (Presence::Packed, _, Value::Array(items)) if items.is_empty() => Ok(()),
             (Presence::Packed, _, Value::Array(items)) => {
-                write_varint(self.tag, output);
+                varint::put(output, self.tag);
                 with_length(output, |output| {
                     items
                         .iter()
@@ -191,7 +191,7 @@ impl FieldWrite {
             }
             (Presence::Repeated, Write::Message(entry), Value::Map(entries)) => {
                 entries.iter().try_for_each(|pair| {
-                    write_varint(self.tag, output);
+                    varint::put(output, self.tag);
                     with_length(output, |output| {
                         entry.write(&<[Value; 2]>::from(pair.clone()), output)
                     })
@@ -248,7 +248,7 @@ fn with_length(
         output[start] = length as u8;
     } else {
         output[start] = length as u8 | 0x80;
-        write_varint(length >> 7, output);
+        varint::put(output, length >> 7);
         let further = output.len() - end;
         output[start + 1..].rotate_right(further);
     }

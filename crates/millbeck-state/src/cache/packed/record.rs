@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use millbeck_varint as varint;
+
 pub(super) const UNIT: usize = 4;
 
 pub(super) const UNSAVED: u8 = 1;
@@ -23,32 +25,12 @@ pub(super) struct Extent {
 }
 
 #[inline]
-fn take_varint(bytes: &[u8], at: &mut usize) -> u64 {
-    let (mut number, mut shift) = (0, 0);
-    loop {
-        let byte = bytes[*at];
-        (number, shift, *at) = (number | u64::from(byte & 0x7f) << shift, shift + 7, *at + 1);
-        if byte < 0x80 {
-            return number;
-        }
-    }
-}
-
-#[inline]
-fn push_varint(bytes: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8);
-}
-
-#[inline]
 pub(super) fn extent(bytes: &[u8], place: Place) -> Extent {
     let start = place as usize * UNIT;
-    let mut at = start + 1;
-    let key_bytes = take_varint(bytes, &mut at) as usize;
-    let body_bytes = take_varint(bytes, &mut at) as usize;
+    let mut rest = &bytes[start + 1..];
+    let key_bytes = varint::take(&mut rest).expect("`push` wrote the key's length") as usize;
+    let body_bytes = varint::take(&mut rest).expect("`push` wrote the body's length") as usize;
+    let at = bytes.len() - rest.len();
     let (key_end, end) = (at + key_bytes, at + key_bytes + body_bytes);
     Extent {
         flags: bytes[start],
@@ -66,16 +48,13 @@ pub(super) fn key_at(bytes: &[u8], place: Place) -> &[u8] {
 /// Appends a record. `row` is the distance of its time from the base, and its value.
 #[inline]
 pub(super) fn push(bytes: &mut Vec<u8>, flags: u8, key: &[u8], row: Option<(i64, &[u8])>) {
-    // The sign goes last, so that a time just before the base is short too.
-    let row = row.map(|(time, value)| (((time << 1) ^ (time >> 63)).cast_unsigned(), value));
-    let time_bytes = |time: u64| (time | 1).ilog2() as usize / 7 + 1;
-    let body_bytes = row.map_or(0, |(time, value)| time_bytes(time) + value.len());
+    let body_bytes = row.map_or(0, |(time, value)| varint::signed_len(time) + value.len());
     bytes.push(flags);
-    push_varint(bytes, key.len() as u64);
-    push_varint(bytes, body_bytes as u64);
+    varint::put(bytes, key.len() as u64);
+    varint::put(bytes, body_bytes as u64);
     bytes.extend_from_slice(key);
     if let Some((time, value)) = row {
-        push_varint(bytes, time);
+        varint::put_signed(bytes, time);
         bytes.extend_from_slice(value);
     }
     bytes.resize(bytes.len().next_multiple_of(UNIT), 0);
@@ -83,11 +62,12 @@ pub(super) fn push(bytes: &mut Vec<u8>, flags: u8, key: &[u8], row: Option<(i64,
 
 /// The `row` that was pushed.
 #[inline]
-pub(super) fn row_of(body: &[u8]) -> Option<(i64, &[u8])> {
-    let mut at = 0;
-    let time = (!body.is_empty()).then(|| take_varint(body, &mut at))?;
-    let distance = (time >> 1).cast_signed() ^ -(time & 1).cast_signed();
-    Some((distance, &body[at..]))
+pub(super) fn row_of(mut body: &[u8]) -> Option<(i64, &[u8])> {
+    if body.is_empty() {
+        return None;
+    }
+    let distance = varint::take_signed(&mut body).expect("`push` wrote the row's time");
+    Some((distance, body))
 }
 
 #[cfg(test)]
