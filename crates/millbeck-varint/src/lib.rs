@@ -3,18 +3,12 @@
 //! A signed one is in zigzag form: its sign goes last, so that a small negative number is short too.
 //! This is a part of Millbeck's other crates, and has no public API.
 
-/// How many bytes [`put`] appends.
-#[doc(hidden)]
-#[inline]
-pub fn len(number: u64) -> usize {
-    // Seven bits to a byte, without a division.
-    (((number | 1).ilog2() * 9 + 73) / 64) as usize
-}
-
+/// How many bytes [`put_signed`] appends.
 #[doc(hidden)]
 #[inline]
 pub fn signed_len(number: i64) -> usize {
-    len(zigzag(number))
+    // Seven bits to a byte, without a division.
+    (((zigzag(number) | 1).ilog2() * 9 + 73) / 64) as usize
 }
 
 #[doc(hidden)]
